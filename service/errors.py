@@ -1,0 +1,65 @@
+"""The one error family. Each message names the cause and the fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FoldwiseError(Exception):
+    """A failure that the user can understand from `detail`.
+
+    `field` is the dotted path of the input at fault, such as `param_grid.n_neighbors`.
+    """
+
+    def __init__(self, detail: str, field: str | None = None) -> None:
+        super().__init__(detail, field)
+        self.detail = detail
+        self.field = field
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class Invalid(FoldwiseError):
+    """The input cannot work as it stands."""
+
+
+class TooLarge(FoldwiseError):
+    """The input is past a size limit."""
+
+
+class NotFound(FoldwiseError):
+    """Nothing has that id or name."""
+
+
+class Conflict(FoldwiseError):
+    """The request is sound, but not in the present state."""
+
+
+class Unauthorized(FoldwiseError):
+    """A key is needed, and none or a wrong one came."""
+
+
+class Forbidden(FoldwiseError):
+    """This caller may not do that."""
+
+
+class Busy(FoldwiseError):
+    """Too much is waiting; the same request may succeed later."""
+
+
+class Unavailable(FoldwiseError):
+    """Something that the service relies on is out of order."""
+
+
+class StorageFull(FoldwiseError):
+    """There is no room to store it."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the nearest known name or lists a few."""
+    by_folded = {option.casefold(): option for option in known}
+    if near := get_close_matches(name[:200].casefold(), by_folded, n=1):
+        return f" Did you mean {by_folded[near[0]]!r}?"
+    options = list(by_folded.values())
+    more = ", ..." if len(options) > 20 else "."
+    return f" Choose from: {', '.join(options[:20])}{more}" if options else ""

@@ -1,0 +1,1 @@
+"""Claim, run and recover jobs. Workers compute; the server writes."""

@@ -1,0 +1,1 @@
+"""Plots, CSV exports and the script that repeats a job."""

@@ -1,0 +1,61 @@
+"""Shapes that every part of the contract uses."""
+
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from service.errors import did_you_mean
+
+Item = TypeVar("Item")
+Label = bool | int | float | str
+Params = dict[str, Any]
+Task = Literal["classification", "regression"]
+
+
+class Input(BaseModel):
+    """What a client sends. An unknown field is refused, with the nearest valid name."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_fields(cls, data: Any) -> Any:
+        for name in data if isinstance(data, dict) else ():
+            if name not in cls.model_fields:
+                raise ValueError(f"Unknown field {name!r}.{did_you_mean(name, cls.model_fields)}")
+        return data
+
+
+class Notice(BaseModel):
+    """Something worth knowing that did not stop the work."""
+
+    model_config = ConfigDict(frozen=True)
+
+    code: str
+    message: str
+
+
+class Page(BaseModel, Generic[Item]):
+    """One slice of a list."""
+
+    items: list[Item]
+    total: int
+
+
+class ProblemDetails(BaseModel):
+    """An error, as RFC 9457 describes."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="The cause and the fix.")
+    field: str | None = Field(None, description="The input at fault, as a dotted path.")
+
+
+class Health(BaseModel):
+    """The server can take jobs."""
+
+    status: Literal["ok"] = "ok"
+    version: str
+    workers: int
+    key_required: bool

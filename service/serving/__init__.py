@@ -1,0 +1,1 @@
+"""A fitted pipeline in, a fast and exact predictor out."""

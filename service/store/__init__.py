@@ -1,0 +1,1 @@
+"""Everything that is kept, in one database. All SQL is here."""

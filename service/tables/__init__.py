@@ -1,0 +1,1 @@
+"""Bytes and JSON rows in, typed tables out."""
