@@ -1,0 +1,173 @@
+"""Deciding a column's type from its cells."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from service.schemas.datasets import Column, ColumnType
+from service.tables.cast import NOUNS, ColumnReader, Reading, Style, booleans, failures
+from service.tables.cells import Cells, Words, flags, matches, spaced, without
+from service.tables.dates import by_format, parse_dates
+from service.tables.missing import na_is_a_code
+from service.tables.names import fold, shown
+from service.tables.numbers import SIGN, Numerals, find_unit
+
+_MOST_STRAYS = 100
+_NATIVE: tuple[ColumnType, ...] = ("boolean", "datetime", "number")
+
+
+def infer(cells: Cells, style: Style, given: ColumnType | None = None) -> Reading:
+    """Read a column as the `given` type, or as the one that suits it."""
+    column = Column(name=cells.name, type=given or "text", missing=0, distinct=0)
+    if given == "number" and cells.is_text:
+        column.unit = find_unit(Words(cells).texts)
+    reader = ColumnReader(cells, column, style)
+    if given in NOUNS:
+        reading = reader.read()
+    elif given or pa.types.is_dictionary(cells.values.type):
+        reading = _words(reader, Words(cells.as_text()), given or "category")
+    else:
+        reading = _quickly(reader) or _from_text(reader, Words(cells.as_text()))
+    added = [*reader.markers.added, *reading.hints.get("missing_values", ())]
+    reading.hints["missing_values"] = added or None
+    return reading
+
+
+def _quickly(reader: ColumnReader) -> Reading | None:
+    reading = next(filter(None, map(reader.native, _NATIVE)), None)
+    date_format = reader.style.options.date_format
+    if date_format and _written_as(reader.cells, date_format):
+        return None
+    reading = reading or reader.plain()
+    return reading if reading and reading.values.null_count < len(reading.values) else None
+
+
+def _written_as(cells: Cells, date_format: str) -> bool:
+    """Whether the first cells fit the format, as 20240131 fits %Y%m%d."""
+    head = Cells(cells.name, cells.values.slice(0, 50), cells.rows).as_text().values
+    head = head.combine_chunks()
+    head = head.filter(matches(head, r"\d{6}"))
+    return len(head) > 0 and by_format(head, date_format).null_count == 0
+
+
+def _from_text(reader: ColumnReader, words: Words) -> Reading:
+    texts = without(words.texts, reader.markers.values)
+    sample = spaced(texts)
+    date_format = reader.style.options.date_format
+    if len(sample) == 0:
+        return _words(reader, words)
+    if len(sample) < 20 and matches(sample, "(?i)^(true|false)$").all():
+        return reader.finish(words, booleans(texts))
+    if matches(sample, r"\d").any():
+        dated = parse_dates(sample, date_format).values
+        if 2 * dated.null_count <= len(sample):
+            return _settle(reader, words, texts, reader.dates(words, texts))
+    unit = find_unit(sample)
+    fits = Numerals(sample, unit).fits
+    if (fits["."] | fits[","]).mean() >= 0.2:
+        return _numbers(reader, words, texts, unit)
+    return _words(reader, words)
+
+
+def _numbers(reader: ColumnReader, words: Words, texts: pa.Array, unit: str | None) -> Reading:
+    reading, numbers = reader.numbers(words, texts, unit)
+    as_number = f"Set types to {words.cells.name}:number to read"
+    if numbers.zero_padded.any():
+        return _words(reader, words)
+    if numbers.huge.any():
+        return _words(reader, words).warn(
+            "huge_integers",
+            f"{words.place(numbers.huge)}, which has more digits than a number keeps, so the "
+            f"column was read as a category. {as_number} it rounded.",
+        )
+    if unit:
+        place = words.place(flags(pc.match_substring(texts, unit)))
+        if not SIGN.fullmatch(unit):
+            message = f"{place}, so it was not read as numbers. {as_number} it without the unit."
+            return _words(reader, words).warn("units_in_cells", message)
+        message = f"{place}. The column was read as the numbers shown, without {unit!r}."
+        reading.warn("sign_removed", message)
+    return _settle(reader, words, texts, reading, numbers.infinite)
+
+
+def _settle(
+    reader: ColumnReader,
+    words: Words,
+    texts: pa.Array,
+    reading: Reading,
+    infinite: np.ndarray | None = None,
+) -> Reading:
+    """Keep a reading that fails on a few stray cells at most; otherwise read words."""
+    bad = failures(texts, reading)
+    if not bad.any():
+        return reader.finish(words, reading)
+    good = flags(reading.values.is_valid())
+    strays = bad if infinite is None else bad & ~infinite
+    stray_cells, good_cells = int(words.counts[strays].sum()), int(words.counts[good].sum())
+    name, others = words.cells.name, int(words.counts[bad].sum()) - 1
+    found = f"{words.place(bad)}, which is not {NOUNS[reading.type]}"
+    found += f", nor are {others} more of its cells." if others else "."
+    few = stray_cells <= max(1, good_cells // 20) and bad.sum() <= _MOST_STRAYS
+    # A word that recurs among a handful of numbers is a level, as in 0, 1, 2, 3+.
+    is_level = stray_cells > 1 and good.sum() <= 10 and reading.type == "number"
+    if few and not is_level and good_cells >= 3 * stray_cells and good_cells:
+        reading.hints["missing_values"] = texts.filter(bad).to_pylist()
+        return reader.finish(words, reading).warn(
+            "stray_value",
+            f"{found} Such cells were read as missing. Correct them, name them in missing, "
+            f"or set types to {name}:category to keep them.",
+        )
+    fallback = _words(reader, words)
+    if good_cells >= 4 * stray_cells or (good_cells >= stray_cells and strays.sum() <= 3):
+        fallback.warn(
+            "mixed_column",
+            f"{found} The column was read as {fallback.type}. If such cells mean missing, name "
+            f"them in missing; otherwise set types to {name}:{fallback.type}.",
+        )
+    return fallback
+
+
+def _words(reader: ColumnReader, words: Words, kind: ColumnType | None = None) -> Reading:
+    markers, reading = reader.markers, Reading("category", None)
+    is_na = flags(pc.equal(words.texts, "NA"))
+    if is_na.any() and "NA" not in (*markers.added, *markers.kept):
+        others = spaced(without(words.texts, markers.words)).to_pylist()
+        if na_is_a_code(others):
+            markers = markers.with_option(["!NA"])
+            message = (
+                "which was kept as a code like its neighbours. Set missing to NA if it is not."
+            )
+            reading.warn("na_kept", f"{words.place(is_na)}, {message}")
+    texts = without(words.texts, markers.words)
+    levels = texts.drop_null() if words.were_clean else pc.unique(texts.drop_null())
+    reading.values, reading.distinct = words.spread(texts), len(levels)
+    reading.hints["kept_values"] = list(markers.kept) or None
+    present = len(reading.values) - reading.values.null_count
+    reading.type = kind or ("text" if _is_prose(levels, present) else "category")
+    if reading.type == "category" and len(levels) <= 1000:
+        _warn_of_twins(reading, words, levels.to_pylist())
+    return reading
+
+
+def _is_prose(levels: pa.Array, present: int) -> bool:
+    """Whether the values are several words long and seldom repeat."""
+    if len(levels) < 5:
+        return False
+    sample = spaced(levels)
+    # Chinese and Japanese have no spaces, and about two characters to a word.
+    word = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[^\s\p{Han}\p{Hiragana}\p{Katakana}]+"
+    length = pc.mean(pc.count_substring_regex(pc.utf8_slice_codeunits(sample, 0, 200), word))
+    return length.as_py() >= 3 and (2 * len(levels) > present or len(levels) * length.as_py() > 150)
+
+
+def _warn_of_twins(reading: Reading, words: Words, levels: list[str]) -> None:
+    seen: dict[str, str] = {}
+    for level in levels:
+        twin = seen.setdefault(fold(level).rstrip("."), level)
+        if twin != level:
+            reading.warn(
+                "similar_categories",
+                f"{words.place(flags(pc.equal(words.texts, level)))}, and another row holds "
+                f"{shown(twin)}. They were kept as two categories. If they are one, spell them alike.",
+            )
+            return

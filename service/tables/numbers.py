@@ -1,0 +1,135 @@
+"""Numbers as people write them. Arrow does all the parsing, so each is correctly rounded."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from service.schemas.datasets import DecimalMark
+from service.tables.cells import EXACT, blank_out, flags, matches, rewrite, spaced, without
+
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥￥₹₩₽₺₪฿])"
+SIGN = re.compile(rf"{_CURRENCY}|%")
+_BESIDE = re.compile(rf"[-−(]?({_CURRENCY}) ?[-−(]?[\d.,' ]+\)?|[-+−(]?[\d.,' ]*\d\)? ?(\D{{1,8}})")
+_DOUBTFUL = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+def _pattern(decimal: str, group: str) -> str:
+    # The last form of grouping is India's: 12,34,567.
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    return rf"^[+-]?(?:(?:\d+|{grouped})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][+-]?\d+)?$"
+
+
+_PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
+
+
+def plain_numbers(
+    texts: pa.ChunkedArray, decimal: DecimalMark | None, markers: frozenset[str]
+) -> pa.ChunkedArray | None:
+    """The quick way, for a column of nothing but simple numbers and markers; otherwise None."""
+
+    def tidy(part: pa.ChunkedArray) -> pa.ChunkedArray:
+        return without(pc.ascii_trim_whitespace(part), markers)
+
+    # A cast is slow to fail, so each way is tried on the first few cells.
+    for prepare in (lambda part: part, tidy):
+        if _cast(prepare(texts.slice(0, 32)), decimal) is not None:
+            numbers = _cast(prepare(texts), decimal)
+            if numbers is not None:
+                return numbers
+    return None
+
+
+def _cast(texts: pa.ChunkedArray, decimal: DecimalMark | None) -> pa.ChunkedArray | None:
+    if decimal == ",":
+        if pc.any(pc.match_substring(texts, ".")).as_py():
+            return None
+        texts = pc.replace_substring(texts, ",", ".")
+    try:
+        texts.slice(0, 32).cast(pa.int64())
+        numbers = texts.cast(pa.int64())
+        padded = pc.and_(pc.starts_with(texts, "0"), pc.greater(pc.binary_length(texts), 1))
+        if pc.any(padded).as_py():
+            return None
+        if not numbers.null_count:
+            return numbers
+    except pa.ArrowInvalid:
+        try:
+            numbers = texts.cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+    return numbers if pc.all(pc.less(pc.abs(numbers), EXACT), min_count=0).as_py() else None
+
+
+def find_unit(texts: pa.Array) -> str | None:
+    """The one sign or unit that most of these numbers carry, such as `$` or `kg`."""
+    sample = spaced(texts).to_pylist()
+    found = [match[1] or match[2] for text in sample if (match := _BESIDE.fullmatch(text[:60]))]
+    units = [unit for unit in found if unit.strip(".,-) ")]
+    unit = max(units, key=units.count, default="")
+    if unit and (SIGN.fullmatch(unit) or 2 * units.count(unit) > len(sample)):
+        return unit if units.count(unit) >= 0.8 * len(units) else None
+    return None
+
+
+class Numerals:
+    """Texts that may be numbers, and what they show of their decimal mark."""
+
+    def __init__(self, texts: pa.Array, unit: str | None = None) -> None:
+        if unit:
+            texts = pc.utf8_trim_whitespace(pc.replace_substring(texts, unit, ""))
+        texts = rewrite(texts, r"[０-９−–’\x{202F}\x{2009}]", _to_ascii)
+        if matches(texts, r"[)-]$").any():
+            texts = pc.replace_substring_regex(texts, r"^\( ?(.+?) ?\)$|^([\d.,' ]+)-$", r"-\1\2")
+        self.texts = texts
+        self.fits = {mark: matches(texts, pattern) for mark, pattern in _PATTERNS.items()}
+
+    def proven(self) -> DecimalMark | None:
+        """The mark that most of the numbers that allow only one call for."""
+        point, comma = self.fits["."], self.fits[","]
+        lead = int((point & ~comma).sum()) - int((comma & ~point).sum())
+        return None if lead == 0 else "." if lead > 0 else ","
+
+    def doubtful(self, mark: str) -> np.ndarray:
+        """The texts such as 1,234, whose `mark` could be the decimal mark or a separator."""
+        return matches(self.texts, _DOUBTFUL.replace("[.,]", f"[{mark}]"))
+
+    def parse(self, decimal: DecimalMark) -> "Numbers":
+        texts = blank_out(self.texts, ~self.fits[decimal])
+        group = "," if decimal == "." else "."
+        texts = pc.replace_substring_regex(texts, rf"^\+|[{group} ']", "")
+        texts = pc.replace_substring(texts, ",", ".")
+        whole = matches(texts, r"^-?\d+$")
+        floats = texts.cast(pa.float64())
+        huge = whole & flags(pc.greater_equal(pc.abs(floats), float(EXACT)))
+        infinite = flags(pc.is_inf(floats)) | matches(self.texts, r"(?i)^[+-]?(inf(inity)?|∞)$")
+        all_whole = whole.sum() == len(texts) - texts.null_count
+        values = floats.cast(pa.int64()) if all_whole and not huge.any() else floats
+        padded = matches(self.texts, r"^0\d+$") & all_whole
+        return Numbers(blank_out(values, infinite), infinite, huge & all_whole, padded)
+
+
+def _to_ascii(text: str) -> str:
+    return re.sub("[−–]", "-", unicodedata.normalize("NFKC", text)).replace("’", "'")
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Parsed values, null where the text is no finite number, and flags for each text."""
+
+    values: pa.Array
+    infinite: np.ndarray
+    huge: np.ndarray
+    zero_padded: np.ndarray
+
+
+def file_decimal(columns: list[pa.ChunkedArray]) -> DecimalMark | None:
+    """The decimal mark that the first rows of a file agree on."""
+    heads = [column.slice(0, 200) for column in columns[:500] if column.type == pa.string()]
+    texts = pa.chunked_array([chunk for head in heads for chunk in head.chunks], pa.string())
+    bare = partial(pc.utf8_trim, characters=" \t\xa0%$€£")
+    return Numerals(bare(texts.combine_chunks())).proven()

@@ -1,0 +1,52 @@
+"""Typed frames as Parquet bytes, which is how datasets are stored."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from service.tables.frames import to_arrow, to_pandas
+
+_GROUP_ROWS = 65_536
+
+
+def to_parquet(frame: pd.DataFrame) -> bytes:
+    names = [str(name) for name in frame.columns]
+    table = pa.table([to_arrow(column) for _, column in frame.items()], names=names)
+    # Measurements seldom repeat, so a dictionary of them is built only to be thrown away.
+    repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        table, sink, row_group_size=_GROUP_ROWS, use_dictionary=repeating, write_statistics=False
+    )
+    return sink.getvalue().to_pybytes()
+
+
+def from_parquet(data: bytes) -> pd.DataFrame:
+    return to_pandas(_open(data).read())
+
+
+def parquet_slice(data: bytes, offset: int, limit: int) -> pd.DataFrame:
+    """Up to `limit` rows from `offset` on, decoding only the row groups that hold them."""
+    file = _open(data)
+    groups, start, skipped = [], 0, 0
+    for group in range(file.num_row_groups):
+        end = start + file.metadata.row_group(group).num_rows
+        if end <= offset:
+            skipped = end
+        elif start < offset + limit:
+            groups.append(group)
+        start = end
+    if not groups:
+        return to_pandas(file.schema_arrow.empty_table())
+    return to_pandas(file.read_row_groups(groups).slice(offset - skipped, limit))
+
+
+def parquet_batches(data: bytes, rows: int) -> Iterator[pd.DataFrame]:
+    for batch in _open(data).iter_batches(batch_size=rows):
+        yield to_pandas(pa.Table.from_batches([batch]))
+
+
+def _open(data: bytes) -> pq.ParquetFile:
+    return pq.ParquetFile(pa.BufferReader(data))
