@@ -59,3 +59,4 @@ class Health(BaseModel):
     version: str
     workers: int
     key_required: bool
+    warnings: list[Notice]

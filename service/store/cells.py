@@ -30,6 +30,10 @@ class StoredRound:
     iteration: int
     n_resources: int | None
 
+    def key(self, candidate: int, split: int) -> str:
+        """The key of one cell, by positions."""
+        return self.candidate_keys[candidate] + self.split_keys[split]
+
     def trials(self, cells: Mapping[str, Cell]) -> list[Trial]:
         """Each candidate with those of its cells that exist."""
         return [

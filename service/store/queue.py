@@ -29,6 +29,11 @@ class Claim:
     token: str
     searched_seconds: float
 
+    @property
+    def resumed(self) -> bool:
+        """Whether an earlier run stored anything."""
+        return self.searched_seconds > 0
+
 
 def any_claimable(db: Database, running_here: Collection[str]) -> bool:
     """Whether `claim` would find a job. It only reads, so an idle server writes nothing."""

@@ -1,0 +1,29 @@
+"""The catalogue."""
+
+from typing import Annotated
+
+from fastapi import Path
+
+from service.api.routing import Limit, Offset, make_router
+from service.errors import Invalid, NotFound
+from service.schemas.common import Page
+from service.schemas.estimators import Estimator
+from service.tuning import catalogue
+
+router = make_router("estimators", "/estimators")
+
+Name = Annotated[str, Path(openapi_examples={"neighbours": {"value": "KNeighborsClassifier"}})]
+
+
+@router.get("", summary="List the estimators and transformers that a job can use")
+def list_estimators(limit: Limit = 1000, offset: Offset = 0) -> Page[Estimator]:
+    everything = catalogue.describe_all()
+    return Page(items=everything[offset : offset + limit], total=len(everything))
+
+
+@router.get("/{name}", summary="See one estimator's parameters and suggested grid")
+def get_estimator(name: Name) -> Estimator:
+    try:
+        return catalogue.describe(name)
+    except Invalid as error:
+        raise NotFound(error.detail) from None

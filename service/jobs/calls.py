@@ -1,0 +1,30 @@
+"""Single calls on the pool, which are tried again if their worker dies."""
+
+from collections.abc import Callable
+from typing import Any, Generic
+
+from service.jobs.pools import Result, Share, WorkerDied
+
+_RETRIES = 2
+
+
+class Call(Generic[Result]):
+    """Starts `function(value, *args)` at once."""
+
+    def __init__(
+        self, share: Share, function: Callable[..., Result], *args: Any, time_limit: float | None
+    ) -> None:
+        self._share = share
+        self._start = lambda: share.submit(function, *args, time_limit=time_limit)
+        self._future = self._start()
+
+    def result(self) -> Result:
+        """Wait for the function's result, or its exception."""
+        for _ in range(_RETRIES):
+            if not isinstance(self._future.exception(), WorkerDied):
+                break
+            self._future = self._start()
+        return self._future.result()
+
+    def cancel(self) -> None:
+        self._share.cancel(self._future)

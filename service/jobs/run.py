@@ -1,0 +1,116 @@
+"""One run of one job: search, choose, refit, store."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from service.errors import FoldwiseError
+from service.jobs import outcome, tasks
+from service.jobs.calls import Call
+from service.jobs.evaluator import Evaluator, OutOfTime
+from service.jobs.ledger import Ledger, context_key
+from service.jobs.pools import Share, Stopped
+from service.schemas.common import Notice, Params
+from service.settings import Settings
+from service.store import models, queue
+from service.store.database import Database
+from service.tuning.problem import Problem
+from service.tuning.refit import baseline
+from service.tuning.strategies import choose, nested_scores, search
+from service.tuning.trials import Trial
+
+
+class JobFailed(FoldwiseError):
+    """The job ran, and has no model to show."""
+
+
+class JobRun:
+    """A resumed job is just another run: its search finds the cells that were stored."""
+
+    def __init__(
+        self,
+        db: Database,
+        settings: Settings,
+        claim: queue.Claim,
+        problem: Problem,
+        data_digest: str,
+        share: Share,
+        changed: Callable[[], None],
+    ) -> None:
+        self._db = db
+        self._settings = settings
+        self._claim = claim
+        self._problem = problem
+        self._share = share
+        self._ledger = Ledger(db, claim, context_key(problem, data_digest), changed)
+        limit = problem.spec.time_limit or settings.time_limit
+        deadline = time.monotonic() + limit - claim.searched_seconds
+        tight = limit < settings.time_limit
+        self._evaluator = Evaluator(problem, share, self._ledger, deadline, tight)
+        self._refits: dict[int, Call[tasks.Fitted]] = {}
+        self._warnings: list[Notice] = []
+
+    def run(self) -> None:
+        """End the job as succeeded, or raise."""
+        dummy = Call(self._share, baseline, time_limit=self._settings.time_limit)
+        trials = self._search()
+        best = choose(trials, self._problem.spec)
+        if best is not None:
+            self._start_refit(best, trials[best].params)
+        nested = self._nested() if best is not None and self._problem.outer_cv else None
+        self._ledger.flush()
+        if best is None:
+            raise JobFailed(outcome.why_no_winner(trials, self._problem.spec))
+        fitted = self._finish_refit(best)
+        job = outcome.succeeded(
+            self._claim.job, self._problem, trials, best, fitted, dummy.result(), nested
+        )
+        job.warnings += self._warnings
+        model = outcome.model(job, self._problem, fitted)
+        with queue.holding(self._db, self._claim, **queue.ending(job)) as session:
+            models.put(session, model, fitted.package.files)
+
+    def _search(self) -> list[Trial]:
+        one_round = self._problem.spec.search.kind in ("grid", "random")
+        on_idle = self._refit_leader if one_round else None
+        try:
+            return search(self._problem, partial(self._evaluator.evaluate, on_idle=on_idle))
+        except OutOfTime:
+            trials = self._evaluator.trials()
+            self._warnings.append(outcome.unfinished(trials, self._problem.spec))
+            return trials
+
+    def _nested(self) -> list[float] | None:
+        try:
+            return nested_scores(self._problem, partial(self._evaluator.evaluate, listed=False))
+        except OutOfTime:
+            message = "time_limit came before nested_cv was done, so there is no nested_score."
+            self._warnings.append(Notice(code="time_limit", message=message))
+            return None
+
+    def _refit_leader(self) -> None:
+        """Use a worker that the search has left idle to refit the likely winner."""
+        trials = self._evaluator.trials()
+        splits = range(len(trials[0].cells))
+        if common := [i for i in splits if all(trial.cells[i] for trial in trials)]:
+            so_far = [Trial(t.params, [t.cells[i] for i in common]) for t in trials]
+            if (leader := choose(so_far, self._problem.spec)) is not None:
+                self._start_refit(leader, trials[leader].params)
+
+    def _start_refit(self, index: int, params: Params) -> None:
+        if index in self._refits:
+            return
+        for guess in self._refits.values():
+            guess.cancel()
+        # It has more rows than any fold, so the limit that the folds met does not bind it.
+        limit = self._settings.time_limit
+        call = Call(self._share, tasks.fit_model, params, self._share.cores, time_limit=limit)
+        self._refits = {index: call}
+
+    def _finish_refit(self, index: int) -> tasks.Fitted:
+        try:
+            return self._refits[index].result()
+        except Stopped:
+            raise
+        except Exception as error:
+            raise JobFailed(f"The winner, candidate {index}, failed to refit. {error}") from error

@@ -1,0 +1,138 @@
+"""A real Foldwise server on loopback, for tests and benchmarks."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx2
+import psutil
+
+COMMAND = str(Path(sys.executable).with_name("foldwise"))
+
+IRIS = {
+    "dataset": "iris",
+    "target": "target",
+    "estimator": "KNeighborsClassifier",
+    "param_grid": {"n_neighbors": [1, 3, 5]},
+    "cv": 3,
+}
+
+
+def eventually(check, seconds=120):
+    """Poll until `check` gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"Still false after {seconds} s: {check}"
+        time.sleep(0.02)
+    return result
+
+
+def environment(**settings):
+    """This process's variables, with no Foldwise settings but these."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("FOLDWISE_")}
+    return inherited | {f"FOLDWISE_{k.upper()}": str(v) for k, v in settings.items()}
+
+
+class Server:
+    """`foldwise serve` in a folder. Keyword arguments are settings; `prefix` wraps the command."""
+
+    def __init__(self, folder, prefix=(), **settings):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.prefix = prefix
+        self.settings = {"db": self.folder / "foldwise.db", "port": 0, **settings}
+        self.process = None
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    @property
+    def pid(self):
+        return self.process.pid
+
+    @property
+    def log(self):
+        """What the latest start has printed."""
+        return (self.folder / "server.log").read_text()
+
+    def start(self):
+        with (self.folder / "server.log").open("w") as log:
+            self.process = subprocess.Popen(
+                [*self.prefix, COMMAND, "serve"],
+                env=environment(**self.settings),
+                cwd=self.folder,
+                stdout=log,
+                stderr=log,
+            )
+        self.url = f"http://127.0.0.1:{eventually(self._port)}"
+        key = self.settings.get("api_key")
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self.http = httpx2.Client(base_url=self.url, headers=headers, timeout=320, trust_env=False)
+        self.http.get("/health").raise_for_status()
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        self.http.close()
+        self.process.send_signal(how)
+        try:
+            return self.process.wait(60)
+        finally:
+            self.process.kill()
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def workers(self):
+        """The fitting processes, which are the children of the fork server."""
+        return [w for child in psutil.Process(self.pid).children() for w in child.children()]
+
+    def upload(self, content, **options):
+        """Store a DataFrame, text or bytes, and return the dataset."""
+        content = content.to_csv(index=False) if hasattr(content, "to_csv") else content
+        return ok(self.http.post("/datasets", content=content, params=options), 201)
+
+    def submit(self, **changes):
+        """Queue the iris job with these changes, and return it."""
+        return ok(self.http.post("/jobs", json=IRIS | changes), 202)
+
+    def job(self, job_id, wait=0):
+        return ok(self.http.get(f"/jobs/{job_id}", params={"wait": wait}))
+
+    def finish(self, job_id):
+        """Wait for a job, which must succeed, and return it."""
+        job = self.job(job_id, wait=300)
+        assert job["status"] == "succeeded", (job["status"], job["error"], self.log[-3000:])
+        return job
+
+    def tune(self, **changes):
+        """Run the iris job with these changes to success, and return it."""
+        return self.finish(self.submit(**changes)["id"])
+
+    def results(self, job_id, **params):
+        return ok(self.http.get(f"/jobs/{job_id}/results", params=params))["items"]
+
+    def _port(self):
+        assert self.process.poll() is None, f"The server exited:\n{self.log}"
+        found = re.search(r"Foldwise is at http://\S+:(\d+)", self.log)
+        return found and found[1]
+
+
+def ok(reply, status=200):
+    """The JSON of a reply that has this status."""
+    assert reply.status_code == status, f"{reply.status_code} {reply.text[:2000]}"
+    return reply.json() if reply.content else None
+
+
+def problem(reply, status):
+    """The detail of a problem reply that has this status."""
+    body = ok(reply, status)
+    assert reply.headers["content-type"] == "application/problem+json"
+    assert body["status"] == status
+    return body["detail"]
