@@ -32,6 +32,8 @@ class Cells:
     rows: np.ndarray
     # Text that was made from true numbers, so that a point is known to be the decimal mark.
     has_floats: bool = False
+    # The file itself says that these are categories.
+    is_category: bool = False
 
     @property
     def is_text(self) -> bool:

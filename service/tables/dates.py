@@ -19,13 +19,13 @@ _MONTHS = {
     form: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for form in (name, name[:3])
 } | {"sept": 9}
 _PART = r"\d{1,4}|[a-z]{3,9}"
-_DATE = (
+DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
     rf"(?P<a>{_PART})(?:st|nd|rd|th)?(?P<mark>[-/. 年]|\. )(?P<b>{_PART})(?:st|nd|rd|th)?"
     r"(?:[-/. 月]|[.,] )(?P<c>\d{1,4})日?"
     r"(?:(?:t|,? +| at )(?P<hour>\d\d?)[:.](?P<minute>\d\d)"
     r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?"
-    r"[ \x{202F}]?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
+    "[ \u202f]?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
     r"(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 # A month alone means its first day.
@@ -99,7 +99,7 @@ class _Fields:
         texts = pc.utf8_lower(texts).cast(pa.string())
         for pattern, replacement in _WHOLE_MONTHS:
             texts = pc.replace_substring_regex(texts, pattern, replacement)
-        parts = pc.extract_regex(texts, _DATE)
+        parts = pc.extract_regex(texts, DATE)
         self.parts = {
             field.name: part.fill_null("")
             for field, part in zip(parts.type, parts.flatten(), strict=True)

@@ -24,7 +24,7 @@ def infer(cells: Cells, style: Style, given: ColumnType | None = None) -> Readin
     reader = ColumnReader(cells, column, style)
     if given in NOUNS:
         reading = reader.read()
-    elif given or pa.types.is_dictionary(cells.values.type):
+    elif given or cells.is_category:
         reading = _words(reader, Words(cells.as_text()), given or "category")
     else:
         reading = _quickly(reader) or _from_text(reader, Words(cells.as_text()))
@@ -110,7 +110,8 @@ def _settle(
     few = stray_cells <= max(1, good_cells // 20) and bad.sum() <= _MOST_STRAYS
     # A word that recurs among a handful of numbers is a level, as in 0, 1, 2, 3+.
     is_level = stray_cells > 1 and good.sum() <= 10 and reading.type == "number"
-    if few and not is_level and good_cells >= 3 * stray_cells and good_cells:
+    is_label = is_level or _counts_rows(reading.values, good_cells)
+    if few and not is_label and good_cells >= max(1, 3 * stray_cells):
         reading.hints["missing_values"] = texts.filter(bad).to_pylist()
         return reader.finish(words, reading).warn(
             "stray_value",
@@ -125,6 +126,14 @@ def _settle(
             f"them in missing; otherwise set types to {name}:{fallback.type}.",
         )
     return fallback
+
+
+def _counts_rows(values: pa.Array, cells: int) -> bool:
+    """Whether these are row numbers. An odd one still names its row, so it is not missing."""
+    if not pa.types.is_integer(values.type) or cells < 100:
+        return False
+    ends = pc.min_max(values).as_py()
+    return len(values) - values.null_count == cells and ends["max"] - ends["min"] < 1.1 * cells
 
 
 def _words(reader: ColumnReader, words: Words, kind: ColumnType | None = None) -> Reading:
@@ -168,6 +177,6 @@ def _warn_of_twins(reading: Reading, words: Words, levels: list[str]) -> None:
             reading.warn(
                 "similar_categories",
                 f"{words.place(flags(pc.equal(words.texts, level)))}, and another row holds "
-                f"{shown(twin)}. They were kept as two categories. If they are one, spell them alike.",
+                f"{shown(twin)}. They were kept apart. If they are one category, spell them alike.",
             )
             return

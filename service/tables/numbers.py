@@ -24,7 +24,7 @@ def _pattern(decimal: str, group: str) -> str:
     return rf"^[+-]?(?:(?:\d+|{grouped})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][+-]?\d+)?$"
 
 
-_PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
+PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 
 
 def plain_numbers(
@@ -86,7 +86,7 @@ class Numerals:
         if matches(texts, r"[)-]$").any():
             texts = pc.replace_substring_regex(texts, r"^\( ?(.+?) ?\)$|^([\d.,' ]+)-$", r"-\1\2")
         self.texts = texts
-        self.fits = {mark: matches(texts, pattern) for mark, pattern in _PATTERNS.items()}
+        self.fits = {mark: matches(texts, pattern) for mark, pattern in PATTERNS.items()}
 
     def proven(self) -> DecimalMark | None:
         """The mark that most of the numbers that allow only one call for."""

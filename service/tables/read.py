@@ -1,0 +1,215 @@
+"""A file on disk to a typed table. The content decides the format; the name plays no part."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from service.errors import Invalid, did_you_mean
+from service.schemas.common import Notice
+from service.schemas.datasets import Column, ColumnType, ReadOptions
+from service.settings import Settings
+from service.tables.cast import Reading, Style, cast
+from service.tables.columnar import read_parquet
+from service.tables.delimited import read_delimited
+from service.tables.frames import frame_of
+from service.tables.grid import is_empty
+from service.tables.infer import infer
+from service.tables.names import NameIndex, listed, shown
+from service.tables.numbers import file_decimal
+from service.tables.profile import describe, warn_of_sentinel
+from service.tables.records import STARTS_AS_JSON, read_records
+from service.tables.source import Block, Source, no_rows
+from service.tables.table import Table
+from service.tables.unpack import gunzip, to_utf8, wrong_encoding
+from service.tables.workbook import read_workbook
+
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook",
+    b"%PDF-": "a PDF",
+    b"\x89PNG": "a picture",
+    b"\xff\xd8\xff": "a picture",
+    b"\x1f\x8b": "packed twice",
+    b"BZh9": "packed with bzip2",
+    b"\xfd7zXZ": "packed with xz",
+    b"\x28\xb5\x2f\xfd": "packed with zstd",
+    b"ARROW1": "a Feather file",
+    b"<!DOCTYPE": "a web page",
+    b"<!doctype": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "XML",
+}
+_MOST_OF_A_KIND = 5
+
+
+def read_table(
+    path: Path,
+    options: ReadOptions,
+    settings: Settings,
+    expect: Sequence[Column] | None = None,
+    target: str | None = None,
+) -> Table:
+    """Read a whole file, or with `expect` just those columns, under their names and types.
+
+    `target` names a model's target, which helps to place the columns of a file with no header.
+    """
+    source = Source(path, options, settings, expect, target)
+    (block,) = _blocks(source)
+    if expect is None:
+        _drop_unnamed_empty_columns(block, source)
+    width = len(block) if source.read_as.header is False and expect is None else None
+    readings, columns = zip(*_typed(block, source, width), strict=True)
+    _record_decisions(columns, source)
+    frame = frame_of([column.name for column in columns], [one.values for one in readings])
+    return Table(frame, list(columns), source.read_as, _warnings(source, columns, readings))
+
+
+def read_batches(
+    path: Path,
+    options: ReadOptions,
+    settings: Settings,
+    expect: Sequence[Column],
+    rows: int = 50_000,
+    target: str | None = None,
+    warnings: list[Notice] | None = None,
+) -> Iterator[pd.DataFrame]:
+    """As `read_table` with `expect`, in frames of at most `rows` rows.
+
+    A fault late in the file is raised when it is reached. Warnings are added to `warnings`.
+    """
+    source = Source(path, options, settings, expect, target, rows)
+    source.notices = [] if warnings is None else warnings
+    columns, style, settled = list(expect), None, dict[tuple[str, str], str]()
+    for block in _blocks(source):
+        style = style or _style(block, source)
+        readings = [cast(*pair, style) for pair in zip(block, columns, strict=True)]
+        columns = [_carry_over(*pair, settled) for pair in zip(columns, readings, strict=True)]
+        names = [column.name for column in columns]
+        for start in range(0, len(block[0].rows), rows):
+            yield frame_of(names, [reading.values.slice(start, rows) for reading in readings])
+
+
+def _carry_over(column: Column, reading: Reading, settled: dict[tuple[str, str], str]) -> Column:
+    """Hold later batches to the way that earlier ones were read."""
+    learnt = {key: value for key in ("date_format", "decimal") if (value := reading.hints.get(key))}
+    for option, value in learnt.items():
+        if (before := settled.setdefault((column.name, option), value))[:2] != value[:2]:
+            raise Invalid(
+                f"Column {shown(column.name)} reads as {before!r} in its first rows, but as "
+                f"{value!r} further down. Write it one way, or set {option}.",
+                option,
+            )
+    return column.model_copy(update=learnt)
+
+
+def _blocks(source: Source) -> Iterator[Block]:
+    """The blocks that hold any rows. There is at least one."""
+    has_rows = False
+    with ExitStack() as cleanup:
+        try:
+            for block in _by_format(source, cleanup):
+                if block and len(block[0].rows):
+                    has_rows = True
+                    yield block
+        except UnicodeError:
+            raise wrong_encoding(source.read_as.encoding) from None
+    if not has_rows:
+        raise no_rows()
+
+
+def _by_format(source: Source, cleanup: ExitStack) -> Iterator[Block]:
+    if _start(source.path).startswith(b"\x1f\x8b"):
+        gunzip(source, cleanup)
+    start = _start(source.path)
+    if start.startswith(b"PAR1\x15") or (start.startswith(b"PAR1") and b"\0" in start):
+        return read_parquet(source)
+    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return read_workbook(source)
+    for signature, what in _OTHER_FORMATS.items():
+        if start.lstrip().startswith(signature):
+            raise Invalid(f"The file is {what}. Send CSV, xlsx, Parquet or JSON.", "file")
+    to_utf8(source, cleanup)
+    is_json = STARTS_AS_JSON.match(_start(source.path).decode(errors="ignore"))
+    return read_records(source) if is_json else read_delimited(source)
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def _drop_unnamed_empty_columns(block: Block, source: Source) -> None:
+    spare = [cells.name in source.unnamed and is_empty(cells.values) for cells in block]
+    if source.read_as.header:
+        block[:] = [cells for cells, is_spare in zip(block, spare, strict=True) if not is_spare]
+    else:
+        # Without names a column is known by its place, so only the last ones can go.
+        while len(block) > 1 and spare.pop():
+            block.pop()
+    source.check_columns(len(block))
+
+
+def _style(block: Block, source: Source) -> Style:
+    written = [cells.values for cells in block if not cells.has_floats]
+    decimal = source.options.decimal or file_decimal(written)
+    return Style(source.options, source.read_as.separator, decimal, source.expect is None)
+
+
+def _typed(block: Block, source: Source, width: int | None) -> list[tuple[Reading, Column]]:
+    """Empties `block`, so that the text of each column is freed as soon as it has been read."""
+    style = _style(block, source)
+    given = {} if source.expect else _given_types(source.options, [cells.name for cells in block])
+    waiting, is_long = dict(enumerate(block)), len(block[0].rows) > 20_000
+    block.clear()
+
+    def read(at: int) -> tuple[Reading, Column]:
+        cells = waiting.pop(at)
+        if source.expect:
+            reading = cast(cells, source.expect[at], style)
+        else:
+            reading = infer(cells, style, given.get(cells.name))
+            if reading.type == "number":
+                warn_of_sentinel(cells, reading)
+        return reading, describe(cells.name, reading, width)
+
+    with ThreadPoolExecutor(min(pa.cpu_count(), 4) if is_long else 1) as pool:
+        return list(pool.map(read, range(len(waiting))))
+
+
+def _given_types(options: ReadOptions, names: list[str]) -> dict[str, ColumnType]:
+    index, given = NameIndex(names), {}
+    for entry in options.types or ():
+        name, _, kind = entry.rpartition(":")
+        if len(found := index.candidates(name)) != 1:
+            hint = did_you_mean(name, names)
+            raise Invalid(f"types names {shown(name)}, which is not a column.{hint}", "types")
+        given[found[0]] = kind
+    return given  # type: ignore[return-value]
+
+
+def _record_decisions(columns: Sequence[Column], source: Source) -> None:
+    formats = {column.name: column.date_format for column in columns if column.date_format}
+    source.read_as.date_formats = formats or None
+    if any(column.decimal == "," for column in columns):
+        source.read_as.decimal = ","
+    elif source.read_as.format == "csv":
+        source.read_as.decimal = "."
+
+
+def _warnings(
+    source: Source, columns: Sequence[Column], readings: Sequence[Reading]
+) -> list[Notice]:
+    """Those of the file, then a few of each kind for its columns, and the names of the rest."""
+    by_code: dict[str, list[tuple[str, Notice]]] = {}
+    for column, reading in zip(columns, readings, strict=True):
+        for notice in reading.notices:
+            by_code.setdefault(notice.code, []).append((column.name, notice))
+    warnings = list(source.notices)
+    for code, found in by_code.items():
+        warnings += [notice for _, notice in found[:_MOST_OF_A_KIND]]
+        if rest := [name for name, _ in found[_MOST_OF_A_KIND:]]:
+            warnings.append(Notice(code=code, message=f"The same goes for {listed(rest, 50)}."))
+    return warnings
