@@ -40,7 +40,7 @@ class Step(Input):
 
     name: str
     estimator: str
-    params: Params = {}
+    params: Params = Field({}, description="Its fixed parameters.")
 
 
 class Holdout(Input):
@@ -71,7 +71,7 @@ class JobSpec(Input):
     features: list[str] | None = Field(None, description="Columns to use.")
     exclude: list[str] = Field([], description="Columns to leave out.")
     preprocessing: Literal["auto", "none"] = "auto"
-    steps: list[Step] = []
+    steps: list[Step] = Field([], max_length=50)
     cv: CV = 5
     holdout: Holdout | None = Holdout()
     scoring: str | list[str] | None = Field(

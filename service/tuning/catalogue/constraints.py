@@ -1,0 +1,92 @@
+"""The values that a parameter takes. All use of scikit-learn's private constraints is here."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+from sklearn.utils._param_validation import Interval, Options, StrOptions, make_constraint
+
+# These stand for inputs that a table cannot be: fitted objects, functions, square matrices.
+_UNUSABLE = {"precomputed", "prefit", "pyfunc", "deprecated"}
+_WORDS = {
+    "_NoneConstraint": "null",
+    "_Booleans": "true or false",
+    "_ArrayLikes": "a list",
+    "_RandomStates": "a whole number from 0 to 4294967295",
+    "_CVObjects": "a number of folds",
+}
+_TYPE_WORDS: dict[Any, str] = {
+    bool: "true or false",
+    dict: "an object",
+    list: "a list",
+    tuple: "a list",
+    str: "a string",
+    Integral: "a whole number",
+    Real: "a number",
+}
+
+
+def whole(low: int) -> Any:
+    """The constraint of a whole number from `low` up."""
+    return Interval(Integral, low, None, closed="left")
+
+
+def number(low: float, high: float | None = None, closed: str = "left") -> Any:
+    """The constraint of a number in a range."""
+    return Interval(Real, low, high, closed=closed)
+
+
+def one_of(*names: str) -> Any:
+    """The constraint of a choice among strings."""
+    return StrOptions(set(names))
+
+
+def declared(cls: Any) -> dict[str, Any]:
+    """The constraints that a scikit-learn class declares, by parameter."""
+    return cls._parameter_constraints
+
+
+class Allowed:
+    """What one parameter accepts."""
+
+    def __init__(self, constraints: Sequence[Any] | str) -> None:
+        listed = [Real, str, None] if constraints == "no_validation" else constraints
+        self._constraints = [each for each in map(make_constraint, listed) if not each.hidden]
+        self._words = list(dict.fromkeys(filter(None, map(_in_words, self._constraints))))
+
+    def __contains__(self, value: Any) -> bool:
+        if isinstance(value, str) and value in _UNUSABLE:
+            return False
+        # Python counts true and false as numbers; a JSON client does not mean them so.
+        if isinstance(value, bool) and "true or false" not in self._words:
+            return False
+        try:
+            return any(each.is_satisfied_by(value) for each in self._constraints)
+        except (TypeError, OverflowError):  # a whole number too large for NumPy
+            return False
+
+    def __str__(self) -> str:
+        return ", or ".join(self._words)
+
+    @property
+    def choices(self) -> list[Any]:
+        """The values that can be listed."""
+        named = [name for each in self._constraints for name in _names(each)]
+        flags = [True, False] if "true or false" in self._words else []
+        return named + flags + ([None] if "null" in self._words else [])
+
+
+def _names(constraint: Any) -> list[str]:
+    if not isinstance(constraint, StrOptions):
+        return []
+    return sorted(constraint.options - constraint.deprecated - _UNUSABLE)
+
+
+def _in_words(constraint: Any) -> str | None:
+    """None for what JSON cannot express, such as a callable."""
+    if isinstance(constraint, Options):
+        names = _names(constraint)
+        return ("one of " if len(names) > 1 else "") + ", ".join(map(repr, names))
+    if isinstance(constraint, Interval):
+        return str(constraint).replace("an int", "a whole number").replace("a float", "a number")
+    return _WORDS.get(type(constraint).__name__) or _TYPE_WORDS.get(getattr(constraint, "type", 0))

@@ -1,0 +1,26 @@
+"""Every entry, by name."""
+
+from typing import Any
+
+from service.errors import Invalid, did_you_mean
+from service.tuning.catalogue.boosters import BOOSTERS
+from service.tuning.catalogue.entry import Entry
+from service.tuning.catalogue.models import MODELS
+from service.tuning.catalogue.transformers import TRANSFORMERS
+
+ENTRIES = {entry.name: entry for entry in (*MODELS, *BOOSTERS, *TRANSFORMERS)}
+
+
+def find_entry(name: Any, field: str) -> Entry:
+    """The entry of that name, if it can be built here."""
+    entry = ENTRIES.get(name) if isinstance(name, str) else None
+    if entry is None:
+        hint = did_you_mean(str(name), ENTRIES)
+        raise Invalid(f"{name!r:.80} is not in the catalogue (GET /estimators).{hint}", field)
+    if not entry.installed:
+        raise Invalid(
+            f"{name} needs {entry.package}, which this server lacks. "
+            f"Install it with: pip install 'foldwise[{entry.package}]'",
+            field,
+        )
+    return entry

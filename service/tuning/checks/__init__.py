@@ -1,0 +1,1 @@
+"""What can be known to go wrong before any fit."""
