@@ -1,4 +1,4 @@
-"""The vocabulary of a search: splits, cells and units of work."""
+"""The vocabulary of a search: splits, cells, and the work they have in common."""
 
 import hashlib
 from collections.abc import Mapping
@@ -65,13 +65,6 @@ class Cell(NamedTuple):
     score_seconds: float = 0.0
     error: str | None = None
     warnings: tuple[str, ...] = ()  # each "Category: message"
-
-
-class Unit(NamedTuple):
-    """Candidates that are best run together on one split, by their positions in the plan."""
-
-    split: int
-    candidates: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)

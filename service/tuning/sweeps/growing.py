@@ -1,0 +1,96 @@
+"""Trees from scikit-learn's own builders, without an estimator's checks around each one."""
+
+import math
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.tree._classes import CRITERIA_CLF, CRITERIA_REG, DENSE_SPLITTERS
+from sklearn.tree._tree import BestFirstTreeBuilder, DepthFirstTreeBuilder, Tree
+
+from service.tuning.sweeps.base import Fold
+
+UNLIMITED = int(np.iinfo(np.int32).max)
+
+_per_thread = threading.local()
+
+
+def seeded(seed: int) -> np.random.RandomState:
+    """`RandomState(seed)` until this thread calls again. Reseeding beats making a new one."""
+    if not hasattr(_per_thread, "random"):
+        _per_thread.random = np.random.RandomState()
+    _per_thread.random.seed(seed)
+    return _per_thread.random
+
+
+def is_unpruned(params: Mapping[str, Any]) -> bool:
+    """Whether a tree with these parameters is just what its builder leaves."""
+    return params["ccp_alpha"] == 0 and params["monotonic_cst"] is None
+
+
+def depth_limit(model: Any) -> int:
+    """A model's `max_depth` as a number."""
+    return UNLIMITED if model.max_depth is None else model.max_depth
+
+
+def as_singles(fold: Fold) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The fold in the precision of trees: to fit on by column, and to predict by row."""
+    if "singles" not in fold.memo:
+        X = np.asfortranarray(fold.X, dtype=np.float32)
+        queries = [np.ascontiguousarray(query, dtype=np.float32) for query in fold.queries]
+        if not all(np.isfinite(part.sum(dtype=np.float64)) for part in (X, *queries)):
+            raise ValueError("Whether a tree takes missing values is for its own checks to say.")
+        fold.memo["singles"] = X, queries
+    return fold.memo["singles"]
+
+
+class Grower:
+    """Grows more trees like one that scikit-learn has fitted on the same rows."""
+
+    def __init__(self, like: Any, X: np.ndarray, y: Any) -> None:
+        self._like, self._X = like, X
+        self._classifies = hasattr(like, "classes_")
+        y = np.unique(y, return_inverse=True)[1] if self._classifies else np.asarray(y)
+        self._y = np.ascontiguousarray(y.reshape(-1, 1), dtype=np.float64)
+        self._width = np.array([like.n_classes_ if self._classifies else 1], dtype=np.intp)
+        self._leaf = self._in_rows(like.min_samples_leaf)
+        self._split = max(2, self._in_rows(like.min_samples_split), 2 * self._leaf)
+
+    def _in_rows(self, size: float) -> int:
+        return int(size) if isinstance(size, Integral) else math.ceil(size * len(self._y))
+
+    def grow(self, seed: int, weights: np.ndarray | None, limit: int) -> Tree:
+        """The tree of this seed and these row weights, no deeper than the limit."""
+        like, rows = self._like, len(self._y)
+        lightest = like.min_weight_fraction_leaf * (rows if weights is None else weights.sum())
+        if self._classifies:
+            criterion = CRITERIA_CLF[like.criterion](1, self._width)
+        else:
+            criterion = CRITERIA_REG[like.criterion](1, rows)
+        splitter = DENSE_SPLITTERS[like.splitter](
+            criterion, like.max_features_, self._leaf, lightest, seeded(seed), None
+        )
+        limits = (splitter, self._split, self._leaf, lightest, limit)
+        if like.max_leaf_nodes is None:
+            builder = DepthFirstTreeBuilder(*limits, like.min_impurity_decrease)
+        else:
+            builder = BestFirstTreeBuilder(*limits, like.max_leaf_nodes, like.min_impurity_decrease)
+        tree = Tree(self._X.shape[1], self._width, 1)
+        builder.build(tree, self._X, self._y, weights, None)
+        return tree
+
+    def answers(self, tree: Tree, queries: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+        """The tree's probabilities, or values, for each query."""
+        leaves = tree.value[:, 0] if self._classifies else tree.value[:, 0, 0]
+        return (leaves.take(tree.apply(query), axis=0) for query in queries)
+
+
+def serves(tree: Tree, limit: int, model: Any) -> bool:
+    """Whether a tree grown under a higher limit is also the tree of this one.
+
+    Reaching the limit is not enough: a node there may have drawn random numbers before it gave
+    up. Best-first growth also draws for nodes that it never adds.
+    """
+    return tree.max_depth < limit and model.max_leaf_nodes is None

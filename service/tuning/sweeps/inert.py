@@ -1,0 +1,48 @@
+"""Parameters that make no difference to a model, given its others."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+Params = Mapping[str, Any]
+
+_UNUSED_BY_KERNEL = {
+    "linear": ("gamma", "degree", "coef0"),
+    "rbf": ("degree", "coef0"),
+    "sigmoid": ("degree",),
+}
+_UNUSED_BY_SOLVER = {
+    "adam": ("learning_rate", "power_t", "momentum", "nesterovs_momentum", "max_fun"),
+    "sgd": ("beta_1", "beta_2", "epsilon", "max_fun"),
+    "lbfgs": ("learning_rate", "learning_rate_init", "power_t", "momentum", "beta_1", "beta_2"),
+}
+
+
+def _of_svm(params: Params) -> tuple[str, ...]:
+    return _UNUSED_BY_KERNEL.get(params["kernel"], ())
+
+
+def _of_neighbours(params: Params) -> tuple[str, ...]:
+    has_own_power = params["metric"] in ("euclidean", "manhattan", "chebyshev", "cosine")
+    unused: tuple[str, ...] = ("p",) if has_own_power and not params["metric_params"] else ()
+    return unused + (("leaf_size",) if params["algorithm"] == "brute" else ())
+
+
+def _of_network(params: Params) -> tuple[str, ...]:
+    return _UNUSED_BY_SOLVER[params["solver"]]
+
+
+def _of_descent(params: Params) -> tuple[str, ...]:
+    return () if params["penalty"] == "elasticnet" else ("l1_ratio",)
+
+
+_RULES: dict[str, Callable[[Params], tuple[str, ...]]] = {
+    **dict.fromkeys(("SVC", "SVR", "NuSVC", "NuSVR"), _of_svm),
+    **dict.fromkeys(("KNeighborsClassifier", "KNeighborsRegressor"), _of_neighbours),
+    **dict.fromkeys(("MLPClassifier", "MLPRegressor"), _of_network),
+    **dict.fromkeys(("SGDClassifier", "SGDRegressor"), _of_descent),
+}
+
+
+def inert(name: str, params: Params) -> tuple[str, ...]:
+    """The parameters that scikit-learn's estimator of this name will not read."""
+    return _RULES[name](params) if name in _RULES else ()

@@ -1,0 +1,118 @@
+"""Kernel matrices on which libsvm takes the very steps that it takes on the rows themselves.
+
+libsvm rounds each kernel value to single precision before it uses it. A matrix product differs
+from its row-by-row products by a few units in the last place of a double, which changes that
+rounding only for the rare value that lies on a boundary. Those, and the diagonal, which it keeps
+in double precision, are worked out again in its own way.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg.blas import ddot
+
+_BLOCK = 1 << 15  # values worked on at a time, to stay in the processor's cache
+_ROWS_PER_PRODUCT = 256
+_EPSILON = np.finfo(np.float64).eps
+_UNDERFLOW = -700.0  # `exp` is slow below this, and the result is zero in single precision
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One of libsvm's kernels."""
+
+    name: str
+    gamma: float
+    degree: int
+    coef0: float
+
+    def of_products(self, products: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Kernel values from inner products, and the squared lengths of the rows on each side."""
+        if self.name == "linear":
+            return products.copy()
+        if self.name == "rbf":
+            values = left[:, None] + right
+            values -= 2 * products
+            values *= -self.gamma
+            return np.exp(np.maximum(values, _UNDERFLOW, out=values), out=values)
+        inner = self.gamma * products + self.coef0
+        return np.tanh(inner) if self.name == "sigmoid" else _power(inner, self.degree)
+
+    def exactly(self, a: np.ndarray, b: np.ndarray) -> float:
+        """One value, by the same calls as libsvm makes."""
+        product = ddot(a, b)
+        if self.name == "linear":
+            return product
+        if self.name == "rbf":
+            return math.exp(-self.gamma * (ddot(a, a) + ddot(b, b) - 2 * product))
+        inner = self.gamma * product + self.coef0
+        return math.tanh(inner) if self.name == "sigmoid" else _power(inner, self.degree)
+
+    def slack(self, values: np.ndarray, lengths: np.ndarray, width: int) -> np.ndarray:
+        """How far values may be from libsvm's, given the sums of their rows' squared lengths."""
+        product = (math.sqrt(width) + 2) * _EPSILON * lengths
+        if self.name == "linear":
+            return product
+        if self.name == "rbf":
+            return values * (2 * self.gamma * product + 4 * _EPSILON)
+        inner = self.gamma * product + 4 * _EPSILON * (abs(self.coef0) + 1)
+        if self.name == "sigmoid":
+            return inner
+        return self.degree * inner * np.abs(values) ** (1 - 1 / max(self.degree, 1))
+
+
+def _power(base: Any, times: int) -> Any:
+    """By repeated squaring, as libsvm does."""
+    result = base * 0.0 + 1.0
+    while times:
+        if times % 2:
+            result = result * base
+        base, times = base * base, times // 2
+    return result
+
+
+def squared_lengths(X: np.ndarray) -> np.ndarray:
+    """Each row's product with itself."""
+    return np.einsum("ij,ij->i", X, X)
+
+
+def training_kernel(kernel: Kernel, X: np.ndarray, products: np.ndarray | None) -> np.ndarray:
+    """The kernel among the rows of X, from their inner products if those have been kept."""
+    rows, lengths = len(X), squared_lengths(X)
+    matrix = np.empty((rows, rows))
+    allowance = rows + rows**2 // 200
+    for top in range(0, rows, _ROWS_PER_PRODUCT):
+        band, end = slice(top, top + _ROWS_PER_PRODUCT), min(top + _ROWS_PER_PRODUCT, rows)
+        inner = X[band] @ X[:end].T if products is None else products[band, :end]
+        for left in range(0, end, _BLOCK // _ROWS_PER_PRODUCT):
+            side = slice(left, min(left + _BLOCK // _ROWS_PER_PRODUCT, end))
+            values = kernel.of_products(inner[:, side], lengths[band], lengths[side])
+            slack = kernel.slack(values, lengths[band, None] + lengths[side].max(), X.shape[1])
+            doubtful = (values - slack).astype(np.float32) != (values + slack).astype(np.float32)
+            if doubtful.any():
+                allowance -= np.count_nonzero(doubtful)
+                if allowance < 0:
+                    raise ArithmeticError("Too many kernel values hang on their rounding.")
+                for i, j in np.argwhere(doubtful):
+                    values[i, j] = kernel.exactly(X[top + i], X[left + j])
+            matrix[band, side], matrix[side, band] = values, values.T
+    np.fill_diagonal(matrix, 1.0 if kernel.name == "rbf" else [kernel.exactly(x, x) for x in X])
+    if not np.isfinite(matrix.sum()):
+        raise ArithmeticError("The kernel overflows.")
+    return matrix
+
+
+def query_kernel(kernel: Kernel, query: np.ndarray, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The kernel between other rows and X, and the most that each row's values may be off."""
+    matrix, slack = query @ X.T, np.empty(len(query))
+    left, right = squared_lengths(query), squared_lengths(X)
+    step = max(1, _BLOCK // len(X))
+    for top in range(0, len(query), step):
+        band = slice(top, top + step)
+        matrix[band] = kernel.of_products(matrix[band], left[band], right)
+        largest = np.abs(matrix[band]).max(axis=1)
+        slack[band] = kernel.slack(largest, left[band] + right.max(), X.shape[1])
+        slack[band] += 16 * _EPSILON * largest
+    return matrix, slack
