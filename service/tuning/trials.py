@@ -1,8 +1,10 @@
 """What passes between a search strategy and whatever evaluates its candidates."""
 
+import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -50,3 +52,29 @@ class Trial:
 
 Evaluate = Callable[[Round], list[Trial]]
 """Scores a round, and returns a complete trial for each candidate, in order."""
+
+
+def score_table(trials: Sequence[Trial], metric: int = 0, train: bool = False) -> np.ndarray:
+    """A row of scores for each trial, NaN where a split failed or has not run."""
+    cells = [cell for trial in trials for cell in trial.cells]
+    if train:
+        flat = [cell.train[metric] if cell and cell.train else math.nan for cell in cells]
+    else:
+        flat = [cell.test[metric] if cell else math.nan for cell in cells]
+    return np.array(flat, dtype=float).reshape(len(trials), -1 if cells else 1)
+
+
+def mean_scores(trials: Sequence[Trial], metric: int = 0) -> np.ndarray:
+    """Each trial's mean test score, NaN unless every split has a score."""
+    with np.errstate(invalid="ignore"):
+        return score_table(trials, metric).mean(axis=1)
+
+
+def finite(number: float | np.floating) -> float | None:
+    """None in place of NaN and infinity."""
+    return float(number) if math.isfinite(number) else None
+
+
+def value_text(value: Any) -> str:
+    """A parameter's value for people to read: text as it is, anything else as in a request."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=repr)

@@ -1,0 +1,75 @@
+"""What the plots of one job have in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from service.schemas.jobs import Job
+from service.schemas.results import Importance
+from service.tuning.results import Standings
+from service.tuning.trials import Trial
+from service.tuning.trust import wording
+from service.tuning.trust.factors import Factor, factors
+from service.tuning.trust.importance import variance_share
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A job and what is known of it. Scores are in its first metric."""
+
+    job: Job
+    trials: Sequence[Trial]
+    predictions: pd.DataFrame | None = None
+    importances: Sequence[Importance] | None = None
+
+    @cached_property
+    def standings(self) -> Standings:
+        """Means, ranks and the winner, with scikit-learn's sign."""
+        return Standings(self.trials, self.job)
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """The indices of the trials that have a mean score."""
+        return np.flatnonzero(np.isfinite(self.standings.means))
+
+    @cached_property
+    def compared(self) -> np.ndarray:
+        """Of those, the ones to compare parameters on: in halving, the first round."""
+        rows = [self.trials[index].n_resources for index in self.scored]
+        return self.scored[[count == rows[0] for count in rows]] if rows else self.scored
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The parameters that vary among the compared trials, the most important first."""
+        means = self.standings.means[self.compared]
+        found = factors([self.trials[index] for index in self.compared])
+        return sorted(found, key=lambda factor: -variance_share(factor, means))
+
+    @cached_property
+    def shown(self) -> np.ndarray:
+        """Each trial's mean as people read it: an error is positive."""
+        return self.sign * self.standings.means
+
+    @property
+    def sign(self) -> int:
+        """-1 where the metric is an error."""
+        return wording.sign(self.job.spec.metrics[0])
+
+    @property
+    def metric_name(self) -> str:
+        """For a title."""
+        return wording.metric_name(self.job.spec.metrics[0])
+
+    @property
+    def metric_label(self) -> str:
+        """For an axis."""
+        return wording.metric_label(self.job.spec.metrics[0])
+
+    def slug(self, factor: Factor) -> str:
+        """The parameter's name in a URL. A step's name can be any text; then a number stands in."""
+        if factor.key.isascii() and factor.key.isidentifier():
+            return factor.key
+        return str(sorted(other.key for other in self.factors).index(factor.key))

@@ -1,0 +1,1 @@
+"""How far a search's results can be trusted, and what to do next."""
