@@ -1,8 +1,8 @@
 """Fitted models and their files."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from service.errors import Conflict
 from service.schemas.common import Page
@@ -33,6 +33,12 @@ def get(db: Database, ref: str) -> Model:
     """The model with this id or alias."""
     with db.read() as session:
         return Model.model_validate_json(_resolve(session, ref).document)
+
+
+def existing(db: Database, model_ids: Collection[str]) -> set[str]:
+    """Those of these models that have not been deleted."""
+    with db.read() as session:
+        return set(session.exec(select(ModelRow.id).where(col(ModelRow.id).in_(model_ids))))
 
 
 def read_file(db: Database, model_id: str, name: str) -> bytes:

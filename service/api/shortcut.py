@@ -1,0 +1,48 @@
+"""Takes the commonest request, JSON rows to predict, past the cost of FastAPI's routing."""
+
+import re
+from types import SimpleNamespace
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from service.api import bodies, replies, sources
+from service.api.predicting import predict_json
+from service.api.services import Services
+from service.schemas.predict import PredictRequest
+
+_PATH = re.compile(r"/models/([^/]+)/predict")
+_ROUTE = SimpleNamespace(path="/models/{ref}/predict")
+_JSON = b"application/json"
+
+
+class Shortcut:
+    """It calls what the declared route calls, behind the same guard."""
+
+    def __init__(self, app: ASGIApp, services: Services) -> None:
+        self._app, self._services = app, services
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = _PATH.fullmatch(scope["path"])
+        if path is None or not _is_plain(scope):
+            return await self._app(scope, receive, send)
+        scope["route"], services = _ROUTE, self._services
+        served = await services.registry.get(path[1])
+        body = await bodies.json_bytes(receive, services.settings)
+        asked = await sources.asked(PredictRequest, body, services)
+        reply = await predict_json(services, served, asked, scope["role"], replies.JSON)
+        if not isinstance(reply, bytes):
+            return await reply(scope, receive, send)
+        headers = [(b"content-length", b"%d" % len(reply)), (b"content-type", _JSON)]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        return await send({"type": "http.response.body", "body": reply})
+
+
+def _is_plain(scope: Scope) -> bool:
+    """JSON in, JSON out, and no options in the URL."""
+    headers = dict(scope["headers"])
+    return (
+        scope["method"] == "POST"
+        and not scope["query_string"]
+        and headers.get(b"content-type", b"").startswith(_JSON)
+        and b"csv" not in headers.get(b"accept", b"")
+    )

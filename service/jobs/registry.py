@@ -1,0 +1,116 @@
+"""The models that are in memory, by id and by alias."""
+
+import asyncio
+import itertools
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+
+from service.errors import NotFound
+from service.jobs.extras import Extras
+from service.jobs.loading import Loader
+from service.schemas.models import Model
+from service.serving.served import Served
+from service.serving.threads import Threads
+from service.settings import MB, Settings
+from service.store import models
+from service.store.database import Database
+
+# The predictor's own arrays are at most about as large as the pipeline's.
+_COPIES = 2
+_OVERHEAD_BYTES = 256 * 1024
+
+
+@dataclass
+class _Entry:
+    served: Served
+    used: int
+
+    @property
+    def size(self) -> int:
+        return _COPIES * self.served.model.size_bytes + _OVERHEAD_BYTES
+
+
+class Registry:
+    """Past `model_cache_mb`, the models that were used longest ago are let go."""
+
+    def __init__(self, db: Database, settings: Settings, extras: Extras) -> None:
+        self._db, self._extras = db, extras
+        self._room = settings.model_cache_mb * MB
+        self.threads = Threads()
+        self._clock = itertools.count()
+        self._lock = threading.Lock()
+        self._by_id: dict[str, _Entry] = {}
+        self._loading: dict[str, Future[_Entry]] = {}
+        # Replaced, never cleared, so that a look-up which began before a change is lost with it.
+        self._by_ref: dict[str, _Entry] = {}
+
+    async def get(self, ref: str) -> Served:
+        """The model with this id or alias. One that was used before costs no query."""
+        entry = self._by_ref.get(ref) or await self._find(ref)
+        entry.used = next(self._clock)
+        return entry.served
+
+    def invalidate(self) -> None:
+        """Look every name up again, and let go of deleted models. Blocks; any thread may call."""
+        self._by_ref = {}
+        if loaded := set(self._by_id):
+            gone = loaded - models.existing(self._db, loaded)
+            with self._lock:
+                for model_id in gone:
+                    self._by_id.pop(model_id, None)
+
+    @property
+    def loaded(self) -> list[str]:
+        """The ids of the models in memory."""
+        return list(self._by_id)
+
+    def close(self) -> None:
+        self.threads.close()
+
+    async def _find(self, ref: str) -> _Entry:
+        # An alias can move, and its old model be deleted, between the look-up and the load.
+        with suppress(NotFound):
+            return await self._look_up(ref)
+        return await self._look_up(ref)
+
+    async def _look_up(self, ref: str) -> _Entry:
+        by_ref, loop = self._by_ref, asyncio.get_running_loop()
+        model = await loop.run_in_executor(self.threads.lookups, models.get, self._db, ref)
+        by_ref[ref] = entry = await self._entry(model)
+        return entry
+
+    async def _entry(self, model: Model) -> _Entry:
+        with self._lock:
+            entry = self._by_id.get(model.id)
+            if entry and entry.served.model == model:
+                return entry
+            if model.id not in self._loading:
+                self._loading[model.id] = self.threads.loading.submit(self._load, model.id)
+            loading = self._loading[model.id]
+        return await asyncio.shield(asyncio.wrap_future(loading))
+
+    def _load(self, model_id: str) -> _Entry:
+        try:
+            loader = Loader(self._db, self._extras, models.get(self._db, model_id))
+            served = Served(*loader.load(), loader.probes.rows, self.threads)
+            self.threads.settle()
+            return self._keep(_Entry(served, next(self._clock)))
+        finally:
+            with self._lock:
+                del self._loading[model_id]
+
+    def _keep(self, entry: _Entry) -> _Entry:
+        """A model larger than the whole cache is kept alone."""
+        with self._lock:
+            self._by_id.pop(entry.served.model.id, None)
+            others = sorted(self._by_id.values(), key=lambda other: other.used)
+            excess = entry.size + sum(other.size for other in others) - self._room
+            for other in others:
+                if excess > 0:
+                    excess -= other.size
+                    del self._by_id[other.served.model.id]
+                    self._by_ref = {}
+            self._by_id[entry.served.model.id] = entry
+        return entry

@@ -1,0 +1,67 @@
+"""The compiled loop that takes rows down trees. Importing it loads Numba, which is slow."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+# A node's children are side by side. A leaf is its own child, with a threshold nothing passes.
+# `test` is twice the column, plus one if a missing value goes right.
+NODE = np.dtype([("threshold", "f8"), ("child", "u4"), ("test", "u4")], align=True)
+_WALKS = 256
+
+_MATRIX = numba.float64[:, ::1]
+_SIGNATURE = numba.void(_MATRIX, numba.from_dtype(NODE)[::1], numba.intp, _MATRIX, _MATRIX)
+
+
+def _compiled(function: Callable[..., None]) -> Any:
+    try:
+        return numba.njit(_SIGNATURE, nogil=True, cache=True)(function)
+    except (RuntimeError, OSError):  # there is nowhere to write the cache
+        return numba.njit(_SIGNATURE, nogil=True)(function)
+
+
+@_compiled
+def add_leaves(
+    X: np.ndarray, nodes: np.ndarray, trees: int, values: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add to each row of `sums` the values of the leaves that it reaches, tree after tree.
+
+    The first `trees` nodes are the roots. If `sums` is wider than `values`, trees take turns at
+    its columns. Many walks advance together and none branches, so the processor overlaps their
+    waits for memory. Unsigned indices spare Numba's test for negative ones.
+    """
+    cells, width, one = X.reshape(-1), values.shape[1], np.uint64(1)
+    turns = sums.shape[1] // width
+    at = np.empty(_WALKS, np.uint32)
+    start = np.empty(_WALKS, np.uint64)
+    going = np.empty(_WALKS, np.uint32)
+    for first in range(0, len(X), _WALKS):
+        rows = min(_WALKS, len(X) - first)
+        for first_tree in range(0, trees, _WALKS // rows):
+            group = min(_WALKS // rows, trees - first_tree)
+            for tree in range(group):
+                for row in range(rows):
+                    slot = np.uint64(tree * rows + row)
+                    at[slot], going[slot] = first_tree + tree, slot
+                    start[slot] = (first + row) * X.shape[1]
+            left = np.uint64(group * rows)
+            while left:
+                kept = np.uint64(0)
+                for position in range(left):
+                    walk = going[position]
+                    here = at[walk]
+                    node = nodes[here]
+                    x = cells[start[walk] + (np.uint64(node.test) >> one)]
+                    right = np.uint64(x > node.threshold) | (np.uint64(x != x) & node.test)
+                    at[walk] = node.child + right
+                    going[kept] = walk
+                    kept += np.uint64(node.child != here)
+                left = kept
+            for tree in range(group):
+                column = (first_tree + tree) % turns * width
+                for k in range(width):
+                    into = sums[first : first + rows, column + k]
+                    for row in range(rows):
+                        into[np.uint64(row)] += values[at[np.uint64(tree * rows + row)], k]

@@ -1,0 +1,188 @@
+"""A fitted pipeline's answers, by the quickest way that is shown to give the same ones."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+
+from service.errors import Invalid
+from service.schemas.datasets import Column
+from service.serving.direct import Answers, Direct, Doubt, derive
+from service.serving.features import Features, as_matrix, derive_features
+from service.serving.inputs import count, part, values_of
+from service.serving.probes import TOLERANCE
+from service.tables.names import shown
+from service.tables.rows import Values, to_frame
+
+log = logging.getLogger(__name__)
+
+_MOST_ROWS = 4096  # at a time, as a kernel takes memory for each row and training row
+_MOST_CELLS = 4_000_000
+_TRIED_ALONE = 8
+_BRIEF_SECONDS = 0.002
+_ORDINARY = 1e30
+
+
+class Predictor:
+    """Derived from a pipeline, and checked against it on the `probes` before it is trusted."""
+
+    def __init__(self, pipeline: Pipeline, columns: Sequence[Column], probes: pd.DataFrame) -> None:
+        *self._steps, self.model = (s for _, s in pipeline.steps if s not in (None, "passthrough"))
+        self.has_probabilities = hasattr(self.model, "predict_proba")
+        self._names = [column.name for column in columns]
+        widest = max(getattr(step, "n_features_in_", 1) for step in (*self._steps, self.model))
+        self._rows_at_once = min(_MOST_ROWS, _MOST_CELLS // widest + 1)
+        self._stock: Features = lambda values: _through(self._steps, to_frame(values, columns))
+        self.features = self._stock
+        self.direct: Direct | None = None
+        values = values_of(probes, columns)
+        with np.errstate(all="ignore"):
+            self._adopt(columns, values)
+        rows = [part(values, at, at + 1) for at in range(min(count(values), _TRIED_ALONE))]
+        self.rowwise = self._is_rowwise(values, rows)
+        """Whether a row's answer is the same to the last bit, whatever rows come with it."""
+        self.brief_rows = self._brief_rows(values, rows[0]) if self.direct and self.rowwise else 0
+        """How many rows `at_once` answers so soon that another thread is not worth waking."""
+
+    def answer(self, values: Values, probabilities: bool) -> Answers:
+        """The pipeline's answers for at least one row."""
+        pieces = [self._answer(piece, probabilities) for piece in self._pieces(values)]
+        if len(pieces) == 1:
+            return pieces[0]
+        labels, shares = zip(*pieces, strict=True)
+        return Answers(np.concatenate(labels), np.concatenate(shares) if probabilities else None)
+
+    def at_once(self, values: Values, probabilities: bool) -> Answers:
+        """The answers in one pass, or `Doubt`, or any error that a step makes of the values."""
+        if count(values) > self._rows_at_once:
+            raise Doubt
+        with np.errstate(all="ignore"):
+            X = self.features(values)
+            return self.direct(X, probabilities) if self.direct else self._ask(X, probabilities)
+
+    def decisions(self, values: Values) -> np.ndarray:
+        """The pipeline's `decision_function`."""
+        pieces = map(self.features, self._pieces(values))
+        return np.concatenate([self.model.decision_function(self._named(X)) for X in pieces])
+
+    def _pieces(self, values: Values) -> Iterator[Values]:
+        total, size = count(values), self._rows_at_once
+        if total <= size:
+            return iter([values])
+        return (part(values, at, at + size) for at in range(0, total, size))
+
+    def _answer(self, values: Values, probabilities: bool) -> Answers:
+        try:
+            with np.errstate(all="ignore"):
+                return self._answer_features(self.features(values), probabilities)
+        except ValueError as error:
+            raise _refusal(values, error) from None
+
+    def _answer_features(self, X: Any, probabilities: bool) -> Answers:
+        try:
+            return self.direct(X, probabilities) if self.direct else self._ask(X, probabilities)
+        except Doubt:
+            return self._ask(X, probabilities)
+
+    def _ask(self, X: Any, probabilities: bool) -> Answers:
+        X = self._named(X)
+        shares = self.model.predict_proba(X) if probabilities else None
+        return Answers(self.model.predict(X), shares)
+
+    def _named(self, X: Any) -> Any:
+        """With no step before it, the estimator was fitted on a frame."""
+        return X if self._steps else pd.DataFrame(X, columns=self._names)
+
+    def _adopt(self, columns: Sequence[Column], values: Values) -> None:
+        """Take the derived parts, unless they answer the probes differently."""
+        expected = self._ask(self._stock(values), self.has_probabilities)
+        try:
+            self.features, self.direct = _derive(self._steps, self.model, columns)
+            if not _same(self._carefully(values), expected, TOLERANCE):
+                raise ValueError("The answers differ.")
+        except Exception:
+            log.warning("A model's shortcuts failed their check and are not used.", exc_info=True)
+            self.features, self.direct = self._stock, None
+
+    def _carefully(self, values: Values) -> Answers:
+        """Doubt about one probe must not leave the direct model unchecked on the others."""
+        X = self.features(values)
+        try:
+            return (self.direct or self._ask)(X, self.has_probabilities)
+        except Doubt:
+            labels, shares = self._ask(X, self.has_probabilities)
+        for at in range(X.shape[0]):
+            try:
+                row = self.direct(X[at : at + 1], self.has_probabilities)  # type: ignore[misc]
+            except Doubt:
+                continue
+            labels[at] = row.predictions[0]
+            if shares is not None:
+                shares[at : at + 1] = row.probabilities
+        return Answers(labels, shares)
+
+    def _is_rowwise(self, values: Values, rows: list[Values]) -> bool:
+        if self.direct and all(isinstance(step, ColumnTransformer) for step in self._steps):
+            return True
+        together = self.answer(values, self.has_probabilities)
+        alone = (self.answer(row, self.has_probabilities) for row in rows)
+        return all(_same(each, together.part(at, at + 1), 0) for at, each in enumerate(alone))
+
+    def _brief_rows(self, values: Values, row: Values) -> int:
+        try:
+            one = _seconds(lambda: self.at_once(row, self.has_probabilities))
+            many = _seconds(lambda: self.at_once(values, self.has_probabilities))
+        except Doubt:
+            return 0
+        each = max(many - one, many / 10) / count(values)
+        return int((_BRIEF_SECONDS - one) / each)
+
+
+def _derive(
+    steps: list[Any], model: Any, columns: Sequence[Column]
+) -> tuple[Features, Direct | None]:
+    if not steps:
+        return as_matrix(columns), derive(model)
+    first, rest = derive_features(steps[0], columns), steps[1:]
+    return (lambda values: _through(rest, first(values))) if rest else first, derive(model)
+
+
+def _through(steps: Sequence[Any], X: Any) -> Any:
+    for step in steps:
+        X = step.transform(X)
+    return X
+
+
+def _same(got: Answers, expected: Answers, tolerance: float) -> bool:
+    return all(
+        np.allclose(a, b, tolerance, tolerance, equal_nan=True)
+        if b.dtype.kind == "f"
+        else np.array_equal(a, b)
+        for a, b in zip(got, expected, strict=True)
+        if a is not None and b is not None
+    )
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(3):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def _refusal(values: Values, error: ValueError) -> Invalid:
+    for name, cells in values.items():
+        if huge := [cell for cell in cells if isinstance(cell, float) and abs(cell) > _ORDINARY]:
+            return Invalid(
+                f"Column {shown(name)} holds {huge[0]:g}, which is too large for this model. "
+                "Correct it, or send null if it is missing."
+            )
+    reason = str(error).strip().partition("\n")[0][:300].rstrip(".")
+    return Invalid(f"The model cannot answer for these rows: {reason}. Correct the values.")

@@ -1,0 +1,55 @@
+"""Where serving works when the event loop would have to wait too long."""
+
+import asyncio
+import gc
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
+
+# The event loop waits this long for the interpreter each time that it wakes beside a busy thread.
+_SWITCH_SECONDS = 0.0005
+
+
+class Threads:
+    """Each kind of work has its own, so that none can use up those of another."""
+
+    def __init__(self) -> None:
+        self._libraries = ThreadpoolController()
+        self._frozen_modules = 0
+        self._one_core()
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        self.models = self._pool("model", 32)  # one at most for each model
+        self._bulk = self._pool("bulk", 4)
+        self._tables = self._pool("table", 4)
+        self.lookups = self._pool("lookup", 4)
+        self.loading = self._pool("load", 8)
+
+    async def in_bulk(self, function: Callable[..., Result], *args: Any) -> Result:
+        """Run one big batch."""
+        return await asyncio.get_running_loop().run_in_executor(self._bulk, function, *args)
+
+    async def over_table(self, function: Callable[..., Result], *args: Any) -> Result:
+        """Work through a file or a dataset."""
+        return await asyncio.get_running_loop().run_in_executor(self._tables, function, *args)
+
+    def settle(self) -> None:
+        """Spare the garbage collector its long walks through newly imported libraries."""
+        if len(sys.modules) != self._frozen_modules:
+            self._frozen_modules = len(sys.modules)
+            gc.freeze()
+
+    def close(self) -> None:
+        for pool in (self.models, self._bulk, self._tables, self.lookups, self.loading):
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _pool(self, name: str, size: int) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(size, name, initializer=self._one_core)
+
+    def _one_core(self) -> None:
+        """Threads of BLAS and OpenMP would spin on cores that requests need."""
+        self._libraries.limit(limits=1)
