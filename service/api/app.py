@@ -14,11 +14,23 @@ from starlette.types import ASGIApp
 from service import __version__
 from service.api import openapi, problems
 from service.api.guard import Guard
-from service.api.routes import datasets, estimators, jobs, results, status
+from service.api.routes import (
+    aliases,
+    datasets,
+    estimators,
+    jobs,
+    mlflow,
+    models,
+    predict,
+    results,
+    status,
+    v2,
+)
 from service.api.services import Services
+from service.api.shortcut import Shortcut
 from service.errors import FoldwiseError
 
-_ROUTES = (datasets, estimators, jobs, results, status)
+_ROUTES = (datasets, estimators, jobs, results, models, predict, aliases, mlflow, v2, status)
 
 
 def create_api(routers: Sequence[APIRouter] = ()) -> FastAPI:
@@ -47,8 +59,8 @@ def create_app(services: Services, routers: Sequence[APIRouter] = ()) -> ASGIApp
     """The API behind its guard."""
     api = create_api(routers)
     api.state.services = services
-    return Guard(api, services)
+    return Guard(Shortcut(api, services), services)
 
 
 async def _respond(request: Request, error: Exception) -> Response:
-    return problems.respond(error)
+    return problems.respond(error, request.scope["path"])

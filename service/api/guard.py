@@ -58,7 +58,7 @@ class Guard:
             if not isinstance(error, FoldwiseError):
                 log.exception("request=%s failed", request_id)
             if not status:
-                await problems.respond(error)(scope, receive, stamped)
+                await problems.respond(error, scope["path"])(scope, receive, stamped)
         self._record(scope, request_id, status, time.perf_counter() - started)
 
     def _record(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:

@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problem replies."""
 
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -10,6 +11,7 @@ from starlette.responses import Response
 
 from service import errors
 from service.schemas.common import ProblemDetails
+from service.schemas.protocols import InferError, MlflowError
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -26,6 +28,13 @@ _STATUSES = {
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}}
 _MOST_FAULTS = 5
+_MLFLOW = re.compile(r"/models/[^/]+/(invocations|ping)")
+_MLFLOW_CODES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "RESOURCE_DOES_NOT_EXIST",
+    503: "TEMPORARILY_UNAVAILABLE",
+}
 
 
 def describe(error: Exception) -> ProblemDetails:
@@ -44,10 +53,13 @@ def describe(error: Exception) -> ProblemDetails:
     return ProblemDetails(title=title, status=status, detail=detail, field=field)
 
 
-def respond(error: Exception) -> Response:
-    """The reply to any error."""
+def respond(error: Exception, path: str = "") -> Response:
+    """The reply to any error, in the shape that the clients of this path know."""
     problem = describe(error)
     headers = getattr(error, "headers", None) or _HEADERS.get(problem.status)
+    if foreign := _in_other_protocol(problem, path):
+        status = 400 if problem.status == 422 else problem.status
+        return Response(foreign.model_dump_json(), status, headers, "application/json")
     return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
 
 
@@ -56,6 +68,14 @@ def invalid(faults: Any, skip: int = 0) -> errors.Invalid:
     located = [(_path(fault, skip), _message(fault)) for fault in faults[:_MOST_FAULTS]]
     sentences = [f"{path}: {message}" if path else message for path, message in located]
     return errors.Invalid(" ".join(dict.fromkeys(sentences)), located[0][0] or None)
+
+
+def _in_other_protocol(problem: ProblemDetails, path: str) -> MlflowError | InferError | None:
+    if _MLFLOW.fullmatch(path):
+        usual = "BAD_REQUEST" if problem.status < 500 else "INTERNAL_ERROR"
+        code = _MLFLOW_CODES.get(problem.status, usual)
+        return MlflowError(error_code=code, message=problem.detail)
+    return InferError(error=problem.detail) if f"{path}/".startswith("/v2/") else None
 
 
 def _path(fault: Mapping[str, Any], skip: int) -> str:
