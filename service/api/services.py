@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from importlib.util import find_spec
 from typing import Annotated, Any, TypeVar
 
 from anyio import CapacityLimiter, to_thread
@@ -12,7 +13,7 @@ from fastapi import Depends, Request
 from service.api.access import Access
 from service.api.metrics import Metrics
 from service.api.waiting import Waiting
-from service.errors import FoldwiseError
+from service.errors import FoldwiseError, Unavailable
 from service.jobs.desk import Desk
 from service.jobs.extras import Extras
 from service.jobs.library import Library
@@ -33,7 +34,7 @@ _WATCH_SECONDS = 0.4
 class Services:
     """Making one opens the database, starts the workers and begins to run jobs."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, pool: Pool | None = None) -> None:
         self.settings = settings
         self.waiting = Waiting()
         # Slow work has threads of its own, so that it cannot use up those of quick requests.
@@ -45,7 +46,7 @@ class Services:
             seen = revision.current(self.db)
             self.access = Access(self.db, settings)
             self.library = Library(self.db, settings)
-            self.pool = _open_pool(settings)
+            self.pool = open_pool(settings) if pool is None else pool
             stack.callback(self.pool.close)
             self.metrics = Metrics(self.db, self.pool)
             self.extras = Extras(self.db, settings, self.library, self.pool)
@@ -80,8 +81,15 @@ class Services:
                 log.error("Changes to keys and models cannot be followed: %s", error)
 
 
-def _open_pool(settings: Settings) -> Pool:
-    return LocalPool(settings)
+def open_pool(settings: Settings) -> Pool:
+    """Start the local workers, or reach for Dask's."""
+    if not settings.dask:
+        return LocalPool(settings)
+    if not find_spec("distributed"):
+        raise Unavailable("--dask needs Foldwise's `dask` extra. Install it, or leave --dask out.")
+    from service.jobs.pools.dask.pool import DaskPool
+
+    return DaskPool(settings.dask)
 
 
 async def _of_app(request: Request) -> Services:

@@ -1,0 +1,49 @@
+"""Functions for workers to run. Each takes its share's value first."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from threadpoolctl import threadpool_info
+
+
+class Counted:
+    """A value that adds a line to a file whenever a process unpickles it."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+        with self.path.open("a") as file:
+            print(os.getpid(), file=file)
+
+
+def add(value, number):
+    return value + number
+
+
+def pid(value):
+    return os.getpid()
+
+
+def threads(value):
+    return {library["num_threads"] for library in threadpool_info()}
+
+
+def fail(value, error):
+    raise error
+
+
+def crash(value):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def hold(folder, name):
+    """Write this process's id to a file, and return once the folder holds `go`."""
+    Path(folder, f"{name}.partial").write_text(str(os.getpid()))
+    Path(folder, f"{name}.partial").rename(Path(folder, f"{name}.pid"))
+    while not Path(folder, "go").exists():
+        time.sleep(0.02)
+    return name

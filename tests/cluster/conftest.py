@@ -1,0 +1,1 @@
+from tests.databases import postgres_url  # noqa: F401

@@ -1,0 +1,75 @@
+"""Real `dask scheduler` and `dask worker` processes on loopback, for tests and benchmarks."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tests.databases import free_port
+from tests.server import environment
+
+DASK = str(Path(sys.executable).with_name("dask"))
+ROOT = Path(__file__).parents[2]
+LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+
+
+class Cluster:
+    """Nothing runs until it is started, so the address can be given out before that."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.address = f"tcp://127.0.0.1:{self.port}"
+        self._processes = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in list(self._processes):
+            self.kill(process)
+
+    def start_scheduler(self):
+        return self._start("scheduler", f"--port={self.port}", path=[])
+
+    def start_worker(self, *options, threads=1, first_on_path=()):
+        """`first_on_path` are folders whose packages hide the installed ones."""
+        options = (f"--nthreads={threads}", f"--local-directory={self.folder}", *options)
+        return self._start("worker", self.address, *options, path=[*first_on_path, ROOT])
+
+    def kill(self, process):
+        """End a process and all that it started, as if their machine had failed."""
+        self._processes.remove(process)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+    def client(self):
+        from distributed import Client
+
+        return Client(self.address, set_as_default=False, timeout=120)
+
+    def _start(self, *words, path):
+        with (self.folder / "dask.log").open("a") as log:
+            process = subprocess.Popen(
+                [DASK, *words, *LOOPBACK],
+                env=environment() | {"PYTHONPATH": os.pathsep.join(map(str, path))},
+                cwd=self.folder,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self._processes.append(process)
+        return process
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

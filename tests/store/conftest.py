@@ -1,0 +1,1 @@
+from tests.databases import db, location, postgres_url  # noqa: F401
