@@ -1,0 +1,79 @@
+// The table of a job's candidates.
+
+import { get, post } from "../lib/api.js";
+import { go, h } from "../lib/dom.js";
+import { NONE, decimal, duration, valueText, whole } from "../lib/format.js";
+import { isNumber } from "../lib/json.js";
+import { firstMetric, metricLabel, metricName, scoreText, shown } from "../lib/metrics.js";
+import { action, downloadButton } from "../parts/buttons.js";
+import { card } from "../parts/layout.js";
+import { pagedTable, remote } from "../parts/table.js";
+
+export function candidateColumns(job) {
+  const { param_grid, scoring, search } = job.spec;
+  const names = new Set([param_grid].flat().flatMap(Object.keys));
+  const number = (title, key, text) => ({
+    title,
+    numeric: true,
+    cell: (candidate) => text(candidate[key]),
+    sortBy: (candidate) => candidate[key],
+  });
+  return [
+    { title: "Rank", cell: (candidate) => standing(job, candidate), sortBy: ({ rank }) => rank },
+    ...[...names].map(parameterColumn),
+    ...(search.kind === "halving" ? [number("Rows", "n_resources", whole)] : []),
+    ...[scoring].flat().map(scoreColumn),
+    number("Fit time", "fit_seconds", duration),
+  ];
+}
+
+function standing(job, { index, rank, tied_with_best, error }) {
+  if (error) return [h("span.badge.failed", "Failed"), h("small.reason", error)];
+  const tie = { title: "On these splits it cannot be told from the winner." };
+  const chosen = index === job.best_index && h("span.badge.succeeded", "Winner");
+  const tied = job.best_index != null && tied_with_best && h("span.badge", tie, "Tied");
+  return [h("span.rank", rank ? whole(rank) : NONE), chosen || tied];
+}
+
+function parameterColumn(name) {
+  const text = ({ params }) => (Object.hasOwn(params, name) ? valueText(params[name]) : null);
+  return {
+    title: name,
+    cell: (candidate) => h("code.clipped", { title: text(candidate) }, text(candidate) ?? NONE),
+    sortBy: (candidate) => (isNumber(candidate.params[name]) ? candidate.params[name] : text(candidate)),
+  };
+}
+
+function scoreColumn(metric) {
+  const cell = ({ mean, std }) =>
+    mean == null ? NONE : [h("strong", scoreText(metric, mean)), h("span.muted", ` ± ${decimal(std)}`)];
+  return {
+    title: metricName(metric),
+    numeric: true,
+    descending: shown(metric, 1) > 0,
+    cell: ({ scores }) => cell(scores[metric]),
+    sortBy: ({ scores }) => (scores[metric].mean == null ? null : shown(metric, scores[metric].mean)),
+  };
+}
+
+function refitColumn(job) {
+  const refit = async (candidate) => go(`/jobs/${(await post(`jobs/${job.id}/models`, { candidate })).id}`);
+  const cell = ({ index, error }) =>
+    !error && index !== job.best_index && action("Use instead", () => refit(index), "quiet small");
+  return { title: h("span.unseen", "Make a model"), numeric: true, cell };
+}
+
+/** Null if the job ended before it had any candidates. */
+export async function candidatesCard(job) {
+  const path = `jobs/${job.id}/results`;
+  const columns = [...candidateColumns(job), refitColumn(job)];
+  const source = remote(path, { sort: "rank" });
+  const [candidates, { warnings }] = await Promise.all([
+    pagedTable({ label: "Candidates", columns, source, size: 10 }),
+    get(path, { limit: 0 }),
+  ]);
+  const about = `${metricLabel(firstMetric(job.spec))}: the mean and spread over the splits.`;
+  const actions = downloadButton("Download CSV", `${job.id}-results.csv`, path, { query: { format: "csv" } });
+  const caveats = warnings.map(({ message }) => h("p.hint", message));
+  return candidates && card({ title: "Candidates", about, actions }, candidates, caveats);
+}

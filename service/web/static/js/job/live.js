@@ -1,0 +1,78 @@
+// A running job: its progress, and the leaders so far.
+
+import { get } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { pause } from "../lib/events.js";
+import { count, duration, whole } from "../lib/format.js";
+import { card } from "../parts/layout.js";
+import { notice, notices } from "../parts/states.js";
+import { table } from "../parts/table.js";
+import { candidateColumns } from "./candidates.js";
+
+const LEADERS = 10;
+const LEAST_REST_MS = 700;
+const REST_PER_WORK = 4; // so that watching a large job takes little from running it
+
+export function liveView(job, signal) {
+  const bar = h("progress", { "aria-label": "Cells done" });
+  const [share, cells, left] = [h("p.figure"), h("span"), h("span")];
+  const messages = h("div.stack");
+  const board = leaderboard(job, signal);
+
+  function update({ status, progress, warnings }) {
+    const { done, total, reused } = progress;
+    Object.assign(bar, { max: total, value: done });
+    share.textContent = `${Math.floor((100 * done) / total)}%`;
+    cells.textContent = `${whole(done)} of ${count(total, "cell")}${reused ? `, ${whole(reused)} reused` : ""}`;
+    left.textContent = outlook(status, progress);
+    fill(messages, notices(warnings));
+    board.update(done);
+  }
+
+  return {
+    element: [
+      h("section.card", share, bar, h("p.actions.apart.muted", cells, left)),
+      messages,
+      card({ title: "Leaderboard", about: "The best candidates so far." }, board.element),
+    ],
+    update,
+    stop: board.stop,
+    lost: () => fill(messages, notice("The connection was lost. Reconnecting…")),
+  };
+}
+
+function outlook(status, { done, total, eta_seconds }) {
+  if (status === "queued") return "Waiting for its turn";
+  if (done >= total) return "Fitting the winner";
+  if (eta_seconds == null) return "Working out the time left";
+  return eta_seconds < 10 ? "A few seconds left" : `About ${duration(Math.round(eta_seconds))} left`;
+}
+
+function leaderboard(job, signal) {
+  const element = h("div", h("p.empty", "The first scores will appear here."));
+  let [latest, shown, stopped] = [0, 0, false];
+
+  async function refresh() {
+    const asked = latest;
+    const { items } = await get(`jobs/${job.id}/results`, { sort: "rank", limit: LEADERS });
+    const ranked = items.filter(({ rank }) => rank);
+    shown = asked;
+    if (!ranked.length) return;
+    const fresh = table("Leaderboard", candidateColumns(job), ranked);
+    // Keeping the scroller keeps the reader's place in it.
+    const scroller = element.querySelector(".scroller");
+    fill(scroller ?? element, scroller ? fresh.firstChild : fresh);
+  }
+
+  async function keepFresh() {
+    while (!stopped && !signal.aborted) {
+      const started = performance.now();
+      // The event stream reports a lost connection, and the next round tries again.
+      if (latest !== shown) await refresh().catch(() => {});
+      await pause(Math.max(LEAST_REST_MS, REST_PER_WORK * (performance.now() - started)));
+    }
+  }
+
+  keepFresh();
+  return { element, update: (done) => (latest = done), stop: () => (stopped = true) };
+}

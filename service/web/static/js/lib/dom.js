@@ -1,0 +1,40 @@
+// Building elements. A string is always text, never markup.
+
+let ids = 0;
+
+/** `h("a.button", { href }, "Open")`. The attributes are optional; a function is a listener. */
+export function h(selector, ...content) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  const attributes = content[0]?.constructor === Object ? content.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name.replace(/^on/, ""), value);
+    else if (value === true) element.setAttribute(name, "");
+    else if (value !== false && value != null) element.setAttribute(name, value);
+  }
+  return fill(element, content);
+}
+
+/** Replaces an element's children. Lists are flattened; null, false and "" are left out. */
+export function fill(element, ...content) {
+  element.replaceChildren();
+  for (const child of content.flat(Infinity)) {
+    if (child != null && child !== false && child !== "") element.append(child);
+  }
+  return element;
+}
+
+/** Sets custom properties, since the Content-Security-Policy forbids `style` attributes. */
+export function styled(element, properties) {
+  for (const [name, value] of Object.entries(properties)) {
+    element.style.setProperty(`--${name}`, value);
+  }
+  return element;
+}
+
+export const newId = () => `id-${++ids}`;
+
+export function go(path) {
+  location.hash = path;
+}

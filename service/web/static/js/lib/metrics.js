@@ -1,0 +1,27 @@
+// scikit-learn negates errors so that higher always wins. The pages show the error itself.
+
+import { NONE, capital, decimal } from "./format.js";
+
+const SPELLINGS = { r2: "R²", d2: "D²", f1: "F1", roc: "ROC", auc: "AUC", ovr: "OvR", ovo: "OvO" };
+
+const isError = (metric) => metric.startsWith("neg_");
+
+/** The one that picks the winner. */
+export const firstMetric = (spec) => [spec.scoring].flat()[0];
+
+export function metricName(metric) {
+  const words = metric.replace(/^neg_/, "").split("_");
+  return capital(words.map((word) => SPELLINGS[word] ?? word).join(" "));
+}
+
+export const direction = (metric) => `${isError(metric) ? "lower" : "higher"} is better`;
+
+export const metricLabel = (metric) => `${metricName(metric)} (${direction(metric)})`;
+
+export const shown = (metric, score) => (isError(metric) ? -score : Number(score));
+
+export const scoreText = (metric, score) => (score == null ? NONE : decimal(shown(metric, score)));
+
+export function intervalEnds(metric, { low, high }) {
+  return [shown(metric, low), shown(metric, high)].sort((a, b) => a - b);
+}

@@ -1,0 +1,73 @@
+// Scoring a model on a file, or predicting for one.
+
+import { call, wasAborted } from "../lib/api.js";
+import { fill, h, styled } from "../lib/dom.js";
+import { count, decimal, whole } from "../lib/format.js";
+import { direction, metricName, scoreText } from "../lib/metrics.js";
+import { downloadButton } from "../parts/buttons.js";
+import { dropzone } from "../parts/dropzone.js";
+import { card, facts } from "../parts/layout.js";
+import { notices, problem, waiting } from "../parts/states.js";
+import { local, pagedTable, table } from "../parts/table.js";
+
+const MOST_CONFUSED = 30;
+
+export function fileCard({ id, target }) {
+  const answer = h("div.answer.stack");
+  let latest;
+
+  async function score(file) {
+    latest = file;
+    fill(answer, waiting(`Scoring ${file.name}…`));
+    const sent = { method: "POST", file };
+    const scored = call(`models/${id}/score`, sent).then(report);
+    const content = await scored.catch((error) => !wasAborted(error) && problem(error.message));
+    const asCsv = { ...sent, query: { format: "csv" } };
+    const download = downloadButton("Download predictions", "predictions.csv", `models/${id}/predict`, asCsv);
+    if (latest === file) fill(answer, h("div.actions.apart", h("strong", file.name), download), content);
+  }
+
+  const about = ["With a ", h("strong", target.name), " column it is scored. With or without, you get predictions."];
+  const zone = dropzone({ title: "Drop a file here, or choose one", about, onFile: score });
+  return card({ title: "Score a file" }, zone, answer);
+}
+
+async function report({ rows, scores, per_class, confusion_matrix, warnings }) {
+  const figure = ([name, score]) => [metricName(name), [scoreText(name, score), h("small", direction(name))]];
+  return [
+    notices(warnings),
+    facts([["Scored", count(rows, "row")], ...Object.entries(scores).map(figure)]),
+    per_class && (await classTable(per_class)),
+    confusion_matrix?.labels.length <= MOST_CONFUSED && confusion(confusion_matrix),
+  ];
+}
+
+function classTable(classes) {
+  const figure = (title, key, text = decimal) => ({
+    title,
+    numeric: true,
+    cell: (each) => text(each[key]),
+    sortBy: (each) => each[key],
+  });
+  const columns = [
+    { title: "Class", cell: ({ label }) => h("strong", String(label)) },
+    figure("Precision", "precision"),
+    figure("Recall", "recall"),
+    figure("F1", "f1"),
+    figure("Rows", "support", whole),
+  ];
+  return pagedTable({ label: "Classes", columns, source: local(classes), size: 10 });
+}
+
+function confusion({ labels, counts }) {
+  const totals = counts.map((row) => row.reduce((sum, each) => sum + each, 0));
+  const shaded = (actual, predicted) => {
+    const rows = counts[actual][predicted];
+    return styled(h("span", whole(rows)), { share: rows / (totals[actual] || 1) });
+  };
+  const columns = [
+    { title: "Actual ↓  Predicted →", cell: (actual) => h("strong", String(labels[actual])) },
+    ...labels.map((label, at) => ({ title: String(label), cell: (actual) => shaded(actual, at) })),
+  ];
+  return h("div.confusion", table("Confusion matrix", columns, [...labels.keys()]));
+}

@@ -1,0 +1,22 @@
+// Jobs and models know their dataset only by its id.
+
+import { find } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { link } from "./layout.js";
+
+const datasets = new Map();
+addEventListener("hashchange", () => datasets.clear());
+
+/** Fills itself in, with one request for each dataset on a page. */
+export function datasetLink(id, tab = "") {
+  const element = h("span", "…");
+  if (!datasets.has(id)) datasets.set(id, find(`datasets/${id}`));
+  datasets.get(id).then(
+    (found) => fill(element, found ? link(`/datasets/${id}${tab}`, found.name) : "Deleted dataset"),
+    () => {
+      datasets.delete(id);
+      fill(element, id);
+    },
+  );
+  return element;
+}

@@ -1,0 +1,138 @@
+// Tables. A column is { title, cell(item), numeric, sortBy(item), descending }.
+
+import { everything, get, wasAborted } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { whole } from "../lib/format.js";
+import { isNumber } from "../lib/json.js";
+import { problem, retryButton } from "./states.js";
+
+const TEXT_ORDER = new Intl.Collator("en", { numeric: true });
+
+/** A list of the API. Only the page on show is fetched, until a sort needs the rest. */
+export function remote(path, query) {
+  return {
+    slice: (offset, limit) => get(path, { ...query, offset, limit }),
+    all: () => everything(path, query),
+  };
+}
+
+export function local(items) {
+  return {
+    slice: (offset, limit) => ({ items: items.slice(offset, offset + limit), total: items.length }),
+    all: () => items,
+  };
+}
+
+export function table(label, columns, items) {
+  return frame(label, columns.map((column) => heading(column, column.title)), rows(columns, items));
+}
+
+function frame(label, headings, body) {
+  const element = h("table", { "aria-label": label }, h("thead", h("tr", headings)), body);
+  return h("div.scroller", { tabindex: 0, role: "group", "aria-label": label }, element);
+}
+
+const align = (column) => (column.numeric ? "numeric" : null);
+
+const heading = (column, content) => h("th", { scope: "col", class: align(column) }, content);
+
+function rows(columns, items, body = h("tbody")) {
+  const cells = (item) => columns.map((each) => h("td", { class: align(each) }, each.cell(item)));
+  return fill(body, items.map((item) => h("tr", cells(item))));
+}
+
+/** Numbers come before text, and what is missing comes last in either direction. */
+function sorted(items, { column, descending }) {
+  const compare = ([a], [b]) => {
+    if (a == null || b == null) return (a == null) - (b == null);
+    if (isNumber(a) !== isNumber(b)) return isNumber(b) - isNumber(a);
+    return (descending ? -1 : 1) * (isNumber(a) ? a - b : TEXT_ORDER.compare(a, b));
+  };
+  const keyed = items.map((item) => [column.sortBy(item), item]);
+  return keyed.sort(compare).map(([, item]) => item);
+}
+
+/** Shows one page of a source at a time, so a long list costs the browser no more than a short. */
+class PagedTable {
+  #offset = 0;
+  #total = 0;
+  #turn = 0;
+  #order = null;
+  #all = null;
+  #body = h("tbody");
+  #range = h("span", { role: "status" });
+  #trouble = h("div.error");
+
+  constructor({ label, columns, source, size = 20 }) {
+    Object.assign(this, { columns, source, size });
+    this.headings = columns.map((column) => heading(column, this.#title(column)));
+    this.back = this.#stepButton("Previous", -size);
+    this.on = this.#stepButton("Next", size);
+    this.pager = h("div.pager", this.#range, this.back, this.on);
+    const scroller = frame(label, this.headings, this.#body);
+    this.element = h("div.paged", scroller, this.#trouble, this.pager);
+  }
+
+  async show(offset, order) {
+    const turn = ++this.#turn;
+    const source = order ? (order.source ??= await this.#sorted(order)) : this.source;
+    const { items, total } = await source.slice(offset, this.size);
+    if (turn !== this.#turn) return total;
+    [this.#offset, this.#order, this.#total] = [offset, order, total];
+    rows(this.columns, items, this.#body);
+    this.#mark(items.length);
+    return total;
+  }
+
+  async #sorted(order) {
+    this.#all ??= await this.source.all();
+    return local(sorted(this.#all, order));
+  }
+
+  async #move(offset, order) {
+    this.element.ariaBusy = "true";
+    fill(this.#trouble);
+    try {
+      await this.show(offset, order);
+    } catch (error) {
+      const retry = retryButton(() => this.#move(offset, order));
+      if (!wasAborted(error)) fill(this.#trouble, problem(error.message, retry));
+    }
+    this.element.ariaBusy = null;
+  }
+
+  #title(column) {
+    if (!column.sortBy) return column.title;
+    const onclick = () => {
+      const again = this.#order?.column === column;
+      this.#move(0, { column, descending: again ? !this.#order.descending : column.descending });
+    };
+    return h("button.sort", { type: "button", onclick }, column.title);
+  }
+
+  #stepButton(label, step) {
+    const onclick = () => {
+      const offset = this.#offset + step;
+      if (offset >= 0 && offset < this.#total) this.#move(offset, this.#order);
+    };
+    return h("button.small", { type: "button", onclick }, label);
+  }
+
+  #mark(shown) {
+    const [first, last] = [this.#offset + 1, this.#offset + shown];
+    this.#range.textContent = `${whole(first)}–${whole(last)} of ${whole(this.#total)}`;
+    this.pager.hidden = first === 1 && last >= this.#total;
+    this.back.ariaDisabled = String(first === 1);
+    this.on.ariaDisabled = String(last >= this.#total);
+    const way = this.#order?.descending ? "descending" : "ascending";
+    this.headings.forEach((element, index) => {
+      element.ariaSort = this.columns[index] === this.#order?.column ? way : null;
+    });
+  }
+}
+
+/** The table with its first page loaded, or null if there is nothing to list. */
+export async function pagedTable(options) {
+  const paged = new PagedTable(options);
+  return (await paged.show(0, null)) ? paged.element : null;
+}
