@@ -26,6 +26,7 @@ def serve(settings: Settings) -> None:
         if not settings.dask:
             preload()
         # Imported here so that the workers' imports, on another core, overlap with these.
+        from service import web
         from service.api.app import create_app
         from service.api.services import Services
         from service.store import keys
@@ -38,7 +39,7 @@ def serve(settings: Settings) -> None:
                     f"This address needs a key. Here is one, shown only once: {secret}", flush=True
                 )
             config = uvicorn.Config(
-                create_app(services),
+                create_app(services, [web.router]),
                 lifespan="off",
                 ws="none",
                 log_config=None,
