@@ -54,7 +54,8 @@ class ReadOptions(Input):
         description="`true`, `false`, or the number of the row that holds the names, from 1.",
     )
     sheet: str | None = Field(
-        None, description="A workbook's sheet, by name or by number from 1. Default: the first."
+        None,
+        description="A workbook's sheet, by name or by number from 1. Default: the first table.",
     )
     date_format: str | None = Field(
         None, max_length=100, description="A `strptime` format, such as `%d/%m/%Y`."

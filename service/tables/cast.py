@@ -11,7 +11,7 @@ from service.errors import Invalid
 from service.schemas.common import Notice
 from service.schemas.datasets import Column, ColumnType, DecimalMark, ReadOptions
 from service.tables.cells import EXACT, Cells, Words, blank_out, flags, matches, without
-from service.tables.dates import STAMP, parse_dates, within_calendar
+from service.tables.dates import STAMP, from_serials, parse_dates, within_calendar
 from service.tables.missing import Markers, markers_of
 from service.tables.numbers import Numbers, Numerals, plain_numbers
 
@@ -102,7 +102,7 @@ class ColumnReader:
         if not self.cells.is_text or (decimal is None and self.column.decimal == ","):
             return None
         values = plain_numbers(self.cells.values, decimal, self.markers.values)
-        if values is None:
+        if values is None or (decimal is None and self._is_wary and values.type == pa.float64()):
             return None
         return Reading("number", self._unmarked(values), {"decimal": ","} if decimal == "," else {})
 
@@ -116,12 +116,21 @@ class ColumnReader:
         if decimal == "," or matches(texts, ",").any():
             reading.hints["decimal"] = decimal
         reading.hints["unit"] = unit
+        if (odd := numerals.odd_ones(decimal)).any():
+            reading.warn(
+                "mixed_decimals",
+                f"{words.place(odd)}, though the column's decimal mark is {decimal!r}. It was read "
+                f"by its own mark. If these are codes, set types to {self.cells.name}:category.",
+            )
         return reading, numbers
 
     def dates(self, words: Words, texts: pa.Array) -> Reading:
         given = self.style.options.date_format
         dates = parse_dates(texts, given or self.column.date_format, binding=bool(given))
-        reading = Reading("datetime", dates.values, {"date_format": dates.format})
+        values = dates.values
+        if self.column.type == "datetime" and values.null_count > texts.null_count:
+            values = pc.coalesce(values, from_serials(texts))
+        reading = Reading("datetime", values, {"date_format": dates.format})
         if dates.doubtful is not None:
             doubt = f"{words.place(dates.doubtful)}, and no date shows which part is the day."
             fix = "Set date_format to %d/%m/%Y or %m/%d/%Y, or write dates as 2024-01-31."
@@ -138,16 +147,27 @@ class ColumnReader:
         exact = self.cells.has_floats or not self.cells.is_text
         return "." if exact else self.style.options.decimal
 
+    @property
+    def _is_wary(self) -> bool:
+        """Between semicolons, 1.234 is as likely to mean a thousand and more."""
+        return self.style.may_guess and self.style.separator == ";"
+
     def _decimal(self, words: Words, numerals: Numerals, reading: Reading) -> DecimalMark:
         """The decimal mark of a column that does not show its own."""
-        style, commas, points = self.style, numerals.doubtful(","), numerals.doubtful(".")
-        known = style.decimal or self.column.decimal
-        if not commas.any() and not (points.any() and known == "," and style.separator):
-            return "," if known == "," and not points.any() else "."
-        # Between commas, 1.234 is too ordinary for a habit seen elsewhere to settle it.
-        if known and (commas.any() or style.separator != ","):
-            return known
-        guess: DecimalMark = "," if style.separator == ";" else "."
+        commas, points = numerals.doubtful(","), numerals.doubtful(".")
+        known, separator = self.style.decimal or self.column.decimal, self.style.separator
+        if commas.any():
+            is_open = known is None
+        elif not points.any():
+            is_open = False
+        elif separator is None:
+            return "."
+        else:
+            # Between commas, 1.234 is too ordinary for a habit seen elsewhere to settle it.
+            is_open = (known, separator) == (",", ",") or (known is None and self._is_wary)
+        if not is_open:
+            return known or "."
+        guess: DecimalMark = "," if separator == ";" and commas.any() else "."
         doubt = f"{words.place(commas | points)}, whose mark may be decimal or separate thousands."
         taken = f"The decimal mark was taken to be {guess!r}."
         self._doubt(reading, "decimal", doubt, taken, "Set decimal to '.' or ','.")

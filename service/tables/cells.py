@@ -91,7 +91,13 @@ def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
 
 
 def blank_out(values: pa.Array | pa.ChunkedArray, mask: Any) -> Any:
-    return pc.if_else(mask, pa.scalar(None, values.type), values)
+    """Null where the mask is true."""
+    if isinstance(values, pa.ChunkedArray) or values.offset:
+        return pc.if_else(mask, pa.scalar(None, values.type), values)
+    # A new validity bitmap alone, since long texts are costly to copy.
+    valid = pc.and_not(values.is_valid(), pa.array(mask).fill_null(False))
+    buffers = [valid.buffers()[1], *values.buffers()[1:]]
+    return pa.Array.from_buffers(values.type, len(values), buffers)
 
 
 def without(texts: pa.Array | pa.ChunkedArray, markers: frozenset[str]) -> Any:
@@ -110,8 +116,8 @@ def rewrite(texts: pa.Array, pattern: str, change: Callable[[str], str]) -> pa.A
 
 def spaced(values: pa.Array, most: int = 200) -> pa.Array:
     """A few values from all over an array, none of them null."""
-    values = values.drop_null()
-    return values.take(np.arange(0, len(values), len(values) // most + 1))
+    present = np.flatnonzero(flags(values.is_valid()))
+    return values.take(present[:: len(present) // most + 1])
 
 
 class Words:
@@ -119,10 +125,13 @@ class Words:
 
     def __init__(self, cells: Cells) -> None:
         self.cells = cells
-        encoded = pc.dictionary_encode(cells.values.cast(pa.large_string())).combine_chunks()
-        self.codes = encoded.indices
-        self.texts = rewrite(pc.utf8_trim(encoded.dictionary, SPACES), _NEEDS_CLEANING, clean)
-        self.were_clean = self.texts.equals(encoded.dictionary)
+        parts = pc.dictionary_encode(cells.values.cast(pa.large_string())).chunks
+        self.codes = pa.chunked_array([part.indices for part in parts], pa.int32()).combine_chunks()
+        self.texts = parts[-1].dictionary if parts else pa.array([], pa.large_string())
+        cleaned = rewrite(pc.utf8_trim(self.texts, SPACES), _NEEDS_CLEANING, clean)
+        self.were_clean = cleaned.equals(self.texts)
+        if not self.were_clean:
+            self.texts = cleaned
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -130,7 +139,8 @@ class Words:
 
     def spread(self, values: pa.Array) -> pa.Array:
         """From one value for each distinct text to one for each row."""
-        return values.take(self.codes)
+        are_all_distinct = len(self.texts) == len(self.codes)
+        return values if are_all_distinct else values.take(self.codes)
 
     def place(self, mask: np.ndarray) -> str:
         """The start of a message about the first cell whose text is flagged."""

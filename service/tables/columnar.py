@@ -1,5 +1,6 @@
 """Parquet files that people send."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -32,7 +33,9 @@ def _blocks(source: Source) -> Iterator[Block]:
     leaves = [metadata.schema.column(at) for at in range(metadata.num_columns)]
     texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
     index = {name: at for at, name in enumerate(unique_names(schema.names, source.notices))}
-    chosen = [(index[given], name) for given, name in source.choose(list(index))]
+    # pandas stores an unnamed index as a column, which it never shows.
+    names = [name for name in index if not re.fullmatch(r"__index_level_\d+__", name)]
+    chosen = [(index[given], name) for given, name in source.choose(names)]
     with pq.ParquetFile(source.path, metadata=metadata, read_dictionary=texts) as file:
         size = source.block_rows
         first, unpacked = 1, 0

@@ -27,12 +27,7 @@ def conform(
         sources = match_columns(names, have, "The dataset")
     rows, style = np.arange(first_row, first_row + len(frame)), Style()
     readings = [
-        cast(Cells(column.name, to_arrow(frame[source]), rows), _as_stored(column), style)
+        cast(Cells(column.name, to_arrow(frame[source]), rows), column, style)
         for column, source in zip(columns, sources, strict=True)
     ]
     return frame_of(names, [reading.values for reading in readings])
-
-
-def _as_stored(column: Column) -> Column:
-    """A marker that a dataset holds as text is one that it kept as a value."""
-    return column.model_copy(update={"kept_values": [*(column.kept_values or ()), "NA"]})

@@ -12,6 +12,7 @@ from service.tables.cells import blank_out, flags, matches
 
 STAMP = pa.timestamp("us")
 
+_SERIAL_OF_1970 = 25_569
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -67,6 +68,13 @@ def by_format(texts: pa.Array, date_format: str) -> pa.Array:
     texts = blank_out(texts, matches(texts, "^(now|today)$"))
     parsed = pd.to_datetime(texts.to_pandas(), format=date_format, errors="coerce", utc=True)
     return pa.array(parsed).cast(STAMP, safe=False)
+
+
+def from_serials(texts: pa.Array) -> pa.Array:
+    """Day numbers as spreadsheets count them, from 1927 to 2091."""
+    days = blank_out(texts, ~matches(texts, r"^[1-6]\d{4}(\.\d+)?$")).cast(pa.float64())
+    seconds = pc.round(pc.multiply(pc.subtract(days, _SERIAL_OF_1970), 86_400))
+    return seconds.cast(pa.int64()).cast(pa.timestamp("s")).cast(STAMP)
 
 
 def _day_first(date_format: str | None) -> bool | None:

@@ -19,7 +19,7 @@ from service.errors import Invalid
 from service.settings import MB
 from service.tables import dialect
 from service.tables.cells import Cells
-from service.tables.grid import blank, column_names, data_blocks, is_empty
+from service.tables.grid import blank, column_names, data_blocks
 from service.tables.layout import Layout, find_layout, head_rows, is_typed
 from service.tables.names import fold
 from service.tables.source import Block, Source
@@ -129,8 +129,8 @@ class _Delimited:
 
     def _counted(self, columns: Columns) -> Columns:
         for extra in columns[self.layout.width :]:
-            if not is_empty(extra):
-                self._check_width(self.next_row + int(blank(extra).argmin()), "more")
+            for at in np.flatnonzero(~blank(extra)):
+                self._check_width(self.next_row + int(at), "more")
         self.next_row += len(columns[0])
         return columns
 
@@ -154,7 +154,7 @@ class _Delimited:
 
     def _check_width(self, row: int, how: str) -> None:
         """Refuse a row whose cells cannot be placed, unless it is to be left out anyway."""
-        if str(row) in re.findall(r"\d+", self.source.options.skip_rows or ""):
+        if row in self.source.skip_rows:
             return
         fix = "Quote any value that holds the separator" if how == "more" else "Write NA in gaps"
         raise Invalid(

@@ -77,6 +77,7 @@ class _Try:
     evenness: float
     coverage: float
     typed: float
+    is_prose: bool = False
 
     @classmethod
     def of(cls, lines: list[str], separator: str) -> "_Try":
@@ -85,9 +86,12 @@ class _Try:
         if not widths:
             return cls(separator, rows, 1, 0, 0, 0)
         width, count = widths.most_common(1)[0]
-        cells = [cell for row in rows[-20:] if len(row) > 1 for cell in row[:50] if cell.strip()]
+        lower = rows[len(rows) // 2 :][-20:]
+        cells = [cell for row in lower if len(row) > 1 for cell in row[:50] if cell.strip()]
         typed = sum(map(is_typed, cells)) / max(len(cells), 1)
-        return cls(separator, rows, width, count / len(rows), widths.total() / len(rows), typed)
+        is_prose = not typed and any(", " in line for line in lines[-20:])
+        evenness, coverage = count / len(rows), widths.total() / len(rows)
+        return cls(separator, rows, width, evenness, coverage, typed, is_prose)
 
     @property
     def score(self) -> float:
@@ -101,12 +105,12 @@ class _Try:
         first = next(row for row in self.rows if len(row) > 1)
         has_names = self.typed > 0 and len(first) == self.width and not any(map(is_typed, first))
         if self.separator == SPACES:
-            fits = len(self.rows[0]) == self.width or has_names or self.typed > 0.9
+            fits = len(self.rows[0]) >= max(2, self.width - 1) or has_names or self.typed > 0.9
             return fits and self.evenness > 0.5 and self.typed > 0 and not self._is_one_number
         if len(self.rows[0]) > 1:
             return self.coverage >= 0.5 or has_names
         if self.separator == "," and not has_names:
-            return self.width > 2 and self.evenness >= 0.7 and not self._is_one_number
+            return self.evenness >= 0.7 and not self.is_prose and not self._is_one_number
         return self.evenness >= 0.5 or (has_names and len(self.rows[-1]) == self.width)
 
     @property

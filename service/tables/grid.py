@@ -108,10 +108,8 @@ def _warn_of_short_rows(block: Block, source: Source) -> None:
 def _drop_other_rows(block: Block, layout: Layout, source: Source) -> None:
     rows, option = block[0].rows, source.options.skip_rows
     empty = _rows_where(block, lambda at, values: blank(values))
-    skipped = np.zeros(len(rows), bool)
-    if option and option != "none":
-        skipped = np.isin(rows, [int(row) for row in option.split(",")])
-    elif not option and layout.units_row and layout.units_row in rows[:1000]:
+    skipped = np.isin(rows, list(source.skip_rows))
+    if not option and layout.units_row and layout.units_row in rows[:1000]:
         skipped = rows == layout.units_row
         _report(source, "units_row", block, int(skipped.argmax()), "units")
     if not option and (header := layout.header) and len(block) > 1:
@@ -214,7 +212,8 @@ def _drop_totals(block: Block, source: Source, has_all_rows: bool) -> None:
     if label is not None and _equal(block[label].values, row[label]).sum() > 1:
         return
     sums = _count_sums(block, row) if has_all_rows else 0
-    is_out_of_place = label is not None and (is_typed(above[label]) or (has_gaps and len(words) == 1))
+    is_bare = has_gaps and len(words) == 1
+    is_out_of_place = label is not None and (is_typed(above[label]) or is_bare)
     if sums >= (2 if label is None else 1) or is_out_of_place:
         _drop_from(block, last, source, "totals_row", "totals")
     elif label is not None:

@@ -1,5 +1,7 @@
 """Deciding a column's type from its cells."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +15,8 @@ from service.tables.names import fold, shown
 from service.tables.numbers import SIGN, Numerals, find_unit
 
 _MOST_STRAYS = 100
+# Chinese and Japanese have no spaces, and about two characters to a word.
+_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
 _NATIVE: tuple[ColumnType, ...] = ("boolean", "datetime", "number")
 
 
@@ -51,17 +55,16 @@ def _written_as(cells: Cells, date_format: str) -> bool:
 
 
 def _from_text(reader: ColumnReader, words: Words) -> Reading:
+    """A sample of the distinct texts says which type is worth trying on all of them."""
     texts = without(words.texts, reader.markers.values)
-    sample = spaced(texts)
-    date_format = reader.style.options.date_format
-    if len(sample) == 0:
-        return _words(reader, words)
-    if len(sample) < 20 and matches(sample, "(?i)^(true|false)$").all():
+    sample, date_format = spaced(texts), reader.style.options.date_format
+    if 0 < len(sample) < 20 and matches(sample, "(?i)^(true|false)$").all():
         return reader.finish(words, booleans(texts))
-    if matches(sample, r"\d").any():
-        dated = parse_dates(sample, date_format).values
-        if 2 * dated.null_count <= len(sample):
-            return _settle(reader, words, texts, reader.dates(words, texts))
+    if not matches(sample, r"\pN").any():
+        return _words(reader, words)
+    may_be_dates = date_format or matches(sample, r"\d\d\D+\d|\d\D+\d\d|\D\d{4}$").any()
+    if may_be_dates and 2 * parse_dates(sample, date_format).values.null_count <= len(sample):
+        return _settle(reader, words, texts, reader.dates(words, texts))
     unit = find_unit(sample)
     fits = Numerals(sample, unit).fits
     if (fits["."] | fits[","]).mean() >= 0.2:
@@ -148,25 +151,24 @@ def _words(reader: ColumnReader, words: Words, kind: ColumnType | None = None) -
             )
             reading.warn("na_kept", f"{words.place(is_na)}, {message}")
     texts = without(words.texts, markers.words)
-    levels = texts.drop_null() if words.were_clean else pc.unique(texts.drop_null())
-    reading.values, reading.distinct = words.spread(texts), len(levels)
+    levels = texts if words.were_clean else pc.unique(texts)
+    reading.values, reading.distinct = words.spread(texts), len(levels) - levels.null_count
     reading.hints["kept_values"] = list(markers.kept) or None
     present = len(reading.values) - reading.values.null_count
     reading.type = kind or ("text" if _is_prose(levels, present) else "category")
     if reading.type == "category" and len(levels) <= 1000:
-        _warn_of_twins(reading, words, levels.to_pylist())
+        _warn_of_twins(reading, words, levels.drop_null().to_pylist())
     return reading
 
 
 def _is_prose(levels: pa.Array, present: int) -> bool:
     """Whether the values are several words long and seldom repeat."""
-    if len(levels) < 5:
+    count = len(levels) - levels.null_count
+    if count < 5:
         return False
-    sample = spaced(levels)
-    # Chinese and Japanese have no spaces, and about two characters to a word.
-    word = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[^\s\p{Han}\p{Hiragana}\p{Katakana}]+"
-    length = pc.mean(pc.count_substring_regex(pc.utf8_slice_codeunits(sample, 0, 200), word))
-    return length.as_py() >= 3 and (2 * len(levels) > present or len(levels) * length.as_py() > 150)
+    sample = spaced(levels).to_pylist()
+    length = sum(len(_WORD.findall(text[:200])) for text in sample) / len(sample)
+    return length >= 3 and (2 * count > present or count * length > 150)
 
 
 def _warn_of_twins(reading: Reading, words: Words, levels: list[str]) -> None:

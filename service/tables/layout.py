@@ -74,7 +74,8 @@ class _Head:
     def __init__(self, rows: Sequence[Row], above: int, source: Source) -> None:
         self.source = source
         cleaned = ((at, [clean(cell) for cell in row]) for at, row in enumerate(rows))
-        self.rows = {at: row for at, row in cleaned if at >= above and any(row)}
+        wanted = ((at, row) for at, row in cleaned if at + 1 not in source.skip_rows)
+        self.rows = {at: row for at, row in wanted if at >= above and any(row)}
         if not self.rows:
             raise no_rows()
         self.order = list(self.rows)
@@ -160,7 +161,8 @@ class _Head:
     def _is_title(self, row: Row, below: Row, is_apart: bool) -> bool:
         """Whether a row could be a title, an export detail, or names for groups of columns."""
         filled = [cell for cell in row if cell]
-        if filled[0].startswith("#") and len(filled[0]) > 1 and not self._is_names(row):
+        is_labelled = filled[0].startswith("# ") or (len(filled) == 2 and filled[0].endswith(":"))
+        if is_labelled and self.typed:
             return True
         if self._is_names(row) and len(set(filled)) >= self.used:
             return False
@@ -168,7 +170,7 @@ class _Head:
             return len(filled) == 1 and self.used > 2
         count = len(set(filled)) if self._is_names(row) else len(filled)
         is_sparse = count < self.used and count <= max(2, (self.used + 1) // 2)
-        is_detail = len(filled) == 2 and (filled[0].endswith(":") or is_apart)
+        is_detail = len(filled) == 2 and is_apart
         if is_sparse and self._is_names(row) and self._is_names(below):
             return not any(_UNIT.fullmatch(cell.lower()) for cell in self._typed_cells(below))
         return is_sparse or (is_detail and bool(self.typed))
@@ -195,7 +197,7 @@ class _Head:
             return self._unsure(top, verdict) if recurring else verdict
         if _is_series(cells) and not _is_series(self._typed_cells(self.body[-1])):
             return self._unsure(top, True)
-        if words or not numbers:
+        if words or not any(cells):
             return self._unsure(top, not recurring)
         if texts and not recurring and any(map(self._repeats, texts)):
             return self._unsure(top, False)

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,7 @@ from service.tables.cells import EXACT, blank_out, flags, matches, rewrite, spac
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥￥₹₩₽₺₪฿])"
 SIGN = re.compile(rf"{_CURRENCY}|%")
 _BESIDE = re.compile(rf"[-−(]?({_CURRENCY}) ?[-−(]?[\d.,' ]+\)?|[-+−(]?[\d.,' ]*\d\)? ?(\D{{1,8}})")
-_DOUBTFUL = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_OTHER: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
 
 def _pattern(decimal: str, group: str) -> str:
@@ -96,21 +95,29 @@ class Numerals:
 
     def doubtful(self, mark: str) -> np.ndarray:
         """The texts such as 1,234, whose `mark` could be the decimal mark or a separator."""
-        return matches(self.texts, _DOUBTFUL.replace("[.,]", f"[{mark}]"))
+        return matches(self.texts, rf"^[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
+
+    def odd_ones(self, decimal: DecimalMark) -> np.ndarray:
+        """The texts that are numbers only with the other mark, as 2,5 is among 1.5 and 3.5."""
+        return self.fits[_OTHER[decimal]] & ~self.fits[decimal]
 
     def parse(self, decimal: DecimalMark) -> "Numbers":
-        texts = blank_out(self.texts, ~self.fits[decimal])
-        group = "," if decimal == "." else "."
-        texts = pc.replace_substring_regex(texts, rf"^\+|[{group} ']", "")
-        texts = pc.replace_substring(texts, ",", ".")
-        whole = matches(texts, r"^-?\d+$")
+        texts, odd = self._bare(decimal, self.fits[decimal]), self.odd_ones(decimal)
+        if odd.any():
+            texts = pc.coalesce(texts, self._bare(_OTHER[decimal], odd))
         floats = texts.cast(pa.float64())
-        huge = whole & flags(pc.greater_equal(pc.abs(floats), float(EXACT)))
+        all_whole = not matches(texts, "[.eE]").any()
+        huge = flags(pc.greater_equal(pc.abs(floats), float(EXACT))) & all_whole
         infinite = flags(pc.is_inf(floats)) | matches(self.texts, r"(?i)^[+-]?(inf(inity)?|∞)$")
-        all_whole = whole.sum() == len(texts) - texts.null_count
         values = floats.cast(pa.int64()) if all_whole and not huge.any() else floats
         padded = matches(self.texts, r"^0\d+$") & all_whole
-        return Numbers(blank_out(values, infinite), infinite, huge & all_whole, padded)
+        return Numbers(blank_out(values, infinite), infinite, huge, padded)
+
+    def _bare(self, decimal: DecimalMark, mask: np.ndarray) -> pa.Array:
+        texts = pc.ascii_ltrim(blank_out(self.texts, ~mask), "+")
+        for separator in (_OTHER[decimal], " ", "'"):
+            texts = pc.replace_substring(texts, separator, "")
+        return pc.replace_substring(texts, ",", ".")
 
 
 def _to_ascii(text: str) -> str:
@@ -131,5 +138,4 @@ def file_decimal(columns: list[pa.ChunkedArray]) -> DecimalMark | None:
     """The decimal mark that the first rows of a file agree on."""
     heads = [column.slice(0, 200) for column in columns[:500] if column.type == pa.string()]
     texts = pa.chunked_array([chunk for head in heads for chunk in head.chunks], pa.string())
-    bare = partial(pc.utf8_trim, characters=" \t\xa0%$€£")
-    return Numerals(bare(texts.combine_chunks())).proven()
+    return Numerals(pc.utf8_trim(texts.combine_chunks(), " \t\xa0%$€£")).proven()

@@ -20,7 +20,7 @@ from service.tables.grid import is_empty
 from service.tables.infer import infer
 from service.tables.names import NameIndex, listed, shown
 from service.tables.numbers import file_decimal
-from service.tables.profile import describe, warn_of_sentinel
+from service.tables.profile import describe, review_numbers
 from service.tables.records import STARTS_AS_JSON, read_records
 from service.tables.source import Block, Source, no_rows
 from service.tables.table import Table
@@ -172,7 +172,7 @@ def _typed(block: Block, source: Source, width: int | None) -> list[tuple[Readin
         else:
             reading = infer(cells, style, given.get(cells.name))
             if reading.type == "number":
-                warn_of_sentinel(cells, reading)
+                review_numbers(cells, reading)
         return reading, describe(cells.name, reading, width)
 
     with ThreadPoolExecutor(min(pa.cpu_count(), 4) if is_long else 1) as pool:

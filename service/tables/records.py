@@ -10,10 +10,12 @@ import numpy as np
 
 from service.errors import Invalid
 from service.tables.cells import from_python
-from service.tables.names import NameIndex, place_columns, shown, unique_names, unnamed
+from service.tables.names import NameIndex, fold, place_columns, shown, unique_names, unnamed
 from service.tables.source import Block, Source
 
-STARTS_AS_JSON = re.compile(r'\ufeff?\s*(\[\s*([\[{\]]|$)|\{\s*["}])')
+# A code fence or a comment on a line of its own.
+_ASIDE = re.compile(r"^[ \t]*(?:```|//|#).*", re.MULTILINE)
+STARTS_AS_JSON = re.compile(r'\ufeff?\s*(?:(?:```|//|#).*\n\s*)*(\[\s*([\[{\]]|$)|\{\s*["}])')
 
 Record = dict[str, Any]
 
@@ -28,7 +30,7 @@ def read_records(source: Source) -> Iterator[Block]:
 
 
 def _records(file: TextIO, source: Source) -> Iterator[Record]:
-    lines = (line for line in enumerate(file, 1) if line[1].strip())
+    lines = (line for line in enumerate(file, 1) if line[1].strip() and not _ASIDE.match(line[1]))
     head = list(islice(lines, 2))
     if len(head) == 2 and head[0][1].strip()[-1] in "}]" and head[1][1].strip()[0] in "{[":
         source.read_as.format = "jsonl"
@@ -36,7 +38,7 @@ def _records(file: TextIO, source: Source) -> Iterator[Record]:
     else:
         source.read_as.format = "json"
         file.seek(0)
-        rows = _rows_in(_parse(file.read(), 1))
+        rows = _rows_in(_parse(_ASIDE.sub("", file.read()), 1))
     return (_record(row, number, source) for number, row in enumerate(rows, 1))
 
 
@@ -102,10 +104,7 @@ def _record(row: Any, number: int, source: Source) -> Record:
 
 
 def _block(records: list[Record], rows: np.ndarray, source: Source) -> Block:
-    keys = list(dict.fromkeys(chain.from_iterable(records)))
-    source.check_shape(len(records), len(keys))
-    if re.search("[\ud800-\udfff]", "".join(keys)):
-        raise Invalid("A column name is not valid Unicode.", "file")
+    keys = _keys(records, source)
     by_name = dict(zip(unique_names(keys, source.notices), keys, strict=True))
     if source.expect and rows[0] > 1:
         # Records may leave out what is missing, even for a whole block.
@@ -118,6 +117,22 @@ def _block(records: list[Record], rows: np.ndarray, source: Source) -> Block:
         _warn_of_nesting(name, values, rows, source)
         block.append(from_python(name, values, rows))
     return block
+
+
+def _keys(records: list[Record], source: Source) -> list[str]:
+    """Every key. One that some records merely spell another way is respelled in them."""
+    keys = dict.fromkeys(chain.from_iterable(records))
+    source.check_shape(len(records), len(keys))
+    if re.search("[\ud800-\udfff]", "".join(keys)):
+        raise Invalid("A column name is not valid Unicode.", "file")
+    first_spelling: dict[str, str] = {}
+    for key in list(keys):
+        first = first_spelling.setdefault(fold(key), key)
+        if first != key and not any(key in record and first in record for record in records):
+            del keys[key]
+            for record in (record for record in records if key in record):
+                record[first] = record.pop(key)
+    return list(keys)
 
 
 def _warn_of_nesting(name: str, values: list[Any], rows: np.ndarray, source: Source) -> None:

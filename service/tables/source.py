@@ -1,7 +1,9 @@
 """A file that is being read, and what every format needs to know about it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from service.errors import Invalid, TooLarge
@@ -30,6 +32,10 @@ class Source:
     read_as: ReadAs = field(default_factory=lambda: ReadAs(format="csv"))
     # The columns that the file gives no name, and that are left out if they hold nothing.
     unnamed: set[str] = field(default_factory=set)
+
+    @cached_property
+    def skip_rows(self) -> frozenset[int]:
+        return frozenset(map(int, re.findall(r"\d+", self.options.skip_rows or "")))
 
     def warn(self, code: str, message: str) -> None:
         """Only the first of each kind is kept."""

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 import charset_normalizer
 
@@ -16,7 +18,8 @@ from service.errors import Invalid
 from service.settings import MB
 from service.tables.source import Source
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
+# With ASCII on the list, the library settles on sound UTF-8 without weighing it against the rest.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "gb18030"]
 _SAMPLE_BYTES = 64 * 1024
 _NOT_PLAIN = re.compile(rb"[\x00\x80-\xff]")
 
@@ -40,7 +43,7 @@ def gunzip(source: Source, cleanup: ExitStack) -> None:
 
 def to_utf8(source: Source, cleanup: ExitStack) -> None:
     """Leave `source.path` at UTF-8 text, which may start with a byte-order mark."""
-    encoding = source.options.encoding or _encoding(source.path)
+    encoding = source.options.encoding or _encoding(source)
     source.read_as.encoding = codecs.lookup(encoding).name
     if source.read_as.encoding == "utf-8":
         return
@@ -59,23 +62,44 @@ def wrong_encoding(encoding: str | None = None) -> Invalid:
     )
 
 
-def _encoding(path: Path) -> str:
-    match = charset_normalizer.from_bytes(_telling_lines(path), cp_isolation=_ENCODINGS).best()
-    if match is None:
+def _encoding(source: Source) -> str:
+    matches = charset_normalizer.from_bytes(_telling_lines(source.path), cp_isolation=_ENCODINGS)
+    if (best := matches.best()) is None:
         raise wrong_encoding()
-    return match.encoding
+    close = [match.encoding for match in matches if match.chaos < best.chaos + 0.02]
+    if len(close) > 1 and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", str(best))):
+        source.warn(
+            "ambiguous_encoding",
+            f"The file was read as {best.encoding}, which gives {word[0]!r}. If that looks wrong, "
+            f"set encoding, perhaps to {close[1]}.",
+        )
+    return "utf_8" if best.encoding == "ascii" else best.encoding
 
 
 def _telling_lines(path: Path) -> bytes:
-    """The first lines that are not plain ASCII: the others read the same in any encoding."""
-    sample = bytearray()
+    """The first few lines, and the first ones that are not plain ASCII, wherever they are."""
+    lines, size = [], 0
     with path.open("rb") as file:
-        while len(sample) < _SAMPLE_BYTES and (block := file.read(MB) + file.readline(MB)):
+        head = [_whole_lines(file, 1) for _ in range(5)]
+        while size < _SAMPLE_BYTES and (block := _whole_lines(file, _SAMPLE_BYTES)):
             if not block.isascii() or b"\0" in block:
-                for line in filter(_NOT_PLAIN.search, block.splitlines(keepends=True)):
-                    sample += line if len(sample) < _SAMPLE_BYTES else b""
+                found = list(filter(_NOT_PLAIN.search, block.splitlines(keepends=True)))
+                lines += found
+                size += sum(map(len, found))
+    sample = b"".join(head + lines)
     # A cut after a line end may fall inside a two-byte unit.
-    return bytes(sample + b"\n" * (len(sample) % 2))
+    return sample + b"\n" * (len(sample) % 2)
+
+
+def _whole_lines(file: BinaryIO, at_least: int) -> bytes:
+    """A very long line is cut, but after a byte that cannot be part of a longer character."""
+    block = file.read(at_least - 1) + file.readline(MB)
+    if not block.endswith(b"\n"):
+        after = file.read(_SAMPLE_BYTES)
+        end = match.end() if (match := re.search(rb"[\0-/]", after)) else len(after)
+        file.seek(end - len(after), os.SEEK_CUR)
+        block += after[:end]
+    return block
 
 
 def _scratch_file(cleanup: ExitStack) -> Path:

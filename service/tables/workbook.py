@@ -7,14 +7,20 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from service.errors import Invalid, did_you_mean
 from service.tables.cells import EXACT, from_python, to_text
 from service.tables.grid import column_names, data_blocks
 from service.tables.layout import find_layout, head_rows
 from service.tables.names import find_column, listed, shown
-from service.tables.source import Block, Source
+from service.tables.source import Block, Source, no_rows
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
 _ROW_NUMBER = re.compile(rb"""row\s[^<>]*?\br=["'](\d+)["'][^<>]*>\s*<(?:\w+:)?c(?: [^r<>]*)?>""")
@@ -26,8 +32,8 @@ _CELL_BYTES = 32
 def read_workbook(source: Source) -> Iterator[Block]:
     source.read_as.format = "xlsx"
     try:
-        filled_sheets = _check_size(source)
-        grid = _grid(source, filled_sheets)
+        _check_size(source)
+        grid = _grid(source)
     except (BadZipFile, CalamineError, zlib.error, EOFError, RuntimeError, ValueError, OSError):
         raise Invalid("The workbook is damaged or locked. Save it again as xlsx.", "file") from None
     head = [[to_text(cell) for cell in row] for row in grid[: head_rows(source)]]
@@ -46,21 +52,29 @@ def _value(cell: Any) -> Any:
     return None if cell == "" else cell
 
 
-def _grid(source: Source, filled_sheets: int) -> list[list[Any]]:
+def _grid(source: Source) -> list[list[Any]]:
     with source.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        sheets.sort(key=lambda sheet: sheet.visible != SheetVisibleEnum.Visible)
-        names, asked = [sheet.name for sheet in sheets], source.options.sheet
-        for name in [_named_sheet(asked, names)] if asked else names:
-            source.read_as.sheet = name
-            sheet = book.get_sheet_by_name(name)
-            if sheet.height:
-                if filled_sheets > 1 and not asked:
-                    others = listed([other for other in names if other != name])
-                    message = f"Only sheet {shown(name)} was read. Set sheet to read {others}."
-                    source.warn("other_sheets", message)
-                return sheet.to_python(skip_empty_area=False)
-    return []
+        if asked := source.options.sheet:
+            sheet = book.get_sheet_by_name(_named_sheet(asked, [sheet.name for sheet in sheets]))
+        else:
+            names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+            sheet = _first_table([book.get_sheet_by_name(name) for name in names], source)
+        source.read_as.sheet = sheet.name
+        return sheet.to_python(skip_empty_area=False) if sheet.height else []
+
+
+def _first_table(sheets: list[CalamineSheet], source: Source) -> CalamineSheet:
+    """The first sheet that is more than a cover or a page of notes."""
+    sizes = {sheet.name: sheet.height * sheet.width for sheet in sheets}
+    enough = min(max(sizes.values(), default=0) / 5, 200)
+    chosen = next((sheet for sheet in sheets if sizes[sheet.name] > enough), None)
+    if chosen is None:
+        raise no_rows()
+    if others := [name for name, size in sizes.items() if size and name != chosen.name]:
+        message = f"Only sheet {shown(chosen.name)} was read. Set sheet to read {listed(others)}."
+        source.warn("other_sheets", message)
+    return chosen
 
 
 def _named_sheet(asked: str, names: list[str]) -> str:
@@ -70,8 +84,8 @@ def _named_sheet(asked: str, names: list[str]) -> str:
     raise Invalid(f"The workbook has no sheet {shown(asked)}.{did_you_mean(asked, names)}", "sheet")
 
 
-def _check_size(source: Source) -> int:
-    """Refuse a small file that would fill the memory. Returns how many sheets hold cells."""
+def _check_size(source: Source) -> None:
+    """Refuse a small file that would fill the memory."""
     with ZipFile(source.path) as archive:
         parts = archive.infolist()
         source.check_bytes(sum(part.file_size for part in parts))
@@ -84,12 +98,12 @@ def _check_size(source: Source) -> int:
         shared = [p for p in parts if p.filename.lower().endswith("sharedstrings.xml")]
         texts = re.split(rb"</(?:\w+:)?si>", archive.read(shared[0])) if shared else []
         sizes = [len(text) for text in texts]
-        return sum(_check_sheet(archive.read(part), sizes, source) for part in parts)
+        source.check_bytes(sum(_sheet_bytes(archive.read(part), sizes, source) for part in parts))
 
 
-def _check_sheet(xml: bytes, text_sizes: list[int], source: Source) -> bool:
+def _sheet_bytes(xml: bytes, text_sizes: list[int], source: Source) -> int:
     if b"sheetData" not in xml:
-        return False
+        return 0
     cells = _FILLED_CELL.findall(xml)
     numbers = {number for _, number in cells}.union(_ROW_NUMBER.findall(xml))
     height = max((int(number[:12]) for number in numbers), default=0)
@@ -97,8 +111,7 @@ def _check_sheet(xml: bytes, text_sizes: list[int], source: Source) -> bool:
     source.check_columns(width)
     used = (int(index) for index in _SHARED_CELL.findall(xml))
     text = sum(text_sizes[index] for index in used if index < len(text_sizes))
-    source.check_bytes(_CELL_BYTES * height * max(width, 1) + text)
-    return height > 0
+    return _CELL_BYTES * height * max(width, 1) + text
 
 
 def _column_number(letters: bytes) -> int:

@@ -1,0 +1,45 @@
+"""Stored frames and the built-in samples."""
+
+import pandas as pd
+import pytest
+from sklearn import datasets
+
+from service.errors import NotFound
+from service.tables.parquet import from_parquet, parquet_batches, parquet_slice, to_parquet
+from service.tables.samples import SAMPLES, sample
+from tests.tables.files import assert_same, clean_frame
+
+LONG = pd.DataFrame({"n": range(150_000)})
+
+
+def test_dtypes_come_back():
+    frame = clean_frame().assign(
+        maybe=pd.array([True, None] * 3, "boolean"), nothing=pd.array([None] * 6, "str")
+    )
+    assert_same(from_parquet(to_parquet(frame)), frame)
+
+
+@pytest.mark.parametrize(
+    ("offset", "limit"), [(0, 3), (65_530, 10), (65_536, 1), (149_999, 5), (150_000, 5), (9, 0)]
+)
+def test_slices(offset, limit):
+    frame = parquet_slice(to_parquet(LONG), offset, limit)
+    assert_same(frame, LONG[offset : offset + limit].reset_index(drop=True))
+
+
+def test_batches():
+    batches = list(parquet_batches(to_parquet(LONG), 40_000))
+    assert max(map(len, batches)) == 40_000
+    assert_same(pd.concat(batches, ignore_index=True), LONG)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_samples_are_those_of_scikit_learn(name):
+    table = sample(name)
+    assert_same(table.frame, getattr(datasets, f"load_{name}")(as_frame=True).frame)
+    assert [column.name for column in table.columns] == list(table.frame)
+
+
+def test_an_unknown_sample():
+    with pytest.raises(NotFound, match="Did you mean 'iris'"):
+        sample("irs")
