@@ -65,7 +65,10 @@ class _Metric:
 
     def method_of(self, model: Any) -> str:
         """The first of the scorer's ways to predict that the model has."""
-        return next((name for name in self._methods if hasattr(model, name)), self._methods[0])
+        for name in self._methods:
+            if hasattr(model, name):
+                return name
+        raise AttributeError(f"{type(model).__name__} has none of {self._methods}.")
 
     def score(self, method: str, response: np.ndarray, truth: Truth, rows: np.ndarray) -> Scored:
         """The score of what `method` returned for these rows."""
@@ -120,7 +123,7 @@ class Judge:
     ) -> "Judge | None":
         """A judge for these scorers, or None if one of them needs the fitted pipeline itself."""
         known = {name: _as_metric_scorer(scorer, kind) for name, scorer in scorers.items()}
-        if any(type(scorer) is not _Scorer for scorer in known.values()):
+        if not all(map(_reads_a_response, known.values())):
             return None
         return cls([_Metric(name, scorer, target, classifies) for name, scorer in known.items()])
 
@@ -136,6 +139,10 @@ class Judge:
                 responses[method] = predict(method)
             scores.append(metric.score(method, responses[method], truth, rows))
         return scores
+
+
+def _reads_a_response(scorer: Any) -> bool:
+    return type(scorer) is _Scorer and "predict_log_proba" not in scorer._response_method
 
 
 def _as_metric_scorer(scorer: Any, kind: Any) -> Any:

@@ -12,6 +12,7 @@ from service.tuning.sweeps.boosting import GradientBoosting, HistogramBoosting
 from service.tuning.sweeps.forest import Forest
 from service.tuning.sweeps.inert import inert
 from service.tuning.sweeps.lightgbm import LightGBM
+from service.tuning.sweeps.logistic import Logistic
 from service.tuning.sweeps.neighbours import Neighbours
 from service.tuning.sweeps.ridge import Ridge
 from service.tuning.sweeps.svm import SupportVectors
@@ -25,6 +26,7 @@ SWEEPS: tuple[Sweep, ...] = (
     GradientBoosting(),
     HistogramBoosting(),
     LightGBM(),
+    Logistic(),
     Neighbours(),
     Ridge(),
     SingleTree(),

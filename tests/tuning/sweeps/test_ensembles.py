@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn import ensemble
+from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier, XGBRegressor
+
+from service.tuning.catalogue.tree import with_own_labels
+from service.tuning.sweeps.growing import Grower
+from tests.tuning.oracle import assert_like_stock, fits_per_split, grid_of, rows, splits_of, work_of
+
+LENGTH = "n_estimators"
+
+
+def work_for(model, **fields):
+    classifies = hasattr(model, "predict_proba")
+    scoring = ["neg_log_loss", "accuracy"] if classifies else None
+    return work_of(model, *rows(classes=3 * classifies, levels=5), scoring, **fields)
+
+
+@pytest.mark.parametrize(
+    ("model", "length"),
+    [
+        (ensemble.RandomForestClassifier(random_state=0), LENGTH),
+        (ensemble.RandomForestClassifier(random_state=0, ccp_alpha=0.01), LENGTH),
+        (ensemble.ExtraTreesRegressor(random_state=0), LENGTH),
+        (ensemble.BaggingClassifier(random_state=0), LENGTH),
+        (ensemble.BaggingRegressor(random_state=0), LENGTH),
+        (ensemble.AdaBoostClassifier(random_state=0), LENGTH),
+        (ensemble.AdaBoostRegressor(random_state=0), LENGTH),
+        (ensemble.GradientBoostingClassifier(random_state=0), LENGTH),
+        (ensemble.GradientBoostingRegressor(random_state=0, n_iter_no_change=1, tol=9), LENGTH),
+        (ensemble.HistGradientBoostingClassifier(), "max_iter"),
+        (ensemble.HistGradientBoostingRegressor(), "max_iter"),
+        (LGBMClassifier(verbose=-1, n_jobs=1), LENGTH),
+        (XGBRegressor(n_jobs=1), LENGTH),
+        (with_own_labels(XGBClassifier(n_jobs=1)), "model__xgboost__n_estimators"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_one_fit_serves_every_length(model, length):
+    work, candidates = work_for(model, return_train_score=True), grid_of({length: [4, 1, 6]})
+    assert fits_per_split(work, candidates, type(model)) == 1
+    assert_like_stock(work, candidates, splits_of(work)[:1])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [LGBMClassifier(boosting_type="dart", verbose=-1), XGBRegressor(booster="dart", rate_drop=0.5)],
+    ids=["lightgbm", "xgboost"],
+)
+def test_dart_is_fitted_for_each_length(model):
+    assert fits_per_split(work_for(model), grid_of({LENGTH: [2, 4]}), type(model)) == 2
+
+
+def test_a_forest_reuses_the_trees_that_a_depth_does_not_limit():
+    work = work_for(ensemble.RandomForestRegressor(random_state=0))
+    candidates = grid_of({LENGTH: [2, 5], "max_depth": [2, 40, None]})
+    assert fits_per_split(work, candidates, Grower, "grow") == 2 * 5
+
+
+def test_a_forest_grown_on_threads_adds_up_in_order():
+    work = work_of(ensemble.RandomForestRegressor(random_state=0), *rows(900, 0))
+    candidates = grid_of({LENGTH: [3, 12], "max_depth": [3, 14]})
+    assert_like_stock(work, candidates, splits_of(work)[:1], threads=3)
+
+
+def test_a_forest_with_missing_values():
+    X, y = rows()
+    X[::7, 0] = np.nan
+    work = work_of(ensemble.RandomForestClassifier(random_state=0), X, y, ["neg_log_loss"])
+    assert_like_stock(work, grid_of({LENGTH: [2, 4]}))
+    assert fits_per_split(work, grid_of({LENGTH: [2, 4]}), ensemble.RandomForestClassifier) == 1
+
+
+def test_one_tree_serves_every_depth_that_it_does_not_reach():
+    work = work_for(DecisionTreeClassifier(random_state=0))
+    assert_like_stock(work, grid_of({"max_depth": [*range(1, 14), None]}))
+    assert fits_per_split(work, grid_of({"max_depth": [30, 40, None]}), DecisionTreeClassifier) == 1

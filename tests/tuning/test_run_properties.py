@@ -1,0 +1,19 @@
+"""Random searches give stock `GridSearchCV`'s scores and ranks. SEARCH_SEEDS=200 runs more."""
+
+import os
+
+import pytest
+
+from tests.tuning.draws import FAMILIES, Draw
+from tests.tuning.oracle import assert_like_stock
+
+SEEDS = int(os.environ.get("SEARCH_SEEDS", 3))
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_random_search_equals_stock(family, seed):
+    draw = Draw(family, seed)
+    rounds = "svm" in family and not draw.classes
+    tolerance = 1e-9 if rounds else 0.0
+    assert_like_stock(draw.work, draw.candidates, draw.splits, tolerance, draw.threads)
