@@ -9,6 +9,7 @@ from sqlalchemy import insert, select
 from sqlmodel import SQLModel
 
 from service.errors import Conflict, Invalid
+from service.store import revision
 from service.store.database import Database
 from service.store.migrate import open_database
 from service.store.tables import Revision
@@ -44,6 +45,7 @@ def copy(source: Database, target: Database) -> dict[str, int]:
             for some in rows.partitions():
                 writing.execute(insert(table), [dict(row) for row in some])
                 counts[table.name] += len(some)
+        revision.bump(writing)  # for servers that already run on the target
     return counts
 
 

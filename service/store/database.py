@@ -15,6 +15,18 @@ from service.errors import FoldwiseError, Invalid, StorageFull, Unavailable
 
 _WRITE_LOCK = 0x466F6C64  # PostgreSQL names an advisory lock by a number
 _UNIX_EPOCH_AS_JULIAN_DAY = 2440587.5
+_PERMISSION_DENIED = "42501"
+_ANY_TEXT = ("UTF8", "SQL_ASCII")
+
+# A host that vanishes is noticed in half a minute, and not in the system's two hours.
+_LIBPQ_DEFAULTS = {
+    "application_name": "foldwise",
+    "connect_timeout": "5",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
 
 
 class Database:
@@ -33,7 +45,10 @@ class Database:
             self._turn = nullcontext()
 
     def __str__(self) -> str:
-        return str(self.url.database) if self.is_sqlite else self.url.render_as_string()
+        if self.is_sqlite:
+            return str(self.url.database)
+        # The query may hold a password too.
+        return self.url.set(drivername="postgresql", query={}).render_as_string()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -74,9 +89,10 @@ class Database:
         """Turn a failure of the database, as opposed to one of ours, into a clear error."""
         try:
             yield
-        except (IntegrityError, ProgrammingError):
-            raise
         except DBAPIError as error:
+            denied = getattr(error.orig, "sqlstate", None) == _PERMISSION_DENIED
+            if isinstance(error, IntegrityError | ProgrammingError) and not denied:
+                raise
             raise self._explain(error.orig) from error
         except sqlite3.Error as error:
             raise self._explain(error) from error
@@ -89,7 +105,8 @@ class Database:
                 "Free some space and try again."
             )
         reason = str(cause).strip().partition("\n")[0]
-        return Unavailable(f"The database {self} cannot be used: {reason}.")
+        fix = " Make its user the database's owner." if code == _PERMISSION_DENIED else ""
+        return Unavailable(f"The database {self} cannot be used: {reason}.{fix}")
 
 
 def _url(location: str) -> URL:
@@ -140,8 +157,7 @@ def _sqlite(url: URL) -> Engine:
 def _postgres(url: URL) -> Engine:
     try:
         engine = create_engine(
-            url,
-            connect_args={"connect_timeout": 5},
+            url.set(query={**_LIBPQ_DEFAULTS, **url.query, "client_encoding": "utf8"}),
             pool_pre_ping=True,
             pool_size=8,
             max_overflow=16,
@@ -153,8 +169,13 @@ def _postgres(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
+        if (encoding := connection.info.parameter_status("server_encoding")) not in _ANY_TEXT:
+            raise Unavailable(
+                f"The database {url.database} has the encoding {encoding}, which cannot hold all "
+                "text. Create one with ENCODING 'UTF8'."
+            )
         # A server that freezes inside a transaction must not hold its locks for ever.
-        connection.execute("SET idle_in_transaction_session_timeout = '15s'")
+        connection.execute("SET idle_in_transaction_session_timeout = '15s'; SET TIME ZONE 'UTC'")
         connection.commit()
 
     return engine

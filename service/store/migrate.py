@@ -13,6 +13,8 @@ from service.errors import Unavailable
 from service.store.database import Database
 
 _PACKAGE = Path(__file__).parents[1]
+# Other programs use Alembic too, so ours is known by a table that every format has.
+_MARK = "cell_batches"
 
 
 def open_database(location: str) -> Database:
@@ -32,6 +34,11 @@ def upgrade(db: Database) -> None:
     scripts = ScriptDirectory.from_config(config)
     with db.write() as session:
         connection = session.connection()
+        tables = inspect(connection).get_table_names()
+        if tables and _MARK not in tables:
+            raise Unavailable(
+                f"The database {db} holds another program's tables. Give Foldwise its own."
+            )
         current = MigrationContext.configure(connection).get_current_revision()
         if current == scripts.get_current_head():
             return
@@ -39,10 +46,6 @@ def upgrade(db: Database) -> None:
             raise Unavailable(
                 f"The database {db} has format {current}, which is from a newer release than "
                 f"Foldwise {__version__}. Upgrade Foldwise; the database was not changed."
-            )
-        if not current and inspect(connection).get_table_names():
-            raise Unavailable(
-                f"The database {db} holds another program's tables. Give Foldwise its own."
             )
         config.attributes["connection"] = connection
         command.upgrade(config, "head")

@@ -1,5 +1,6 @@
 """The queue: claiming a job, keeping the claim, and writing under it."""
 
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -59,13 +60,16 @@ def claim(db: Database, running_here: Collection[str]) -> Claim | None:
 
 def renew(db: Database, claims: Collection[Claim], seconds: float = LEASE_SECONDS) -> set[str]:
     """Set the leases to end after `seconds`, and return the ids of the jobs still held."""
-    renewing = update(JobRow).where(
+    held = select(JobRow.id).where(
         col(JobRow.id).in_([each.job.id for each in claims]),
         col(JobRow.claim).in_([each.token for each in claims]),
     )
-    renewing = renewing.values(lease_until=db.clock + seconds)
+    # A job in a long write cannot be claimed meanwhile, and must not hold up the others' leases.
+    free = held.with_for_update(skip_locked=True)
+    renewing = update(JobRow).where(col(JobRow.id).in_(free)).values(lease_until=db.clock + seconds)
     with db.write(alone=False) as session:
-        return set(session.connection().scalars(renewing.returning(col(JobRow.id))))
+        session.connection().execute(renewing)
+        return set(session.exec(held))
 
 
 @contextmanager
@@ -76,7 +80,10 @@ def holding(db: Database, held: Claim, **changes: Any) -> Iterator[Session]:
     with db.write(alone=False) as session:
         if not session.connection().execute(fence).rowcount:
             raise ClaimLost
+        started = time.monotonic()
         yield session
+        if time.monotonic() - started > LEASE_SECONDS / 2:  # or it would commit a lapsed lease
+            session.connection().execute(fence)
 
 
 def ending(job: Job) -> dict[str, Any]:
