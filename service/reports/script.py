@@ -122,7 +122,7 @@ class _Writer:
         yield 'print("best_score:", best_score)'
         if self._problem.holdout:
             yield "X_holdout, y_holdout = holdout[features], holdout[target]"
-            yield "holdout_scores = {name: f(model, X_holdout, y_holdout) for name, f in scorers.items()}"
+            yield "holdout_scores = {k: f(model, X_holdout, y_holdout) for k, f in scorers.items()}"
             yield 'print("holdout_scores:", holdout_scores)'
         if self._spec.nested_cv is not None:
             yield self.source.assign("\nnested_scores", self._nested())
@@ -193,7 +193,7 @@ class _Writer:
 
     def _notes(self) -> Iterator[str]:
         if self._tried:
-            yield "# scikit-learn has no Bayesian search. These are the candidates that the job tried."
+            yield "# scikit-learn has no Bayesian search. These are the job's candidates."
             if self._spec.nested_cv is not None:
                 yield "# The job searched afresh in each outer split, so its nested score differs."
         elif self._kind == "bayes":

@@ -121,6 +121,8 @@ class Source:
     def _object(self, value: Any) -> Code | Brackets:
         if isinstance(value, type | np.ufunc) or inspect.isroutine(value) or value is np.ravel:
             return self._reference(value)
+        if value is pd.NA:
+            return Code(f"{self.module('pandas')}.NA")
         if hasattr(value, "_score_func"):
             options = {"response_method": value._response_method} | value._kwargs
             errors = {"greater_is_better": False} if value._sign < 0 else {}

@@ -15,7 +15,7 @@ from service.tuning.run import fit_candidate
 from service.tuning.trials import finite
 from service.tuning.trust.dummy import Baseline, baseline
 from service.tuning.trust.examiner import Examiner, joined_weights, part_of
-from service.tuning.trust.interval import interval
+from service.tuning.trust.interval import interval, median_interval
 
 __all__ = ["Baseline", "Refit", "baseline", "fit_on_training_rows", "refit"]
 
@@ -65,5 +65,9 @@ def _examine(
     def score_on(some: np.ndarray) -> float:
         return scorers[0](part_of(predict, some), rows[some])
 
-    bounds = interval(metrics[0], scores[0], score_on, holdout, in_time_order(problem.spec))
+    ordered = in_time_order(problem.spec)
+    if metrics[0] == "neg_median_absolute_error" and np.isfinite(scores[0]):
+        bounds = median_interval(np.abs(predict("predict") - holdout.y), holdout, ordered)
+    else:
+        bounds = interval(metrics[0], scores[0], score_on, holdout, ordered)
     return dict(zip(metrics, map(finite, scores), strict=True)), bounds

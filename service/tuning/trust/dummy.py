@@ -23,7 +23,7 @@ class _Dummy:
     A split then costs only as much as its test rows, which matters to leave-one-out.
     """
 
-    predict_proba = None  # a scorer only checks that the name is there
+    predict = predict_proba = None  # a scorer only checks that the names are there
 
     def __init__(self, problem: Problem) -> None:
         self._examiner = Examiner(problem)

@@ -76,7 +76,7 @@ class _Reading:
             code="holdout_worse",
             message=f"The hold-out's {self._name}, {self._text(job.holdout_score)}, is clearly "
             f"worse than the search's {self._text(self._score)}. The winner may have been lucky, "
-            "or the hold-out's rows differ. Expect the hold-out's figure; nested_cv can confirm it.",
+            "or the hold-out's rows differ. Expect its figure, or check with nested_cv.",
         )
 
     def edge_of_grid(self) -> Finding | None:

@@ -50,6 +50,27 @@ def interval(
     return Interval(low=low, high=high, level=LEVEL, method=f"{kind}_jackknife")
 
 
+def median_interval(errors: np.ndarray, rows: Rows, ordered: bool) -> Interval | None:
+    """For the negated median of these errors, whose variance a jackknife gets wrong.
+
+    Woodruff's way: bound the share of rows at or below the median, and read off those quantiles.
+    """
+    weights = np.ones(len(errors)) if rows.sample_weight is None else rows.sample_weight
+
+    def quantile(share: float) -> float:
+        return np.quantile(errors, share, weights=weights, method="inverted_cdf")
+
+    below = weights * (errors <= quantile(0.5))
+    with np.errstate(invalid="ignore"):
+        shares = interval(
+            "accuracy", 0.5, lambda at: below[at].sum() / weights[at].sum(), rows, ordered
+        )
+    if shares is None:
+        return None
+    low, high = -quantile(shares.high), -quantile(shares.low)
+    return Interval(low=low, high=high, level=LEVEL, method="order_statistics")
+
+
 def _bounds(
     metric: str, score: float, error: float, t: float, evidence: Callable[[], int]
 ) -> tuple[float, float]:

@@ -1,0 +1,55 @@
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from service.reports.csv import frame_csv, results_csv
+from tests.tuning.finished import job_of, made_up, trials_of
+from tests.tuning.tables import problem_of, stock_search
+
+
+def rows_of(data):
+    return list(csv.reader(io.StringIO(data.decode(), newline="")))
+
+
+@pytest.mark.parametrize("dtype", ["str", object, "category"])
+@pytest.mark.parametrize(
+    "text", ["=1+1", "+a", "-1+1", "@a", "\t=1", "\r=1", "  =1", "＝1", "-1\n=2"]
+)
+def test_text_cannot_become_a_formula(text, dtype):
+    frame = pd.DataFrame({text: pd.Series([text], dtype=dtype)})
+    assert rows_of(frame_csv(frame)) == [[f"'{text}"]] * 2
+    assert frame.iloc[0, 0] == text
+
+
+def test_numbers_and_plain_text_stay_as_they_are():
+    mixed = pd.Series([-1, "-2.5e-3", None], dtype=object)
+    frame = pd.DataFrame({"n": [-1.5, 2, np.nan], "m": mixed, "t": ["a\r=b", '甜,"', "a-b"]})
+    expected = [["-1.5", "-1", "a\r=b"], ["2.0", "-2.5e-3", '甜,"'], ["", "", "a-b"]]
+    assert rows_of(frame_csv(frame, header=False)) == expected
+
+
+def test_results_are_cv_results():
+    problem = problem_of(
+        param_grid={"model__n_neighbors": [1, 3, 9]},
+        scoring=["accuracy", "neg_log_loss"],
+        return_train_score=True,
+        cv=3,
+    )
+    data = results_csv(trials_of(problem), job_of(problem))
+    ours = pd.read_csv(io.BytesIO(data))
+    stock = pd.DataFrame(stock_search(problem).cv_results_)
+    assert list(ours) == list(stock)
+    compared = stock.filter(regex="test|train|param_").columns
+    np.testing.assert_allclose(ours[compared], stock[compared].astype(float), rtol=1e-14)
+
+
+def test_results_of_a_running_job_keep_1_and_1_point_0_apart():
+    job = job_of(problem_of(cv=2))
+    trials = [made_up([1, 1], {"max_features": 1}), made_up([1, None], {"max_features": 1.0})]
+    found = pd.read_csv(io.BytesIO(results_csv(trials, job)), dtype=str).fillna("")
+    assert found.param_max_features.tolist() == ["1", "1.0"]
+    assert found.rank_test_score.tolist() == ["1", ""]
+    assert len(rows_of(results_csv([], job))) == 1

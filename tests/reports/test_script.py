@@ -1,0 +1,176 @@
+import ast
+import runpy
+import subprocess
+import sys
+from functools import partial
+
+import joblib
+import numpy as np
+import pytest
+
+from service.reports.script import script
+from service.schemas.datasets import Dataset
+from service.tables.parquet import to_parquet
+from service.tables.samples import sample
+from service.tuning.refit import refit
+from service.tuning.strategies import nested_scores
+from tests.tuning.finished import evaluate, finish
+from tests.tuning.tables import messy_table, numeric_table, problem_of, table_of
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+RNG = np.random.default_rng(0)
+EXTRA = {"g": RNG.integers(0, 12, 120), "w": RNG.uniform(0.2, 3, 120)}
+BINARY, AMOUNTS = numeric_table(120, ("a", "b", "b"), **EXTRA), numeric_table(120, None, **EXTRA)
+K, C = {"n_neighbors": {"range": [1, 14, 2]}}, {"C": [0.01, 1]}
+DRAWN = {
+    "C": {"loguniform": [0.01, 9]},
+    "tol": {"uniform": [0.01, 0.1]},
+    "degree": {"randint": [1, 4]},
+}
+TREE = {"estimator": "DecisionTreeClassifier", "params": {"max_depth": 2}}
+JOBS = {
+    "every column type": (
+        messy_table(),
+        "LogisticRegression",
+        {"param_grid": C, "scoring": ["f1", "roc_auc"]},
+    ),
+    "labels with gaps": (
+        table_of(
+            BINARY.frame.assign(
+                target=(BINARY.frame.target == "a").astype("boolean").mask(EXTRA["g"] == 3)
+            )
+        ),
+        "GaussianNB",
+        {"scoring": "f1"},
+    ),
+    "first class positive": (BINARY, "GaussianNB", {"scoring": ["roc_auc", "average_precision"]}),
+    "groups, weights, nested": (
+        BINARY,
+        "LogisticRegression",
+        {
+            "param_grid": C,
+            "groups": "g",
+            "sample_weight": "w",
+            "nested_cv": 2,
+            "holdout": {"size": 30},
+            "refit_on": "all",
+        },
+    ),
+    "order": (AMOUNTS, "Ridge", {"order_by": "g", "scoring": "neg_mean_absolute_error"}),
+    "random": (
+        "iris",
+        "SVC",
+        {"param_grid": DRAWN, "search": {"kind": "random", "n_iter": 3}, "seed": 5},
+    ),
+    "bayes": (
+        "iris",
+        "SVC",
+        {"param_grid": DRAWN, "search": {"kind": "bayes", "n_iter": 9}, "holdout": None},
+    ),
+    "halving": (
+        BINARY,
+        "KNeighborsClassifier",
+        {"param_grid": K, "search": {"kind": "halving"}, "scoring": ["accuracy", "f1"]},
+    ),
+    "simplest": (
+        "iris",
+        "KNeighborsClassifier",
+        {
+            "param_grid": K,
+            "select": "one_standard_error",
+            "scoring": ["accuracy", "f1_macro"],
+            "preprocessing": "none",
+        },
+    ),
+    "swaps": (
+        BINARY,
+        "SVC",
+        {
+            "steps": [
+                {
+                    "name": "pick",
+                    "estimator": "SelectKBest",
+                    "params": {"score_func": "mutual_info_classif", "k": 2},
+                }
+            ],
+            "param_grid": [C | {"pick": ["passthrough", {"estimator": "PCA"}]}, {"model": [TREE]}],
+        },
+    ),
+    "keys that differ by estimator": (
+        BINARY,
+        "LGBMClassifier",
+        {"param_grid": {"model": ["LGBMClassifier", "XGBClassifier"], "n_estimators": [3]}},
+    ),
+    "threshold": (
+        BINARY,
+        "TunedThresholdClassifierCV",
+        {"params": {"estimator": TREE, "scoring": "f1", "cv": 2, "thresholds": 5}},
+    ),
+    "transformed target": (
+        messy_table(task="regression"),
+        "TransformedTargetRegressor",
+        {"params": {"regressor": {"estimator": "Ridge"}, "func": "log"}, "features": ["size"]},
+    ),
+}
+
+
+def written(table, problem, trials, folder):
+    """The script's path and its argument."""
+    id, table = (table, sample(table)) if isinstance(table, str) else ("data_1", table)
+    fields = {
+        "columns": table.columns,
+        "read_as": table.read_as,
+        "warnings": [],
+        "created_at": None,
+    }
+    dataset = Dataset(id=id, name='"""\nname', rows=len(table.frame), **fields)
+    (folder / "job.py").write_text(script(problem, dataset, trials), encoding="utf-8")
+    (folder / "data_1.parquet").write_bytes(to_parquet(table.frame))
+    return [str(folder / "job.py"), str(folder / "data_1.parquet")]
+
+
+def run(argv, monkeypatch):
+    monkeypatch.setattr(sys, "argv", argv)
+    with joblib.parallel_config("sequential"):
+        return runpy.run_path(argv[0])
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_the_script_gets_the_jobs_numbers(name, tmp_path, monkeypatch):
+    table, estimator, fields = JOBS[name]
+    problem = problem_of(table, estimator, cv=2, **fields)
+    trials, job = finish(problem)
+    got = run(written(table, problem, trials, tmp_path), monkeypatch)
+    results, same = got["search"].cv_results_, partial(pytest.approx, abs=1e-12)
+    for index, column in enumerate(key for key in results if key.startswith("mean_test_")):
+        assert results[column].tolist() == same([trial.mean(index) for trial in trials])
+    assert (got["search"].best_index_, got["best_score"]) == (job.best_index, same(job.best_score))
+    assert got.get("holdout_scores", {}) == same(job.holdout_scores or {})
+    nested = nested_scores(problem, partial(evaluate, problem))
+    assert list(got.get("nested_scores", [])) == same(nested)
+    served = refit(problem, job.best_params).pipeline.predict(problem.train.X)
+    assert got["model"].predict(problem.train.X).tolist() == same(served.tolist())
+
+
+def test_it_runs_by_itself_and_imports_only_public_names(tmp_path):
+    problem = problem_of(BINARY, param_grid=K, cv=2)
+    trials, job = finish(problem)
+    path, _ = written(BINARY, problem, trials, tmp_path)
+    done = subprocess.run([sys.executable, path], cwd=tmp_path, capture_output=True, text=True)
+    assert f"best_score: {job.best_score}\n" in done.stdout, done.stderr
+    text = (tmp_path / "job.py").read_text()
+    assert "service" not in text and "._" not in text and len(text.splitlines()) < 60
+
+
+def test_users_text_stays_inside_literals(tmp_path, monkeypatch):
+    odd = ['"""\nmarker = 1\n"""', "'); marker = 1 #", "甜\\", '{marker}"', "\u2028marker\r"]
+    frame = numeric_table(120, odd[:2], **EXTRA).frame.drop(columns="g")
+    table = table_of(frame.set_axis(odd, axis=1))
+    problem = problem_of(
+        table, "GaussianNB", target=odd[3], sample_weight=odd[4], scoring="f1", cv=2
+    )
+    trials, job = finish(problem)
+    got = run(written(table, problem, trials, tmp_path), monkeypatch)
+    assert (got["features"], got["best_score"]) == (odd[:3], pytest.approx(job.best_score))
+    tree = ast.parse((tmp_path / "job.py").read_text(encoding="utf-8"))
+    assert "marker" not in {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
