@@ -17,6 +17,7 @@ from service.tables.names import shown
 
 # Above this, a float no longer holds every whole number.
 EXACT = 2**53
+_SLICE = 32_768
 _NEEDS_CLEANING = (
     r"[\p{M}\x{A0}\x{0374}\x{037E}\x{0387}\x{0958}-\x{0B5D}\x{1161}-\x{11FF}\x{1F71}-\x{2001}"
     r"\x{2126}-\x{212B}\x{F900}-\x{FB4E}]"
@@ -114,6 +115,10 @@ def rewrite(texts: pa.Array, pattern: str, change: Callable[[str], str]) -> pa.A
     return texts
 
 
+def _cleaned(texts: pa.Array) -> pa.Array:
+    return rewrite(pc.utf8_trim(texts, SPACES), _NEEDS_CLEANING, clean)
+
+
 def spaced(values: pa.Array, most: int = 200) -> pa.Array:
     """A few values from all over an array, none of them null."""
     present = np.flatnonzero(flags(values.is_valid()))
@@ -127,11 +132,11 @@ class Words:
         self.cells = cells
         parts = pc.dictionary_encode(cells.values.cast(pa.large_string())).chunks
         self.codes = pa.chunked_array([part.indices for part in parts], pa.int32()).combine_chunks()
-        self.texts = parts[-1].dictionary if parts else pa.array([], pa.large_string())
-        cleaned = rewrite(pc.utf8_trim(self.texts, SPACES), _NEEDS_CLEANING, clean)
-        self.were_clean = cleaned.equals(self.texts)
-        if not self.were_clean:
-            self.texts = cleaned
+        texts = parts[-1].dictionary if parts else pa.array([], pa.large_string())
+        # Looking at a slice at a time spares a copy of a long column of free text.
+        slices = (texts.slice(at, _SLICE) for at in range(0, len(texts), _SLICE))
+        self.were_clean = all(_cleaned(part).equals(part) for part in slices)
+        self.texts = texts if self.were_clean else _cleaned(texts)
 
     @cached_property
     def counts(self) -> np.ndarray:

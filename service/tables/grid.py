@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from service.tables.cells import Cells, flags, to_text
 from service.tables.layout import Layout, is_typed
 from service.tables.missing import SPACES, clean
-from service.tables.names import place_columns, shown, unique_names
+from service.tables.names import original_positions, place_columns, shown, unique_names
 from service.tables.numbers import Numerals
 from service.tables.source import Block, Source
 
@@ -82,8 +82,7 @@ def _positions(block: Block, layout: Layout, source: Source) -> dict[str, int]:
 
 def _is_positional(source: Source) -> bool:
     """Named columns are never matched by position unless the sender says there is no header."""
-    are_unnamed = all(re.fullmatch(r"column_\d+", c.name) for c in source.expect or ())
-    return are_unnamed or source.options.header == "false"
+    return bool(original_positions(source.expect or ())) or source.options.header == "false"
 
 
 def _finished(block: Block, positions: dict[str, int], source: Source) -> Block:

@@ -1,5 +1,6 @@
 """Typed frames as Parquet bytes, which is how datasets are stored."""
 
+import io
 from collections.abc import Iterator
 
 import pandas as pd
@@ -16,11 +17,11 @@ def to_parquet(frame: pd.DataFrame) -> bytes:
     table = pa.table([to_arrow(column) for _, column in frame.items()], names=names)
     # Measurements seldom repeat, so a dictionary of them is built only to be thrown away.
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
-    sink = pa.BufferOutputStream()
+    sink = io.BytesIO()
     pq.write_table(
         table, sink, row_group_size=_GROUP_ROWS, use_dictionary=repeating, write_statistics=False
     )
-    return sink.getvalue().to_pybytes()
+    return sink.getvalue()
 
 
 def from_parquet(data: bytes) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow as pa
 from service.errors import Invalid, did_you_mean
 from service.schemas.common import Notice
 from service.schemas.datasets import Column, ColumnType, ReadOptions
-from service.settings import Settings
+from service.settings import MB, Settings
 from service.tables.cast import Reading, Style, cast
 from service.tables.columnar import read_parquet
 from service.tables.delimited import read_delimited
@@ -43,6 +44,7 @@ _OTHER_FORMATS = {
     b"<?xml": "XML",
 }
 _MOST_OF_A_KIND = 5
+_LARGE = 8 * MB
 
 
 def read_table(
@@ -61,9 +63,11 @@ def read_table(
     if expect is None:
         _drop_unnamed_empty_columns(block, source)
     width = len(block) if source.read_as.header is False and expect is None else None
-    readings, columns = zip(*_typed(block, source, width), strict=True)
+    is_large = sum(cells.values.get_total_buffer_size() for cells in block) > _LARGE
+    readings, columns = zip(*_typed(block, source, width, is_large), strict=True)
     _record_decisions(columns, source)
-    frame = frame_of([column.name for column in columns], [one.values for one in readings])
+    names = [column.name for column in columns]
+    frame = frame_of(names, [reading.values for reading in readings], shared=is_large)
     return Table(frame, list(columns), source.read_as, _warnings(source, columns, readings))
 
 
@@ -158,11 +162,13 @@ def _style(block: Block, source: Source) -> Style:
     return Style(source.options, source.read_as.separator, decimal, source.expect is None)
 
 
-def _typed(block: Block, source: Source, width: int | None) -> list[tuple[Reading, Column]]:
+def _typed(
+    block: Block, source: Source, width: int | None, is_large: bool
+) -> list[tuple[Reading, Column]]:
     """Empties `block`, so that the text of each column is freed as soon as it has been read."""
     style = _style(block, source)
     given = {} if source.expect else _given_types(source.options, [cells.name for cells in block])
-    waiting, is_long = dict(enumerate(block)), len(block[0].rows) > 20_000
+    waiting = dict(enumerate(block))
     block.clear()
 
     def read(at: int) -> tuple[Reading, Column]:
@@ -175,19 +181,23 @@ def _typed(block: Block, source: Source, width: int | None) -> list[tuple[Readin
                 review_numbers(cells, reading)
         return reading, describe(cells.name, reading, width)
 
-    with ThreadPoolExecutor(min(pa.cpu_count(), 4) if is_long else 1) as pool:
-        return list(pool.map(read, range(len(waiting))))
+    if not is_large:
+        return [read(at) for at in range(len(waiting))]
+    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+        typed = list(pool.map(read, range(len(waiting))))
+    pa.default_memory_pool().release_unused()
+    return typed
 
 
 def _given_types(options: ReadOptions, names: list[str]) -> dict[str, ColumnType]:
-    index, given = NameIndex(names), {}
+    index, given = NameIndex(names), dict[str, Any]()
     for entry in options.types or ():
         name, _, kind = entry.rpartition(":")
         if len(found := index.candidates(name)) != 1:
             hint = did_you_mean(name, names)
             raise Invalid(f"types names {shown(name)}, which is not a column.{hint}", "types")
         given[found[0]] = kind
-    return given  # type: ignore[return-value]
+    return given
 
 
 def _record_decisions(columns: Sequence[Column], source: Source) -> None:

@@ -16,10 +16,14 @@ import charset_normalizer
 
 from service.errors import Invalid
 from service.settings import MB
+from service.tables.names import shown
 from service.tables.source import Source
 
 # With ASCII on the list, the library settles on sound UTF-8 without weighing it against the rest.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "gb18030"]
+_UNMARKED = ("cp1252", "gb18030")
+_ENOUGH_LETTERS = 4
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _SAMPLE_BYTES = 64 * 1024
 _NOT_PLAIN = re.compile(rb"[\x00\x80-\xff]")
 
@@ -63,15 +67,16 @@ def wrong_encoding(encoding: str | None = None) -> Invalid:
 
 
 def _encoding(source: Source) -> str:
-    matches = charset_normalizer.from_bytes(_telling_lines(source.path), cp_isolation=_ENCODINGS)
-    if (best := matches.best()) is None:
+    sample = _telling_lines(source.path)
+    best = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS).best()
+    if best is None:
         raise wrong_encoding()
-    close = [match.encoding for match in matches if match.chaos < best.chaos + 0.02]
-    if len(close) > 1 and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", str(best))):
+    if best.encoding in _UNMARKED and len(set(_NOT_ASCII.findall(str(best)))) < _ENOUGH_LETTERS:
+        word = next((word for word in re.split(r"[\s,;]", str(best)) if not word.isascii()), "")
         source.warn(
             "ambiguous_encoding",
-            f"The file was read as {best.encoding}, which gives {word[0]!r}. If that looks wrong, "
-            f"set encoding, perhaps to {close[1]}.",
+            f"The file has few letters that show its encoding. It was read as {best.encoding}, "
+            f"which gives {shown(word)}. If that looks wrong, set encoding.",
         )
     return "utf_8" if best.encoding == "ascii" else best.encoding
 

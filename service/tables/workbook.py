@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
@@ -54,12 +55,13 @@ def _value(cell: Any) -> Any:
 
 def _grid(source: Source) -> list[list[Any]]:
     with source.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if asked := source.options.sheet:
-            sheet = book.get_sheet_by_name(_named_sheet(asked, [sheet.name for sheet in sheets]))
+            sheet = load(_named_sheet(asked, [sheet.name for sheet in sheets]))
         else:
             names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-            sheet = _first_table([book.get_sheet_by_name(name) for name in names], source)
+            sheet = _first_table([load(name) for name in names], source)
         source.read_as.sheet = sheet.name
         return sheet.to_python(skip_empty_area=False) if sheet.height else []
 
