@@ -61,11 +61,6 @@ class Registry:
                 for model_id in gone:
                     self._by_id.pop(model_id, None)
 
-    @property
-    def loaded(self) -> list[str]:
-        """The ids of the models in memory."""
-        return list(self._by_id)
-
     def close(self) -> None:
         self.threads.close()
 

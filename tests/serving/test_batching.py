@@ -1,0 +1,79 @@
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from service.errors import Invalid
+from service.serving.batching import Batcher
+from service.tables.rows import to_rows
+from tests.serving.fitting import Fitted, customers, table_of
+
+ROWS = to_rows(customers(12, seed=1))
+
+
+def tree():
+    return Fitted(table_of(customers()), "tier", "DecisionTreeClassifier")
+
+
+def together(fitted, requests):
+    async def ask():
+        with ThreadPoolExecutor(1) as threads:
+            batcher = Batcher(fitted.predictor, threads)
+            asked = [batcher.submit(fitted.read(r), len(r), wanted) for r, wanted in requests]
+            return await asyncio.gather(*asked, return_exceptions=True)
+
+    return asyncio.run(ask())
+
+
+def alone(fitted, requests):
+    return [together(fitted, [request])[0] for request in requests]
+
+
+@pytest.mark.parametrize("brief_rows", [0, 100])
+def test_waiting_requests_take_one_pass_and_each_gets_its_own_answers(brief_rows):
+    fitted, passes = tree(), []
+    requests = [(ROWS[:1], False), (ROWS[1:5], True), (ROWS[5:], False)]
+    expected = alone(fitted, requests)
+    features = fitted.predictor.features
+    fitted.predictor.features = lambda values: passes.append(1) or features(values)
+    fitted.predictor.brief_rows = brief_rows
+    assert together(fitted, requests) == expected
+    assert [shares is None for _, shares in expected] == [True, False, True]
+    assert len(passes) == 1
+
+
+@pytest.mark.parametrize("brief_rows", [0, 100])
+def test_a_bad_request_spoils_no_other(brief_rows):
+    fitted = tree()
+    fitted.predictor.brief_rows = brief_rows
+    good = [(ROWS[:2], True), (ROWS[2:], False)]
+    first, bad, last = together(fitted, [good[0], ([ROWS[0] | {"age": 1e300}], False), good[1]])
+    assert isinstance(bad, Invalid)
+    assert [first, last] == alone(fitted, good)
+
+
+def test_answers_that_depend_on_company_are_worked_out_apart():
+    params = {"strategy": "uniform"}
+    fitted = Fitted(table_of(customers()), "tier", "DummyClassifier", params=params)
+    requests = [([row], False) for row in ROWS]
+    assert together(fitted, requests) == alone(fitted, requests)
+
+
+def test_a_slow_model_leaves_the_loop_free_and_outlasts_a_caller_that_left():
+    fitted = Fitted(table_of(customers()), "tier", "SVC")
+    features, release = fitted.predictor.features, threading.Event()
+    fitted.predictor.features = lambda values: release.wait(30) and features(values)
+
+    async def ask():
+        with ThreadPoolExecutor(1) as threads:
+            batcher = Batcher(fitted.predictor, threads)
+            left = batcher.submit(fitted.read(ROWS[:1]), 1, False)
+            await asyncio.sleep(0.01)
+            assert not left.done()
+            stays = batcher.submit(fitted.read(ROWS), len(ROWS), False)
+            left.cancel()
+            release.set()
+            return await stays
+
+    assert asyncio.run(ask()) == alone(fitted, [(ROWS, False)])[0]

@@ -1,0 +1,23 @@
+import io
+import json
+
+import joblib
+
+from service.serving.packing import PIPELINE_FILE, pack
+from service.serving.probes import ANSWERS_FILE, ROWS_FILE, Probes
+from service.tables.rows import to_rows
+from tests.serving.fitting import Fitted, table_of, tickets
+
+
+def test_a_package_holds_a_working_example_and_probes_but_nobodys_row():
+    fitted = Fitted(table_of(tickets()), "churn", "LogisticRegression")
+    package = pack(fitted.pipeline, fitted.problem)
+    example = json.loads(json.dumps(package.example))
+    fitted.assert_agrees([example])
+    probes = Probes.read(package.files[ROWS_FILE], package.files[ANSWERS_FILE])
+    real = to_rows(fitted.problem.train.X)
+    assert not any(row in real for row in [example, *to_rows(probes.rows)])
+    pipeline = joblib.load(io.BytesIO(package.files[PIPELINE_FILE]))
+    assert probes.changed(pipeline) == 0
+    pipeline[-1].intercept_ += 1e-5
+    assert probes.changed(pipeline) > 0
