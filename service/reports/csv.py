@@ -52,7 +52,7 @@ def _defused(value: Any) -> Any:
 
 
 def _times(trials: Sequence[Trial]) -> dict[str, np.ndarray]:
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     cells = [cell for trial in trials for cell in trial.cells]
     for stage in ("fit", "score"):
         seconds = np.array([getattr(cell, f"{stage}_seconds", np.nan) for cell in cells])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
 
 from service.reports.grids import one_by_one, stock_grids
 from service.reports.source import Code, Source
@@ -37,9 +38,10 @@ def alone(scorer):
 _SIMPLEST = '''
 def simplest(results):
     """The simplest candidate within one standard error of the best."""
-    means, n = results["mean_test_{name}"], sum(k.endswith("_test_{name}") for k in results) - 3
+    means = results["mean_test_{name}"]
     best = np.nanargmax(means)
-    error = results["std_test_{name}"][best] / np.sqrt(max(n - 1, 1))
+    splits = sum(key.startswith("split") and key.endswith("test_{name}") for key in results)
+    error = results["std_test_{name}"][best] / np.sqrt(max(splits - 1, 1))
     close = np.flatnonzero(means >= means[best] - error)
     return min(close, key=lambda index: (complexity[index], -means[index]))
 '''
@@ -84,7 +86,11 @@ class _Writer:
         yield "X, y = train[features], train[target]"
 
     def pipeline(self) -> Iterator[str]:
-        yield self.source.assign("pipeline", self._problem.work.estimator)
+        steps = dict(self._problem.work.estimator.steps)
+        if "preprocessing" in steps:
+            yield from self._preprocessing(steps["preprocessing"])
+            steps["preprocessing"] = Code("preprocessing")
+        yield self.source.assign("pipeline", self._call(Pipeline, list(steps.items())))
 
     def scoring(self) -> Iterator[str]:
         scorers = {name: self._scorer(name) for name in self._spec.metrics}
@@ -142,6 +148,16 @@ class _Writer:
         argv, default = f"{self.source.module('sys')}.argv", f"{self._dataset.id}.parquet"
         path = f"{argv}[1] if len({argv}) > 1 else {self.source.line(default)}"
         return f"data = {self.source.module('pandas')}.read_parquet({path})"
+
+    def _preprocessing(self, step: Any) -> Iterator[str]:
+        """A statement for each branch. Their names are this package's own, not the user's."""
+        branches = []
+        for name, branch, columns in step.transformers:
+            yield self.source.assign(f"{name}_steps", branch)
+            every = columns == list(self._problem.train.X)
+            branches.append((name, Code(f"{name}_steps"), Code("features") if every else columns))
+        arguments = step.get_params(deep=False) | {"transformers": branches}
+        yield self.source.assign("preprocessing", self.source.construct(type(step), arguments))
 
     def _part(self) -> Iterator[str]:
         spec, assign = self._spec, self.source.assign

@@ -174,6 +174,9 @@ def _lay_out(node: Code | Brackets, start: str, indent: str) -> str:
     if len(node.items) == 1 and isinstance(only := node.items[0][1], Brackets):
         return _lay_out(only, start + node.opening + node.items[0][0], indent) + node.closing
     inner = indent + _INDENT
+    together = inner + _flat(node._replace(opening="", closing=""))
+    if node.opening.endswith("(") and len(together) <= WIDTH:
+        return "\n".join([indent + start + node.opening, together, indent + node.closing])
     lines = [_lay_out(item, prefix, inner) + "," for prefix, item in node.items]
     if node.opening == "[" and all(isinstance(item, Code) for _, item in node.items):
         lines = _filled(lines)

@@ -37,7 +37,7 @@ class Standings:
     def complete(self) -> np.ndarray:
         """Which trials have run on every split."""
         complete = np.ones(len(self.trials), dtype=bool)
-        unscored = np.flatnonzero(np.isnan(self.means))
+        unscored = np.flatnonzero(np.isnan(self.means)).tolist()
         complete[unscored] = [self.trials[index].complete for index in unscored]
         return complete
 
@@ -143,6 +143,6 @@ def _scores(trials: Sequence[Trial], metric: int, with_train: bool) -> list[Scor
 def _summary(table: np.ndarray, prefix: str) -> dict[str, list]:
     parts = zip(("mean", "std", "splits"), (*mean_and_std(table), table), strict=True)
     return {
-        prefix + name: np.where(np.isfinite(part), part.astype(object), None).tolist()
+        prefix + name: np.where(np.isfinite(part), part, np.array(None)).tolist()
         for name, part in parts
     }

@@ -101,6 +101,16 @@ def test_a_running_job_offers_what_its_trials_allow():
         plots.needs("histroy")
 
 
+def test_with_several_estimators_a_parameter_is_drawn_where_it_is_set():
+    job = job_of(problem_of("iris", "SVC", cv=2))
+    trials = [made_up([c / 99, 1], {"C": c}) for c in (0.1, 1, 10)]
+    trials += [made_up([k / 9, 1], {"model": "KNN", "k": k, "fixed": 1}) for k in (1, 2)]
+    names = {plot.name for plot in plots.available(job, trials)}
+    assert names - OF_ANY_SEARCH == {"score-C", "score-k", "score-model"}
+    assert {"SVC", "KNN"} <= set(texts_of(plots.draw("score-model", "svg", job, trials)))
+    assert "(not set)" not in texts_of(plots.draw("score-C", "svg", job, trials))
+
+
 @pytest.mark.parametrize(
     ("values", "expected"),
     [([0.1, 1, 10], True), ([1, 2, 4, 8], True), ([1, 3, 5], False), ([0, 1, 100], False)],

@@ -152,7 +152,8 @@ def test_the_script_gets_the_jobs_numbers(name, tmp_path, monkeypatch):
     assert got["model"].predict(problem.train.X).tolist() == same(served.tolist())
 
 
-def test_it_runs_by_itself_and_imports_only_public_names(tmp_path):
+def test_it_runs_by_itself_and_imports_only_public_names(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # starting workers would take most of the time
     problem = problem_of(BINARY, param_grid=K, cv=2)
     trials, job = finish(problem)
     path, _ = written(BINARY, problem, trials, tmp_path)

@@ -7,7 +7,7 @@ import numpy as np
 from service.reports.plots import canvas
 from service.reports.plots.registry import plot, when
 from service.reports.plots.subject import Subject
-from service.tuning.trust.factors import Factor
+from service.tuning.trust.factors import label_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +52,7 @@ def history(figure: "Figure", subject: Subject) -> None:
         if rows != rounds[0]:
             axes.axvline(own[0] - 0.5, color=canvas.GREY, lw=0.8, ls=":")
     _dots(axes, subject, np.arange(len(subject.trials)))
-    sizes = ", ".join(f"{rows:,}" for rows in np.unique(rounds))
+    sizes = " → ".join(f"{rows:,}" for rows in np.unique(rounds))
     axes.set_xlabel(f"candidate, in rounds of {sizes} rows" if rounds[0] else "candidate")
     axes.locator_params("x", integer=True)
     canvas.legend(figure)
@@ -91,8 +91,6 @@ def _describe(subject: Subject, index: int) -> str:
     """The candidate's index and the parameters that set it apart, in at most two lines."""
     trial = subject.trials[index]
     keys = [factor.key for factor in subject.factors if factor.key in trial.params]
-    parts = [
-        f"{canvas.short(key, 20)}={canvas.short(Factor.of(key, [trial]).labels[0])}" for key in keys
-    ]
+    parts = [f"{canvas.short(key, 20)}={canvas.short(label_of(trial.params[key]))}" for key in keys]
     halves = (", ".join([f"#{index}", *parts[:2]]), ", ".join(parts[2:]))
     return "\n".join(canvas.short(half, 56) for half in halves if half)

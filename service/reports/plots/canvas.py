@@ -64,12 +64,12 @@ def short(label: object, width: int = 26) -> str:
     return f"{text[: keep - keep // 2]}…{text[-(keep // 2) :]}"
 
 
-def name_ticks(axis: "Axis", labels: Sequence[object], room: int = 70) -> None:
+def name_ticks(axis: "Axis", labels: Sequence[object], room: int = 60) -> None:
     """Label positions 0, 1, ...: thinned if many, slanted if wider than `room` letters in all."""
     positions = range(0, len(labels), -(-len(labels) // MAX_TICKS))
     texts = [short(labels[position]) for position in positions]
     crowded = axis.axis_name == "x" and (max(map(len, texts)) + 1) * len(texts) > room  # type: ignore[attr-defined]
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(positions, texts, **slant)
 
 

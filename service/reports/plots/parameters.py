@@ -3,7 +3,8 @@
 Where several candidates share the plotted values, the best of them stands for all.
 """
 
-from itertools import combinations, permutations
+from collections.abc import Iterator
+from itertools import islice, permutations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,16 +18,26 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-PAIRED = 3  # only the most important parameters are shown in pairs
+MAX_PAIRS = 3
 MAX_LINES = 60
 MAX_NAMED_LINES = 10
-MAX_SQUARES = 40
+MAX_SQUARES = 100
 
 
-def _lines(subject: Subject) -> list[tuple[Factor, ...]]:
+def _pairs(subject: Subject) -> list[tuple[Factor, Factor]]:
+    """Among the most important parameters that are ever varied together."""
+    return list(islice(filter(subject.about, _by_importance(subject.factors)), MAX_PAIRS))
+
+
+def _by_importance(factors: list[Factor]) -> Iterator[tuple[Factor, Factor]]:
+    return ((first, second) for at, second in enumerate(factors) for first in factors[:at])
+
+
+def _lines(subject: Subject) -> list[tuple[Factor, Factor]]:
     return [
         (x, line)
-        for x, line in permutations(subject.factors[:PAIRED], 2)
+        for pair in _pairs(subject)
+        for x, line in permutations(pair)
         if len(line.levels) <= MAX_LINES and not line.scattered
     ]
 
@@ -41,7 +52,8 @@ def score(figure: "Figure", subject: Subject, x: Factor) -> None:
         axes.scatter(*dots, s=12, color=canvas.GREY, alpha=0.5, lw=0, label="each candidate")
     if not x.scattered:
         name = "mean" if x.alone else "best"
-        _curve(axes, subject, x, everyone, color=canvas.BLUE, label=f"{name}, ± 1 std over splits")
+        style = {"color": canvas.BLUE, "ls": "-" if x.numbers else "none"}
+        _curve(axes, subject, x, everyone, True, label=f"{name}, ± 1 std over splits", **style)
     _finish(axes, subject, x)
     canvas.legend(figure)
 
@@ -70,7 +82,7 @@ def lines(figure: "Figure", subject: Subject, x: Factor, line: Factor) -> None:
     _finish(axes, subject, x)
 
 
-@plot("{metric} by {0} and {1}", lambda subject: combinations(subject.factors[:PAIRED], 2))
+@plot("{metric} by {0} and {1}", _pairs)
 def heat_map(figure: "Figure", subject: Subject, *pair: Factor) -> None:
     """Two parameters. Bright is good, whichever way the metric runs."""
     binned = (f.binned(8 if f.scattered else MAX_SQUARES) for f in pair)
@@ -90,7 +102,7 @@ def heat_map(figure: "Figure", subject: Subject, *pair: Factor) -> None:
         left, low = x.codes[at] - 0.5, y.codes[at] - 0.5
         axes.bar(left, 1, 1, low, align="edge", fill=False, ec=canvas.ORANGE, lw=2.5, clip_on=False)
     for axis, factor in ((axes.xaxis, x), (axes.yaxis, y)):
-        canvas.name_ticks(axis, factor.labels, room=60)
+        canvas.name_ticks(axis, factor.labels)
         axis.set_label_text(canvas.short(factor.key, 50))
     _note_round(axes, subject)
 
@@ -100,7 +112,7 @@ def _places(x: Factor) -> np.ndarray:
 
 
 def _curve(
-    axes: "Axes", subject: Subject, x: Factor, among: np.ndarray, spread: bool = True, **style: Any
+    axes: "Axes", subject: Subject, x: Factor, among: np.ndarray, spread: bool, **style: Any
 ) -> None:
     """Through the best candidate at each value. `among` are positions in `subject.compared`."""
     best_first = among[np.argsort(-subject.standings.means[subject.compared[among]], kind="stable")]
@@ -119,7 +131,7 @@ def _finish(axes: "Axes", subject: Subject, x: Factor) -> None:
         height = subject.shown[subject.compared[at]]
         axes.scatter(_places(x)[x.codes[at]], height, label="winner", **canvas.WINNER)
     if not x.numeric:
-        canvas.name_ticks(axes.xaxis, x.labels, room=60)
+        canvas.name_ticks(axes.xaxis, x.labels, room=90)
         axes.set_xlim(-0.5, len(x.levels) - 0.5)
     elif is_logarithmic(x.levels):
         axes.set_xscale("log")

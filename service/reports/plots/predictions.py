@@ -133,6 +133,8 @@ def _errors(
     subject: Subject,
     kind: Literal["actual_vs_predicted", "residual_vs_predicted"],
 ) -> None:
+    from matplotlib.ticker import AutoLocator
+
     dots = {"s": 14, "color": canvas.BLUE, "alpha": 0.45, "linewidths": 0}
     for axes, rows in _panels(figure, subject):
         if len(rows) > MAX_POINTS:
@@ -141,6 +143,8 @@ def _errors(
         actual, predicted = rows[["actual", "predicted"]].to_numpy(dtype=float).T
         display = metrics.PredictionErrorDisplay(y_true=actual, y_pred=predicted)
         display.plot(axes, kind=kind, scatter_kwargs=dots)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(AutoLocator())  # the display's own ticks are not round numbers
         axes.set_xlabel(f"predicted {canvas.short(subject.job.spec.target, 36)}")
         axes.set_ylabel("actual" if kind == "actual_vs_predicted" else "actual - predicted")
         axes.grid()

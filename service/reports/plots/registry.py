@@ -37,6 +37,7 @@ class Choice(NamedTuple):
     """One plot of one job."""
 
     kind: Kind
+    subject: Subject
     factors: Sequence[Factor]
     title: str
 
@@ -85,11 +86,10 @@ def draw(
     importances: Sequence[Importance] | None = None,
 ) -> bytes:
     """The picture. `importances` are those of the columns."""
-    subject = Subject(job, trials, predictions, importances)
-    choices = _choices(subject)
+    choices = _choices(Subject(job, trials, predictions, importances))
     if name not in choices:
         raise NotFound(f"This job has no plot {name!r}.{did_you_mean(name, choices)}")
-    kind, factors, title = choices[name]
+    kind, subject, factors, title = choices[name]
 
     def paint(figure: "Figure") -> None:
         kind.paint(figure, subject, *factors)
@@ -103,5 +103,6 @@ def _choices(subject: Subject) -> dict[str, Choice]:
         for factors in kind.variants(subject):
             title = kind.title.format(*(f.key for f in factors), metric=subject.metric_name)
             full_name = "-".join([name, *map(subject.slug, factors)])
-            choices[full_name] = Choice(kind, factors, title[0].upper() + title[1:])
+            if narrowed := subject.about(factors):
+                choices[full_name] = Choice(kind, *narrowed, title[0].upper() + title[1:])
     return choices

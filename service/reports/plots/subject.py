@@ -1,7 +1,7 @@
 """What the plots of one job have in common."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from service.schemas.results import Importance
 from service.tuning.results import Standings
 from service.tuning.trials import Trial
 from service.tuning.trust import wording
-from service.tuning.trust.factors import Factor, factors
+from service.tuning.trust.factors import UNSET, Factor, factors
 from service.tuning.trust.importance import variance_share
 
 
@@ -24,6 +24,7 @@ class Subject:
     trials: Sequence[Trial]
     predictions: pd.DataFrame | None = None
     importances: Sequence[Importance] | None = None
+    having: frozenset[str] = frozenset()  # parameters that the compared trials must set
 
     @cached_property
     def standings(self) -> Standings:
@@ -38,15 +39,27 @@ class Subject:
     @cached_property
     def compared(self) -> np.ndarray:
         """Of those, the ones to compare parameters on: in halving, the first round."""
-        rows = [self.trials[index].n_resources for index in self.scored]
-        return self.scored[[count == rows[0] for count in rows]] if rows else self.scored
+        trials = [self.trials[index] for index in self.scored]
+        keys = self.having - {"model"}
+        kept = [t.n_resources == trials[0].n_resources and keys <= t.params.keys() for t in trials]
+        return self.scored[np.array(kept, dtype=bool)]
 
     @cached_property
     def factors(self) -> list[Factor]:
         """The parameters that vary among the compared trials, the most important first."""
-        means = self.standings.means[self.compared]
-        found = factors([self.trials[index] for index in self.compared])
+        means, unswapped = self.standings.means[self.compared], {"model": self.job.spec.estimator}
+        found = factors([unswapped | self.trials[index].params for index in self.compared])
         return sorted(found, key=lambda factor: -variance_share(factor, means))
+
+    def about(self, chosen: Sequence[Factor]) -> "tuple[Subject, list[Factor]] | None":
+        """Narrowed to the trials that set these parameters; None unless each still varies."""
+        if all(UNSET not in factor.levels for factor in chosen):
+            return self, list(chosen)
+        narrowed = replace(self, having=frozenset(factor.key for factor in chosen))
+        varied = {factor.key: factor for factor in narrowed.factors}
+        if narrowed.having <= varied.keys():
+            return narrowed, [varied[factor.key] for factor in chosen]
+        return None
 
     @cached_property
     def shown(self) -> np.ndarray:

@@ -41,6 +41,8 @@ class Axis:
         name = f"{grid}:{key}"
         if isinstance(values, Distribution):
             high = values.high - 1 if values.kind == "randint" else values.high
+            if values.kind != "randint" and math.isclose(values.low, high):
+                high = values.low  # too few floats lie between them to model, or to keep drawing
             return cls(key, name, values.kind, values.low, high)
         if len(values) > 2 and all(type(value) in (int, float) for value in values):
             return cls(key, name, "randint", 0, len(values) - 1, sorted(values))

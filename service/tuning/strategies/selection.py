@@ -36,7 +36,7 @@ def contenders(trials: Sequence[Trial], spec: JobSpec, means: np.ndarray) -> np.
     scored = np.flatnonzero(np.isfinite(means))
     if spec.search.kind != "halving" or not len(scored):
         return scored
-    rounds = np.array([trials[index].iteration for index in scored])
+    rounds = np.array([trials[index].iteration for index in scored.tolist()])
     whole = set(rounds.tolist()) - {trial.iteration for trial in trials if not trial.complete}
     return scored[rounds == max(whole or rounds)]
 

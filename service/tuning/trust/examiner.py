@@ -25,6 +25,7 @@ class Examiner:
         target = CodedTarget(np.concatenate([part.y for part in parts]))
         classifies = problem.task == "classification"
         self.y: Any
+        self.labels: Any
         self.y, self.labels = (classifies and target.coded) or (target.numbers, np.empty(0))
         self.weights = joined_weights(parts)
         self.holdout = np.arange(len(problem.train.y), len(self.y))

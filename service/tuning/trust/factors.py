@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from service.schemas.common import Params
 from service.tuning.trials import Trial, value_text
 
 UNSET = "(not set)"
@@ -18,13 +19,13 @@ class Factor:
 
     key: str
     levels: list[Any]
-    codes: np.ndarray  # each trial's position in `levels`
+    codes: np.ndarray  # each candidate's position in `levels`
     alone: bool = False  # no other parameter varies
 
     @classmethod
-    def of(cls, key: str, trials: Sequence[Trial]) -> "Factor":
+    def of(cls, key: str, candidates: Sequence[Params]) -> "Factor":
         """Values are told apart by `repr`, since 1, 1.0 and true are equal in Python."""
-        values = [trial.params.get(key, UNSET) for trial in trials]
+        values = [params.get(key, UNSET) for params in candidates]
         names = [repr(value) for value in values]
         distinct = dict(zip(names, values, strict=True)).values()
         levels = sorted(distinct, key=lambda value: (0, value) if is_number(value) else (1, 0))
@@ -45,13 +46,13 @@ class Factor:
     def scattered(self) -> bool:
         """Whether most values were tried just once beside other changes, as in a random search."""
         numbers = len(self.numbers)
-        rows = np.count_nonzero(self.codes < numbers)
+        rows = int((self.codes < numbers).sum())
         return not self.alone and numbers > 5 and numbers > rows / 2
 
     @property
     def labels(self) -> list[str]:
         """The levels as text."""
-        return [_label(level) for level in self.levels]
+        return [label_of(level) for level in self.levels]
 
     def binned(self, bins: int) -> "Factor":
         """With the numbers merged into at most `bins` ranges that hold equally many of them."""
@@ -68,10 +69,10 @@ class Factor:
         return Factor(self.key, ranges + self.levels[count:], codes)
 
 
-def factors(trials: Sequence[Trial]) -> list[Factor]:
-    """The parameters that vary among the trials."""
-    keys = dict.fromkeys(key for trial in trials for key in trial.params)
-    varied = [factor for key in keys if len((factor := Factor.of(key, trials)).levels) > 1]
+def factors(candidates: Sequence[Params]) -> list[Factor]:
+    """The parameters that vary among the candidates."""
+    keys = dict.fromkeys(key for params in candidates for key in params)
+    varied = [factor for key in keys if len((factor := Factor.of(key, candidates)).levels) > 1]
     return [replace(factor, alone=len(varied) == 1) for factor in varied]
 
 
@@ -87,7 +88,7 @@ def is_number(value: Any) -> bool:
 
 def is_logarithmic(ascending: Sequence[float]) -> bool:
     """Whether the numbers are spread more evenly on a logarithmic scale than on a plain one."""
-    if len(ascending) < 3 or ascending[0] <= 0 or ascending[-1] < 4 * ascending[0]:
+    if len(ascending) < 3 or ascending[0] <= 0 or ascending[-1] < 8 * ascending[0]:
         return False
     numbers = np.array(ascending, dtype=float)
     return _unevenness(np.log(numbers)) < _unevenness(numbers)
@@ -98,7 +99,8 @@ def _unevenness(ascending: np.ndarray) -> float:
     return float(np.abs(places - np.linspace(0, 1, len(places))).mean())
 
 
-def _label(value: Any) -> str:
+def label_of(value: Any) -> str:
+    """A value, briefly."""
     if isinstance(value, float):
         return repr(float(f"{value:.4g}"))
     if isinstance(value, dict) and "estimator" in value:

@@ -29,7 +29,7 @@ def parameter_importance(trials: Sequence[Trial]) -> list[Importance]:
     scored = np.flatnonzero(np.isfinite(means))
     return _most_first(
         Importance(name=factor.key, importance=variance_share(factor, means[scored]))
-        for factor in factors([trials[index] for index in scored])
+        for factor in factors([trials[index].params for index in scored.tolist()])
     )
 
 

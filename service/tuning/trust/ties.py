@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.special import stdtr
 
+from service.schemas.common import Params
 from service.schemas.jobs import Job
 
 SIGNIFICANCE = 0.05
@@ -36,11 +37,11 @@ def p_values(differences: np.ndarray, job: Job) -> np.ndarray:
 
 def _test_to_train(job: Job, splits: int) -> float:
     cv, rows = job.spec.cv, job.rows.train
-    arguments = {"kind": "kfold"} if isinstance(cv, int) else cv.model_dump()
+    arguments: Params = {"kind": "kfold"} if isinstance(cv, int) else cv.model_dump()
     if "shuffle_split" not in arguments["kind"]:
-        repeats = arguments.get("n_repeats", 10) if "repeated" in arguments["kind"] else 1
+        repeats = arguments.get("n_repeats", 1)
         return 1 / (splits / repeats - 1)
-    test, train = arguments.get("test_size"), arguments.get("train_size")
+    test, train = arguments["test_size"], arguments["train_size"]
     if test is None and train is None:
         test = 0.1
     test = math.ceil(test * rows) if isinstance(test, float) else test

@@ -113,6 +113,11 @@ def test_bayes_tries_each_listed_candidate_once():
     assert len(set(map(repr, tried))) == len(tried) == 15
 
 
+@pytest.mark.parametrize("kind", ["uniform", "loguniform"])
+def test_bayes_ends_on_a_range_of_only_a_few_floats(kind):
+    assert len(bayes({"C": {kind: [1e15, 1e15 + 1.5]}}, 30)[0]) == 1
+
+
 @pytest.mark.parametrize("kind", ["grid", "random", "halving", "bayes"])
 def test_count_is_what_a_nested_job_evaluates_and_errors_pass(kind):
     grid = {"n_neighbors": [1, 2, 3, 4]}
