@@ -19,6 +19,7 @@ _ID_NAME = re.compile(
 )
 # In fewer rows than this, a column can count up or never repeat by chance.
 _ROWS_TO_TELL = 10
+_SERIAL_DIGITS = 6
 
 
 def name_columns(spec: JobSpec, table: Table) -> JobSpec:
@@ -117,14 +118,17 @@ def _whole(values: pd.Series) -> bool:
 
 
 def _counts_rows(column: Column, values: pd.Series) -> bool:
-    """Consecutive numbers in any order, or rising ones with the gaps that filtering leaves."""
+    """Consecutive numbers in any order, or serial numbers that follow the order of the file."""
     if column.missing or column.distinct < len(values) or not _whole(values):
         return False
-    span = float(values.max()) - float(values.min()) + 1
-    in_order = values.is_monotonic_increasing or values.is_monotonic_decreasing
-    return span == len(values) or (
-        in_order and span < (10 if len(values) >= 100 else 1.5) * len(values)
-    )
+    low, high, rows = int(values.min()), int(values.max()), len(values)
+    if high - low + 1 == rows:
+        return True
+    if not (values.is_monotonic_increasing or values.is_monotonic_decreasing):
+        return False
+    filtered = high - low < (10 if rows >= 100 else 1.5) * rows
+    fixed_width = len(str(low)) == len(str(high)) >= _SERIAL_DIGITS
+    return filtered or fixed_width or not np.ptp(np.diff(values))
 
 
 def _single_tokens(values: pd.Series) -> bool:

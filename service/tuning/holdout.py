@@ -73,6 +73,11 @@ def part_rows(
             shuffle=not in_time_order(spec),
             stratify=target.codes if spec.holdout.stratify else None,
         )
+    if weights is not None and not weights[held].any():
+        raise Invalid(
+            "Every row of the hold-out has weight 0. Remove the rows that weigh nothing.",
+            "sample_weight",
+        )
     return rows(train), rows(held)
 
 

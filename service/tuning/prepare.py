@@ -1,14 +1,16 @@
 """From a job's spec and its table to a `Problem`, with every check that needs no fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
+from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from service.errors import Invalid
-from service.schemas.common import Notice, Params, Task
+from service.schemas.common import Notice, Task
 from service.schemas.datasets import Column
 from service.schemas.spec import JobSpec, Splitter
 from service.settings import MB, Settings
@@ -20,7 +22,7 @@ from service.tuning.checks.folds import Extremes, Folding
 from service.tuning.checks.obstacles import Demands
 from service.tuning.checks.rules import Fold
 from service.tuning.features import choose_features, name_columns
-from service.tuning.grids import read_grids
+from service.tuning.grids import Grid, read_grids
 from service.tuning.holdout import in_time_order, part_rows, resolve_holdout
 from service.tuning.pipeline import make_pipeline, needs_of
 from service.tuning.preprocessing import Preprocessing, choose_encoding
@@ -77,11 +79,14 @@ def prepare(spec: JobSpec, table: Table, settings: Settings) -> Problem:
         spec.metrics, task, target.classes, spec.positive_label, weighted=weighted
     )
     notices += _check_metrics(spec, data, folds)
-    builder = Builder(
-        task, spec.seed, target.classes, spec.positive_label, gaps=not folds.least.rarest
-    )
-    pipeline, fold = _pipeline(spec, table, data, builder, _smallest_fold(data, folds, settings))
-    spec, space = _space(spec, pipeline, builder, Demands(fold, scorers, weighted), folds, settings)
+    pipeline, space_of = _search_space(spec, data, folds, scorers, settings)
+    if spec.param_grid == "auto":
+        spec = spec.changed(
+            param_grid=suggest_grid(spec, pipeline["model"], data.train.y, space_of)
+        )
+    space = space_of(_grids(spec, data, folds, settings))
+    _check_some_can_run(spec, space, folds.least.train_rows)
+    notices += space.notices()
     train, dropped = data.train, len(table.frame) - len(target.y)
     return Problem(
         spec=spec,
@@ -140,7 +145,7 @@ def _fold(spec: JobSpec, data: _Data, settings: Settings) -> _Folds:
     groups, folding = data.train.groups, data.folding
     layout = Layout(
         classifying=data.task == "classification",
-        groups=None if groups is None else np.count_nonzero(np.bincount(groups)),
+        groups=None if groups is None else int(np.count_nonzero(np.bincount(groups))),
         ordered=in_time_order(spec),
         shuffled=data.holdout is not None,
         seed=spec.seed,
@@ -187,9 +192,7 @@ def _smallest_fold(data: _Data, folds: _Folds, settings: Settings) -> Fold:
     )
 
 
-def _pipeline(
-    spec: JobSpec, table: Table, data: _Data, builder: Builder, fold: Fold
-) -> tuple[Pipeline, Fold]:
+def _pipeline(spec: JobSpec, data: _Data, builder: Builder, fold: Fold) -> tuple[Pipeline, Fold]:
     """The pipeline, and the smallest fold as its first own step will get it."""
     needs = needs_of(spec)
     if spec.preprocessing == "none":
@@ -203,27 +206,24 @@ def _pipeline(
     return pipeline, fold._replace(width=encoding.width(data.columns))
 
 
-def _space(
-    spec: JobSpec,
-    pipeline: Pipeline,
-    builder: Builder,
-    demands: Demands,
-    folds: _Folds,
-    settings: Settings,
-) -> tuple[JobSpec, Space]:
-    def space_of(param_grid: Params) -> Space:
-        return Space([param_grid], spec, pipeline, builder, demands)
+def _search_space(
+    spec: JobSpec, data: _Data, folds: _Folds, scorers: dict[str, Any], settings: Settings
+) -> tuple[Pipeline, Callable[[list[Grid]], Space]]:
+    """The pipeline, and what makes a checked space of grids over it."""
+    gaps = not folds.least.rarest
+    builder = Builder(data.task, spec.seed, data.target.classes, spec.positive_label, gaps=gaps)
+    pipeline, fold = _pipeline(spec, data, builder, _smallest_fold(data, folds, settings))
+    demands = Demands(fold, scorers, weighted=spec.sample_weight is not None)
+    return pipeline, lambda grids: Space(grids, spec, pipeline, builder, demands)
 
-    written = spec.param_grid
-    if written == "auto":
-        written = suggest_grid(spec, pipeline["model"], folds.splits[0].rows, space_of)
-    grids = read_grids(written, settings.max_candidates)
+
+def _grids(spec: JobSpec, data: _Data, folds: _Folds, settings: Settings) -> list[Grid]:
+    assert spec.param_grid != "auto"
+    grids = read_grids(spec.param_grid, settings.max_candidates)
     limits.check_size(grids, spec.search, len(folds.splits) * folds.searches, settings)
     if spec.search.kind == "halving":
-        limits.check_halving(len(folds.splits), demands.fold.classes, folds.splits[0].rows)
-    space = Space(grids, spec, pipeline, builder, demands)
-    _check_some_can_run(spec, space, folds.least.train_rows)
-    return spec.changed(param_grid=written), space
+        limits.check_halving(len(folds.splits), len(data.target.classes or ()), len(data.train.y))
+    return grids
 
 
 def _check_some_can_run(spec: JobSpec, space: Space, train_rows: int) -> None:

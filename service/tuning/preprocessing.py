@@ -149,9 +149,10 @@ class Preprocessing:
         return [*_parse_dates(spelling), ("expand", FeatureUnion(parts)), *self._number()]
 
     def _text(self) -> Steps:
-        # A word for "no text" also keeps the vocabulary of a nearly empty column from being empty.
         vectorize = TfidfVectorizer(max_features=self.encoding.most_words)
-        return [_fill("_missing_"), ("flatten", _apply(np.ravel)), ("vectorize", vectorize)]
+        # A word for "no text" also keeps the vocabulary of a nearly empty column from being empty.
+        impute = _fill("_missing_", missing_values=pd.NA)  # which matches None as well as NaN
+        return [impute, ("flatten", _apply(np.ravel)), ("vectorize", vectorize)]
 
 
 def _parse_dates(spelling: str | None) -> Steps:
@@ -173,8 +174,10 @@ def _numbered(name: str, branches: list[tuple[Steps, list[str]]]) -> list[Any]:
     ]
 
 
-def _fill(value: str) -> tuple[str, SimpleImputer]:
-    return "impute", SimpleImputer(strategy="constant", fill_value=value, keep_empty_features=True)
+def _fill(value: str, **more: Any) -> tuple[str, SimpleImputer]:
+    return "impute", SimpleImputer(
+        strategy="constant", fill_value=value, keep_empty_features=True, **more
+    )
 
 
 def _apply(function: Any, /, **arguments: Any) -> FunctionTransformer:

@@ -58,7 +58,7 @@ def make_scorers(
     if not names or len(set(names)) < len(names):
         raise Invalid("Name at least one metric, and each only once.", field)
     for name in names:
-        if reason := _unknown(name, task) or _unsuited(name, len(classes or ())):
+        if reason := _unknown(name, task) or _unsuited(name, classes or (), positive_label):
             raise Invalid(reason, field)
     scorers = {name: _scorer(name, list(classes or ()), positive_label) for name in names}
     for name, scorer in scorers.items():
@@ -103,11 +103,14 @@ def _unknown(name: str, task: Task) -> str | None:
     return f"{name!r:.80} is not a metric.{did_you_mean(name, known)}"
 
 
-def _unsuited(name: str, classes: int) -> str | None:
+def _unsuited(name: str, labels: Sequence[Label], positive: Label | None) -> str | None:
+    classes = len(labels)
     if classes > 2 and name in _FOR_MORE_CLASSES:
         return f"{name} is for two classes, but there are {classes}. Use {_FOR_MORE_CLASSES[name]}."
     if classes <= 2 and name == "top_k_accuracy":
         return "top_k_accuracy is always 1 with two classes. Use accuracy."
+    if name in _RATIOS and positive not in (None, *labels[-1:]):
+        return f"{name} always takes {labels[-1]!r:.40} as positive. Set positive_label to that."
     return None
 
 
@@ -116,8 +119,6 @@ def _scorer(name: str, classes: list[Label], positive: Label | None) -> Any:
     extra: dict[str, Any] = {"labels": classes} if name in _TAKE_CLASSES else {}
     if positive is not None and name in _TAKE_POSITIVE:
         extra["pos_label"] = positive
-    if positive is not None and name in _RATIOS:
-        extra["labels"] = sorted(classes, key=lambda label: label == positive)
     if not extra:
         return stock
     return make_scorer(

@@ -1,7 +1,7 @@
 """The candidates of a job: as the user writes them, and as scikit-learn takes them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import product
 from math import prod
 from typing import Any
@@ -12,7 +12,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.pipeline import Pipeline
 
 from service.errors import Invalid, did_you_mean
-from service.schemas.common import Params
+from service.schemas.common import Notice, Params
 from service.schemas.spec import JobSpec
 from service.tuning.catalogue import tree
 from service.tuning.catalogue.build import Builder
@@ -43,6 +43,7 @@ class Space:
         self._pipeline, self._builder, self._demands = pipeline, builder, demands
         self._fixed = {step.name: (step.estimator, step.params) for step in spec.steps}
         self._fixed["model"] = (spec.estimator, spec.params)
+        self._steps = set(pipeline.named_steps)
         self._paths = _full_keys(grids, pipeline)
         self._shaping: set[str] = set()
         self._outlines: dict[str, Outline] = {}
@@ -68,7 +69,7 @@ class Space:
 
     def path(self, key: str) -> str:
         """The pipeline's key for one of the user's."""
-        path = _full_key(key, self._pipeline.named_steps)
+        path = _full_key(key, self._steps)
         head, _, rest = path.partition("__")
         translated = tree.translates_labels(self._pipeline["model"]) and "model" not in self._paths
         return f"model__{tree.XGBOOST}__{rest}" if translated and head == "model" and rest else path
@@ -76,9 +77,7 @@ class Space:
     def build(self, params: Params) -> dict[str, Any]:
         """The arguments for `clone(pipeline).set_params`, with fresh estimators."""
         built: Params = {}
-        for path, key in sorted(
-            (_full_key(key, self._pipeline.named_steps), key) for key in params
-        ):
+        for path, key in sorted((_full_key(key, self._steps), key) for key in params):
             value = self._with_fixed(path, params[key])
             self._builder.add_setting(built, self._pipeline, path, value, f"param_grid.{key}")
         return built
@@ -90,12 +89,25 @@ class Space:
             if key in self._shaping:
                 shaping[key] = value
             else:
-                owner, _, name = self._paths[key].rpartition("__")
+                owner, _, name = _full_key(key, self._steps).rpartition("__")
                 settings[owner][name] = value
         fold = self._demands.fold
         if train_rows is not None:
             fold = fold._replace(rows=train_rows)
         return self._outline(shaping).obstacle(settings, fold)
+
+    def notices(self) -> list[Notice]:
+        """Says so if some swapped-in estimator does not get the job's fixed `params`."""
+        name, fixed = self._fixed["model"]
+        swaps = (value for grid in self.grids for value in _tried(grid.get("model", [])))
+        names = (value if isinstance(value, str) else value["estimator"] for value in swaps)
+        if not fixed or not (others := sorted(set(names) - {name})):
+            return []
+        message = (
+            f"params applies to {name} only, not to {', '.join(others)}. "
+            'Give each its own: {"estimator": NAME, "params": {...}}.'
+        )
+        return [Notice(code="params_not_shared", message=message)]
 
     def _outline(self, shaping: Params) -> Outline:
         key = repr(shaping)
@@ -158,7 +170,7 @@ class Space:
         return {key: v.item() if isinstance(v, np.generic) else v for key, v in chosen}
 
 
-def _full_key(key: str, steps: Any) -> str:
+def _full_key(key: str, steps: Collection[str]) -> str:
     return key if key.partition("__")[0] in steps else f"model__{key}"
 
 

@@ -37,7 +37,7 @@ def numeric_table(rows=60, labels=("no", "yes"), seed=0, **more):
     X = rng.normal(size=(rows, 3))
     signal = X[:, 0] + X[:, 1] + rng.normal(size=rows)
     if labels is not None:
-        signal = np.array(labels)[signal.argsort().argsort() * len(labels) // rows]
+        signal = np.array(list(labels))[signal.argsort().argsort() * len(labels) // rows]
     return table_of({"a": X[:, 0], "b": X[:, 1], "c": X[:, 2], "target": signal, **more})
 
 

@@ -92,7 +92,7 @@ class Builder:
     ) -> tuple["Builder", Any, str]:
         """The estimator that `key` sets a parameter of, its builder, and the key to set."""
         *route, last = key.split("__")
-        builder, owner, path = self.inside(type(root)), root, []
+        builder, owner, path = self.inside(type(root)), root, list[str]()
         for name, following in zip(route, [*route, last][1:], strict=True):
             owner = _child(owner, name, "".join(f"{each}__" for each in path), swapped, field)
             path.append(name)
@@ -164,7 +164,7 @@ class Builder:
             case _, "estimators", _:
                 return self._members(value, field)
             case _, "class_weight", dict() | list():
-                return self._class_weight(value, field)
+                return self._class_weight(owner, value, field)
             case _, "score_func", _:
                 return self._score_function(value, field)
             case _, "func" | "inverse_func", str():
@@ -201,12 +201,20 @@ class Builder:
         label = match_label(value, self._classes, field)
         return self._classes.index(label) if self.numbered else label
 
-    def _class_weight(self, weights: Any, field: str) -> dict[Label, float]:
+    def _class_weight(self, owner: str, weights: Any, field: str) -> dict[Label, float]:
         if not isinstance(weights, dict) or not all(
             type(weight) in (int, float) and weight >= 0 for weight in weights.values()
         ):
             raise Invalid('class_weight maps labels to weights of 0 or more: {"yes": 5}.', field)
-        return {self._label(label, field): weight for label, weight in weights.items()}
+        matched = {self._label(label, field): weight for label, weight in weights.items()}
+        if self.numbered or owner == "LGBMClassifier":
+            return matched
+        # scikit-learn looks a label such as "007" up as the number 7.
+        digits = {int(each): each for each in self._classes if _spells_integer(each)}
+        if not digits:
+            return matched
+        full = dict.fromkeys(self._classes, 1) | matched
+        return full | {number: full[label] for number, label in digits.items()}
 
     def _members(self, listed: list[Any], field: str) -> list[tuple[str, Any]]:
         if not listed or not all(isinstance(each, dict) and "name" in each for each in listed):
@@ -278,6 +286,10 @@ def _as_tuple(name: str, value: list[Any], field: str) -> tuple[Any, ...]:
     if len(value) != 2 or not all(type(end) in kinds for end in value) or value[0] > value[1]:
         raise Invalid(f"{name} takes a low and a high number, such as [1, 2].", field)
     return tuple(value)
+
+
+def _spells_integer(label: Label) -> bool:
+    return isinstance(label, str) and bool(re.fullmatch(r"[+-]?\d{1,100}", label))
 
 
 def _finite(value: Any) -> bool:

@@ -60,6 +60,8 @@ class Allowed:
         # Python counts true and false as numbers; a JSON client does not mean them so.
         if isinstance(value, bool) and "true or false" not in self._words:
             return False
+        if isinstance(value, dict) and "an object" not in self._words:  # it passes as a list
+            return False
         try:
             return any(each.is_satisfied_by(value) for each in self._constraints)
         except (TypeError, OverflowError):  # a whole number too large for NumPy

@@ -24,6 +24,7 @@ class Entry:
     sparse: bool = False  # takes a sparse matrix
     non_negative: bool = False  # refuses negative input
     costly: bool = False  # slow enough that its suggested grid shrinks early
+    in_target_units: str | None = None  # the parameter of `grid` that scales with the target
     wraps: str | None = None  # the parameter whose estimator's grid is worth searching too
 
     @property

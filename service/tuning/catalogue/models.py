@@ -67,8 +67,9 @@ _LINEAR = [
     *regressor(
         "sklearn.linear_model.Lasso",
         "Least squares that sets weak coefficients to zero.",
-        {"alpha": _SMALL_ALPHA},
+        {"alpha": [0.0001, 0.001, 0.003, 0.01, 0.03, 0.1]},
         sparse=True,
+        in_target_units="alpha",
     ),
     *regressor(
         "sklearn.linear_model.ElasticNet",
@@ -123,7 +124,8 @@ _KERNELS = [
     *regressor(
         "sklearn.svm.SVR",
         "Support vector regression with a kernel, for up to tens of thousands of rows.",
-        _KERNEL,
+        {**_KERNEL, "C": [0.1, 1, 10]},
+        in_target_units="C",
         sparse=True,
         costly=True,
     ),
@@ -131,7 +133,11 @@ _KERNELS = [
         "sklearn.svm.LinearSVC", "A linear support vector classifier.", {"C": _C}, sparse=True
     ),
     *regressor(
-        "sklearn.svm.LinearSVR", "Linear support vector regression.", {"C": _C}, sparse=True
+        "sklearn.svm.LinearSVR",
+        "Linear support vector regression.",
+        {"C": [0.001, 0.01, 0.1, 1, 10]},
+        sparse=True,
+        in_target_units="C",
     ),
     *regressor(
         "sklearn.kernel_ridge.KernelRidge",

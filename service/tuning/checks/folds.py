@@ -89,9 +89,9 @@ class Folding:
                 )
             least, test_classes = (
                 np.minimum(least, train),
-                min(test_classes, np.count_nonzero(test)),
+                min(test_classes, int(np.count_nonzero(test))),
             )
-        return Extremes(*sizes, int(test_classes), int(least.min()), self.classes[least.argmin()])
+        return Extremes(*sizes, test_classes, int(least.min()), self.classes[least.argmin()])
 
     def rare_classes(self, cv: Splitter, least: Extremes) -> list[Notice]:
         """Classes that some folds cannot learn or test."""

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sklearn.neighbors import VALID_METRICS
+from sklearn.utils.validation import has_fit_parameter
 
 from service.schemas.common import Params
 from service.tuning.catalogue.parameters import INVERSES
@@ -71,6 +72,11 @@ def _products(width: int, degree: int, distinct_only: bool) -> int:
     if distinct_only:
         return sum(math.comb(width, size) for size in range(min(degree, width, 64) + 1))
     return math.comb(width + degree, min(width, degree, 64))
+
+
+def _named(function: Any) -> Any:
+    """A grid holds a function's name, and a built estimator the function."""
+    return getattr(function, "__name__", function)
 
 
 def _too_large(what: str, cells: int, fold: Fold, fix: str) -> str | None:
@@ -181,7 +187,7 @@ def _target_range(name: str, p: Params, fold: Fold) -> str | None:
 
 @_rule("TransformedTargetRegressor")
 def _transformed_target(name: str, p: Params, fold: Fold) -> str | None:
-    func, inverse = (getattr(p[key], "__name__", p[key]) for key in ("func", "inverse_func"))
+    func, inverse = (_named(p[key]) for key in ("func", "inverse_func"))
     if func and p["transformer"] is not None:
         return "Set func or transformer, not both."
     if INVERSES.get(func) != inverse:
@@ -227,6 +233,20 @@ def _calibration(name: str, p: Params, fold: Fold) -> str | None:
 def _voting(name: str, p: Params, fold: Fold) -> str | None:
     if p["weights"] is not None and len(p["weights"]) != len(p["estimators"]):
         return f"weights needs one number for each of the {len(p['estimators'])} estimators."
+    for _, member in p["estimators"] if p.get("voting") == "soft" else ():
+        if member != "drop" and not hasattr(member, "predict_proba"):
+            return (
+                f"voting='soft' needs probabilities, which {type(member).__name__} lacks. "
+                "Put it inside CalibratedClassifierCV, or use voting='hard'."
+            )
+    return None
+
+
+@_rule("AdaBoostClassifier")
+def _boosted(name: str, p: Params, fold: Fold) -> str | None:
+    base = p["estimator"]
+    if base is not None and not has_fit_parameter(base, "sample_weight"):
+        return f"AdaBoost weights rows, which {type(base).__name__} cannot. Boost a tree instead."
     return None
 
 
@@ -239,7 +259,7 @@ def _dummy(name: str, p: Params, fold: Fold) -> str | None:
 
 @_rule("MultinomialNB", "ComplementNB", "SelectKBest", "SelectPercentile")
 def _non_negative(name: str, p: Params, fold: Fold) -> str | None:
-    scorer = getattr(p.get("score_func"), "__name__", p.get("score_func"))
+    scorer = _named(p.get("score_func"))
     if fold.negative and scorer in (None, "chi2"):
         return (
             f"{scorer or name} cannot take negative values. Put a MinMaxScaler step just before it."
