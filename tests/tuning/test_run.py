@@ -22,6 +22,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from service.tuning.run import fit_candidate, run_stock, run_unit
 from tests.tuning.oracle import (
@@ -202,6 +203,7 @@ def test_threads_may_share_a_work():
         (RandomForestClassifier(7, random_state=1), 3, {"model__max_depth": 5}),
         (RandomForestClassifier(7, random_state=1), 2, {"model__ccp_alpha": 0.01}),
         (ExtraTreesRegressor(7, random_state=1), 0, {"reduce": "passthrough"}),
+        (DecisionTreeClassifier(random_state=1), 3, {"model__class_weight": "balanced"}),
         (Ridge(), 0, {"reduce": PCA(2)}),
     ],
 )

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from service.tuning.sweeps.averaging import Average
 from service.tuning.sweeps.base import Answers, Ensemble, Fold, altered, by_length, in_order
@@ -13,8 +12,8 @@ from service.tuning.sweeps.growing import (
     UNLIMITED,
     Grower,
     as_singles,
+    can_grow,
     depth_limit,
-    is_unpruned,
     seeded,
     serves,
 )
@@ -43,37 +42,28 @@ class Forest(Ensemble):
         if not _can_grow(fold, model):
             _fit_in_threads(fold, model)
             return
-        wanted = model.n_estimators
-        nursery = _Nursery(fold, model)
+        stump = altered(model, max_depth=1, n_estimators=1)
+        nursery = _Nursery(fold, stump, model.n_estimators)
         grow = partial(nursery.grow, limits=[depth_limit(model)])
-        seeds = nursery.seeds(wanted)[1:]
-        trees = in_order(grow, seeds, nursery.threads)
-        model.estimators_ += [
-            altered(model.estimators_[0], random_state=seed, tree_=tree)
-            for seed, (tree,) in zip(seeds, trees, strict=True)
+        seeds, depth = nursery.seeds(model.n_estimators), model.max_depth
+        trees = [
+            altered(stump.estimators_[0], max_depth=depth, random_state=seed, tree_=tree)
+            for seed, (tree,) in zip(seeds, in_order(grow, seeds, nursery.threads), strict=True)
         ]
+        vars(model).update(vars(stump), max_depth=depth, n_estimators=len(trees), estimators_=trees)
 
 
 def _can_grow(fold: Fold, model: Any) -> bool:
     """Whether `_Nursery` covers this forest and these rows."""
-    plain = is_unpruned(vars(model)) and getattr(model, "class_weight", 0) != "balanced_subsample"
-    if not plain or not isinstance(model.random_state, int) or sparse.issparse(fold.X):
-        return False
-    try:
-        as_singles(fold)
-    except (TypeError, ValueError):
-        return False
-    return np.ndim(fold.y) == 1
+    return getattr(model, "class_weight", None) != "balanced_subsample" and can_grow(fold, model)
 
 
 class _Nursery:
-    """Grows the trees of a forest. Fitting it with one tree has scikit-learn check everything."""
+    """Grows the trees of a forest. Fitting one of a single stump has scikit-learn check it all."""
 
-    def __init__(self, fold: Fold, forest: Any) -> None:
-        wanted, forest.n_estimators = forest.n_estimators, 1
+    def __init__(self, fold: Fold, forest: Any, trees: int) -> None:
         self._forest = fold.fit(forest)
-        forest.n_estimators = wanted
-        self.grower = Grower(forest.estimators_[0], as_singles(fold)[0], fold.y)
+        self.grower = Grower(forest.estimators_[0], fold, trees)
         self._rows, self._weights = len(fold.y), forest._sample_weight
         self.threads = fold.threads if self._rows >= _ROWS_WORTH_THREADS else 1
 
@@ -88,7 +78,7 @@ class _Nursery:
             drawn = seeded(seed).randint(0, rows, size)
         else:
             drawn = seeded(seed).choice(rows, size, p=weights / weights.sum())
-        return np.bincount(drawn, minlength=rows).astype(np.float64)
+        return np.bincount(drawn, minlength=rows)
 
     def grow(self, seed: int, limits: Sequence[int]) -> list[Any]:
         """One seed's tree under each depth limit, given from the highest down."""
@@ -105,8 +95,8 @@ def _grow_together(fold: Fold, models: Sequence[Any]) -> Answers:
     for length, at in by_length(models):
         due.setdefault(depth_limit(models[at]), {})[length] = at
     longest = {limit: max(due[limit]) for limit in sorted(due, reverse=True)}
-    stump = altered(models[0], max_depth=1)
-    nursery, queries = _Nursery(fold, stump), as_singles(fold)[1]
+    stump = altered(models[0], max_depth=1, n_estimators=1)
+    nursery, queries = _Nursery(fold, stump, sum(longest.values())), as_singles(fold)[1]
 
     def predictions(numbered: tuple[int, int]) -> Iterator[tuple[int, list[np.ndarray]]]:
         limits = [limit for limit, length in longest.items() if numbered[0] < length]

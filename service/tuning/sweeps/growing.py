@@ -2,8 +2,9 @@
 
 import math
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,11 @@ from sklearn.tree._classes import CRITERIA_CLF, CRITERIA_REG, DENSE_SPLITTERS
 from sklearn.tree._tree import BestFirstTreeBuilder, DepthFirstTreeBuilder, Tree
 
 from service.tuning.sweeps.base import Fold
+from service.tuning.sweeps.compiled import loader
 
 UNLIMITED = int(np.iinfo(np.int32).max)
+
+_MOST_COUNTED_CLASSES = 32  # tallies take memory and time for each
 
 _per_thread = threading.local()
 
@@ -25,14 +29,21 @@ def seeded(seed: int) -> np.random.RandomState:
     return _per_thread.random
 
 
-def is_unpruned(params: Mapping[str, Any]) -> bool:
-    """Whether a tree with these parameters is just what its builder leaves."""
-    return params["ccp_alpha"] == 0 and params["monotonic_cst"] is None
-
-
 def depth_limit(model: Any) -> int:
     """A model's `max_depth` as a number."""
     return UNLIMITED if model.max_depth is None else model.max_depth
+
+
+def can_grow(fold: Fold, model: Any) -> bool:
+    """Whether `Grower` covers the trees of this model, and these rows."""
+    unpruned = model.ccp_alpha == 0 and model.monotonic_cst is None
+    if not unpruned or not isinstance(model.random_state, Integral):
+        return False
+    try:
+        as_singles(fold)
+    except (TypeError, ValueError):
+        return False
+    return np.ndim(fold.y) == 1
 
 
 def as_singles(fold: Fold) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -47,28 +58,61 @@ def as_singles(fold: Fold) -> tuple[np.ndarray, list[np.ndarray]]:
 
 
 class Grower:
-    """Grows more trees like one that scikit-learn has fitted on the same rows."""
+    """Grows so many more trees like one that scikit-learn has fitted on the fold."""
 
-    def __init__(self, like: Any, X: np.ndarray, y: Any) -> None:
-        self._like, self._X = like, X
+    def __init__(self, like: Any, fold: Fold, trees: int) -> None:
+        self._like, self._X, self._memo = like, as_singles(fold)[0], fold.memo
         self._classifies = hasattr(like, "classes_")
-        y = np.unique(y, return_inverse=True)[1] if self._classifies else np.asarray(y)
+        y = np.unique(fold.y, return_inverse=True)[1] if self._classifies else np.asarray(fold.y)
         self._y = np.ascontiguousarray(y.reshape(-1, 1), dtype=np.float64)
         self._width = np.array([like.n_classes_ if self._classifies else 1], dtype=np.intp)
         self._leaf = self._in_rows(like.min_samples_leaf)
         self._split = max(2, self._in_rows(like.min_samples_split), 2 * self._leaf)
+        self._counter = self._load_counter(trees)
+        if self._counter:
+            self._labels = y.astype(np.uint32)
+            if "ranked" not in fold.memo:
+                fold.memo["ranked"] = self._counter.Ranked.of(self._X)
 
     def _in_rows(self, size: float) -> int:
         return int(size) if isinstance(size, Integral) else math.ceil(size * len(self._y))
 
-    def grow(self, seed: int, weights: np.ndarray | None, limit: int) -> Tree:
-        """The tree of this seed and these row weights, no deeper than the limit."""
+    def _load_counter(self, trees: int) -> ModuleType | None:
         like, rows = self._like, len(self._y)
-        lightest = like.min_weight_fraction_leaf * (rows if weights is None else weights.sum())
+        usual = self._classifies and like.splitter == "best" and like.max_leaf_nodes is None
+        if not usual or like.n_classes_ > _MOST_COUNTED_CLASSES:
+            return None
+        return loader.for_work(trees * like.max_features_ * rows * math.log2(rows))
+
+    def grow(self, seed: int, weights: np.ndarray | None, limit: int) -> Tree:
+        """The tree of this seed, no deeper than the limit. Weights may be counts of rows."""
+        total = len(self._y) if weights is None else weights.sum()
+        lightest = float(self._like.min_weight_fraction_leaf * total)
+        if self._counter and (weights is None or weights.dtype.kind == "i") and total < 2**26:
+            return self._by_counting(self._counter, seed, weights, int(limit), lightest)
+        weights = None if weights is None else weights.astype(np.float64, copy=False)
+        return self._by_sorting(seed, weights, limit, lightest)
+
+    def _by_counting(
+        self, counter: ModuleType, seed: int, counts: Any, limit: int, lightest: float
+    ) -> Tree:
+        like = self._like
+        sizes = (int(like.max_features_), limit, self._split, self._leaf)
+        rules = counter.Rules(
+            like.criterion != "gini", *sizes, lightest, float(like.min_impurity_decrease)
+        )
+        counts = np.ones(len(self._y), dtype=np.int64) if counts is None else counts
+        word = seeded(seed).randint(0, UNLIMITED)
+        return counter.grow(
+            self._memo["ranked"], self._labels, int(like.n_classes_), counts, rules, word
+        )
+
+    def _by_sorting(self, seed: int, weights: Any, limit: int, lightest: float) -> Tree:
+        like = self._like
         if self._classifies:
             criterion = CRITERIA_CLF[like.criterion](1, self._width)
         else:
-            criterion = CRITERIA_REG[like.criterion](1, rows)
+            criterion = CRITERIA_REG[like.criterion](1, len(self._y))
         splitter = DENSE_SPLITTERS[like.splitter](
             criterion, like.max_features_, self._leaf, lightest, seeded(seed), None
         )

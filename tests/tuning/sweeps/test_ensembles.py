@@ -76,4 +76,4 @@ def test_a_forest_with_missing_values():
 def test_one_tree_serves_every_depth_that_it_does_not_reach():
     work = work_for(DecisionTreeClassifier(random_state=0))
     assert_like_stock(work, grid_of({"max_depth": [*range(1, 14), None]}))
-    assert fits_per_split(work, grid_of({"max_depth": [30, 40, None]}), DecisionTreeClassifier) == 1
+    assert fits_per_split(work, grid_of({"max_depth": [30, 40, None]}), Grower, "grow") == 1
