@@ -1,15 +1,18 @@
 """What the caller has, as the body of a request."""
 
+import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic import BaseModel
 
 from service.errors import Invalid
 
@@ -34,9 +37,18 @@ def dataset_id(data: Any) -> str | None:
 def as_json(value: Any) -> bytes:
     """JSON, in which NumPy's and pandas' values, ranges and dates may appear."""
     try:
-        return to_json(value, fallback=_plain)
-    except PydanticSerializationError as error:
-        raise Invalid(f"That cannot be sent as JSON. {error}") from None
+        return json.dumps(value, default=_plain, separators=(",", ":")).encode()
+    except (TypeError, ValueError) as error:
+        raise Invalid(f"That cannot be sent as JSON: {error}.") from None
+
+
+def declared_types(frame: "pd.DataFrame") -> list[str]:
+    """The `types` of categorical columns of numbers, which Parquet hands back as plain numbers."""
+    return [
+        f"{name}:category"
+        for name, dtype in frame.dtypes.items()
+        if dtype.name == "category" and dtype.categories.dtype.kind in "iuf"
+    ]
 
 
 @contextmanager
@@ -74,8 +86,18 @@ def _write_parquet(frame: "pd.DataFrame", file: IO[bytes]) -> None:
 
 
 def _plain(value: Any) -> Any:
-    if type(value).__name__ == "NAType":
+    if type(value).__name__ in ("NAType", "NaTType"):
         return None
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, BaseModel):
+        return value.model_dump()
+    if type(value).__name__ == "Series" and value.index.inferred_type == "string":
+        return value.to_dict()  # a row of a DataFrame, whose names must not be lost
+    if isinstance(value, Mapping):
+        return dict(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Iterable):

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import httpx2
 from pydantic import BaseModel, ValidationError
 
-from service.client.bodies import Table, as_file, as_json, dataset_id, is_frame
+from service.client.bodies import Table, as_file, as_json, dataset_id, declared_types, is_frame
 from service.client.connection import Connection, new_key
 from service.client.frames import results_frame
 from service.client.progress import progress_bar
@@ -68,7 +68,7 @@ class Client:
         self,
         url: str | None = None,
         api_key: str | None = None,
-        retry_seconds: float = 60,
+        retry_seconds: float = 120,
         transport: httpx2.BaseTransport | None = None,
     ) -> None:
         url = url or os.environ.get("FOLDWISE_URL") or "http://127.0.0.1:8000"
@@ -88,6 +88,8 @@ class Client:
     def upload(self, table: Table, name: str | None = None, **read: Any) -> Dataset:
         """Store a DataFrame, without its index, or a file. `read` overrides how it is read."""
         name = name or ("DataFrame" if is_frame(table) else _file_name(table))
+        if is_frame(table):
+            read["types"] = [*declared_types(table), *(read.get("types") or ())]
         with as_file(table) as file:
             reply = self._request("POST", "/datasets", {"name": name, **read}, file, new_key())
         return _parsed(Dataset, reply)
