@@ -23,7 +23,7 @@ _MOST_ONE_HOT = 50
 _MOST_ONE_HOT_WHEN_LARGE = 10
 _MOST_WORDS = 20_000
 _DENSE_WORDS = (50, 1000)
-_DATE_PARTS = ("year", "month", "day", "dayofweek", "hour")
+_DATE_PARTS = ("year", "month", "day", "day_of_week", "hour")
 _USUAL_SPELLING = re.compile(r"(?:(?P<day_first>%d[-/. ]+%m)|%m[-/. ]+%d)[-/. ]+%[Yy]")
 _DAY_AND_MONTH = r"^\s*(\d\d?)[-/.] ?(\d\d?)[-/.] ?"
 
