@@ -25,29 +25,41 @@ class Cluster:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.address = f"tcp://127.0.0.1:{self.port}"
-        self._processes = []
+        self.scheduler = None
+        self.workers = []
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        for process in list(self._processes):
-            self.kill(process)
+        self.stop()
 
-    def start_scheduler(self):
-        return self._start("scheduler", f"--port={self.port}", path=[])
+    def scale(self, workers):
+        """Have a scheduler, and this many workers."""
+        self.scheduler = self.scheduler or self._start("scheduler", f"--port={self.port}", path=[])
+        while len(self.workers) > workers:
+            self.kill(self.workers[-1])
+        while len(self.workers) < workers:
+            self.start_worker()
 
-    def start_worker(self, *options, threads=1, first_on_path=()):
+    def start_worker(self, threads=1, first_on_path=()):
         """`first_on_path` are folders whose packages hide the installed ones."""
-        options = (f"--nthreads={threads}", f"--local-directory={self.folder}", *options)
-        return self._start("worker", self.address, *options, path=[*first_on_path, ROOT])
+        options = f"--nthreads={threads}", f"--local-directory={self.folder}"
+        worker = self._start("worker", self.address, *options, path=[*first_on_path, ROOT])
+        self.workers.append(worker)
+        return worker
 
     def kill(self, process):
         """End a process and all that it started, as if their machine had failed."""
-        self._processes.remove(process)
+        self.workers = [worker for worker in self.workers if worker is not process]
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+    def stop(self):
+        for process in filter(None, [self.scheduler, *self.workers]):
+            self.kill(process)
+        self.scheduler = None
 
     def client(self):
         from distributed import Client
@@ -56,7 +68,7 @@ class Cluster:
 
     def _start(self, *words, path):
         with (self.folder / "dask.log").open("a") as log:
-            process = subprocess.Popen(
+            return subprocess.Popen(
                 [DASK, *words, *LOOPBACK],
                 env=environment() | {"PYTHONPATH": os.pathsep.join(map(str, path))},
                 cwd=self.folder,
@@ -64,8 +76,6 @@ class Cluster:
                 stderr=log,
                 start_new_session=True,
             )
-        self._processes.append(process)
-        return process
 
 
 def alive(pid):

@@ -11,6 +11,7 @@ import pytest
 
 from service.errors import Invalid, Unavailable
 from service.jobs.pools import Stopped, TimedOut, WorkerDied
+from service.jobs.pools.dask import wire
 from service.jobs.pools.dask.pool import DaskPool
 from tests.cluster import calls
 from tests.cluster.dask_cluster import ROOT, Cluster, alive
@@ -22,8 +23,7 @@ WAIT = 120
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("dask")) as running:
-        running.start_scheduler()
-        running.start_worker()
+        running.scale(1)
         running.start_worker(threads=2)
         yield running
 
@@ -169,6 +169,29 @@ pool.share({str(tmp_path)!r}).submit(calls.hold, "fit").result()
         finally:
             server.kill()
     eventually(lambda: not alive(pid) and not client.list_datasets())
+
+
+def test_a_call_that_outlives_each_of_its_dask_workers_is_given_up(pool, client, tmp_path):
+    def allow(count):
+        client.run_on_scheduler(
+            lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", count)
+        )
+
+    allow(0)
+    try:
+        future = pool.share(tmp_path).submit(calls.hold, "fit")
+        psutil.Process(holder(tmp_path, "fit")).parent().parent().kill()
+        assert isinstance(future.exception(WAIT), WorkerDied)
+    finally:
+        allow(3)
+
+
+def test_each_call_checks_its_workers_versions(pool, monkeypatch):
+    share, ours = pool.share(1), wire.versions()
+    monkeypatch.setattr("service.jobs.pools.dask.wire.versions", lambda: ours | {"numpy": "1.0"})
+    error = share.submit(calls.add, 1).exception(WAIT)
+    assert type(error) is Unavailable
+    assert f"numpy is {ours['numpy']} there and 1.0 on the server" in error.detail
 
 
 def test_a_closed_pool_still_answers(pool):

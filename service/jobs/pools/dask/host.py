@@ -20,11 +20,18 @@ from service.errors import Unavailable
 from service.jobs.pools import Share
 from service.jobs.pools.dask import wire
 from service.jobs.pools.local import LocalPool
+from service.jobs.pools.process import preload
 from service.settings import MB, Settings
 
 _WATCH_SECONDS = 0.25
 _TIDY_SECONDS = 1.0
 _starting = threading.Lock()
+
+
+def greet() -> dict[str, str]:
+    """Begin to load the libraries, so that the first call need not, and give their versions."""
+    preload()
+    return wire.versions()
 
 
 def run(name: str, servers: dict[str, str], call: bytes, time_limit: float | None) -> bytes:

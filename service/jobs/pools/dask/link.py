@@ -9,9 +9,11 @@ from contextlib import suppress
 
 from distributed import Client
 
-from service.jobs.pools.dask import wire
+from service.jobs.pools.dask import host, wire
 
 log = logging.getLogger(__name__)
+# It logs a traceback for each lost connection, which `Link` reports in one line.
+logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
 
 _CONNECT_SECONDS = 3
 _SURVEY_SECONDS = 0.5
@@ -103,7 +105,7 @@ class Link:
 
 async def _check(client: Client, worker: str) -> str | None:
     """What is wrong with a worker. Each call checks again, so one that is silent may pass."""
-    question = wire.dumps(wire.Deferred(wire.versions))
+    question = wire.dumps(wire.Deferred(host.greet))
     try:
         answers = await client.run(pickle.loads, question, workers=[worker])
         return wire.mismatch(worker, answers[worker], wire.versions())
