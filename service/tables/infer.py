@@ -15,6 +15,8 @@ from service.tables.names import fold, shown
 from service.tables.numbers import SIGN, Numerals, find_unit
 
 _MOST_STRAYS = 100
+_LIKE_A_DATE = re.compile(r"\d\d\D+\d|\d\D+\d\d|[a-z]{3}[- ]\d{4}$")
+_LIKE_A_NUMBER = re.compile(r"\W{0,3}([a-z]{1,2}\$\W{0,2})?\d")
 # Chinese and Japanese have no spaces, and about two characters to a word.
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
 _NATIVE: tuple[ColumnType, ...] = ("boolean", "datetime", "number")
@@ -58,17 +60,17 @@ def _from_text(reader: ColumnReader, words: Words) -> Reading:
     """A sample of the distinct texts says which type is worth trying on all of them."""
     texts = without(words.texts, reader.markers.values)
     sample, date_format = spaced(texts), reader.style.options.date_format
-    if 0 < len(sample) < 20 and matches(sample, "(?i)^(true|false)$").all():
+    starts = [text[:80].lower() for text in sample.to_pylist()]
+    if 0 < len(starts) < 20 and {"true", "false"}.issuperset(starts):
         return reader.finish(words, booleans(texts))
-    if not matches(sample, r"\pN").any():
-        return _words(reader, words)
-    may_be_dates = date_format or matches(sample, r"\d\d\D+\d|\d\D+\d\d|\D\d{4}$").any()
+    may_be_dates = starts and (date_format or any(map(_LIKE_A_DATE.search, starts)))
     if may_be_dates and 2 * parse_dates(sample, date_format).values.null_count <= len(sample):
         return _settle(reader, words, texts, reader.dates(words, texts))
-    unit = find_unit(sample)
-    fits = Numerals(sample, unit).fits
-    if (fits["."] | fits[","]).mean() >= 0.2:
-        return _numbers(reader, words, texts, unit)
+    if any(map(_LIKE_A_NUMBER.match, starts)):
+        unit = find_unit(sample)
+        fits = Numerals(sample, unit).fits
+        if (fits["."] | fits[","]).mean() >= 0.2:
+            return _numbers(reader, words, texts, unit)
     return _words(reader, words)
 
 
