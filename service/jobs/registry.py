@@ -7,19 +7,20 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 
-from service.errors import NotFound
+from service.errors import FoldwiseError, NotFound
 from service.jobs.extras import Extras
 from service.jobs.loading import Loader
 from service.schemas.models import Model
 from service.serving.served import Served
 from service.serving.threads import Threads
 from service.settings import MB, Settings
-from service.store import models
+from service.store import aliases, models
 from service.store.database import Database
 
 # The predictor's own arrays are at most about as large as the pipeline's.
 _COPIES = 2
 _OVERHEAD_BYTES = 256 * 1024
+_MOST_PRELOADED = 20
 
 
 @dataclass
@@ -29,7 +30,11 @@ class _Entry:
 
     @property
     def size(self) -> int:
-        return _COPIES * self.served.model.size_bytes + _OVERHEAD_BYTES
+        return _size(self.served.model)
+
+
+def _size(model: Model) -> int:
+    return _COPIES * model.size_bytes + _OVERHEAD_BYTES
 
 
 class Registry:
@@ -45,6 +50,7 @@ class Registry:
         self._loading: dict[str, Future[_Entry]] = {}
         # Replaced, never cleared, so that a look-up which began before a change is lost with it.
         self._by_ref: dict[str, _Entry] = {}
+        self.threads.loading.submit(self._preload)
 
     async def get(self, ref: str) -> Served:
         """The model with this id or alias. One that was used before costs no query."""
@@ -73,18 +79,28 @@ class Registry:
     async def _look_up(self, ref: str) -> _Entry:
         by_ref, loop = self._by_ref, asyncio.get_running_loop()
         model = await loop.run_in_executor(self.threads.lookups, models.get, self._db, ref)
-        by_ref[ref] = entry = await self._entry(model)
+        by_ref[ref] = entry = await asyncio.shield(asyncio.wrap_future(self._loaded(model)))
         return entry
 
-    async def _entry(self, model: Model) -> _Entry:
+    def _loaded(self, model: Model) -> Future[_Entry]:
         with self._lock:
             entry = self._by_id.get(model.id)
             if entry and entry.served.model == model:
-                return entry
+                done: Future[_Entry] = Future()
+                done.set_result(entry)
+                return done
             if model.id not in self._loading:
                 self._loading[model.id] = self.threads.loading.submit(self._load, model.id)
-            loading = self._loading[model.id]
-        return await asyncio.shield(asyncio.wrap_future(loading))
+            return self._loading[model.id]
+
+    def _preload(self) -> None:
+        """Models with an alias are in use, so their first request should not wait for a load."""
+        room = self._room
+        for alias in aliases.page(self._db, _MOST_PRELOADED, 0).items:
+            with suppress(FoldwiseError):  # whoever asks for this model will be told
+                model = models.get(self._db, alias.model_id)
+                if (room := room - _size(model)) >= 0:
+                    self._loaded(model).result()
 
     def _load(self, model_id: str) -> _Entry:
         try:

@@ -65,7 +65,7 @@ class Inspector:
     def check(self, values: Values, unseen: dict[str, set[Any]], first_row: int = 1) -> None:
         """Add a few of each column's new categories to `unseen`."""
         for name in self._required:
-            if gaps := [at for at, cell in enumerate(values[name]) if cell is None or cell != cell]:
+            if gaps := _gaps(values[name]):
                 raise Invalid(
                     f"Row {gaps[0] + first_row}, column {shown(name)} is missing, and this model "
                     'fills no gaps. Send a value, or tune with "preprocessing": "auto".',
@@ -107,6 +107,12 @@ class Inspector:
         known = sorted(filter(None, self._known.get(column.name, ())))
         examples = known if 0 < len(known) <= _MOST_LISTED else [self._model.example[column.name]]
         return schema | {"examples": examples}
+
+
+def _gaps(cells: list[Any] | np.ndarray) -> list[int]:
+    if isinstance(cells, np.ndarray):
+        return np.flatnonzero(np.isnan(cells)).tolist()
+    return [at for at, cell in enumerate(cells) if cell is None or cell != cell]
 
 
 def unseen_notices(unseen: Mapping[str, set[Any]]) -> list[Notice]:

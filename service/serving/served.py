@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import Pipeline
 
-from service.errors import Invalid
+from service.errors import Invalid, Unavailable
 from service.schemas.common import Notice
 from service.schemas.models import Model
 from service.serving.batching import Batcher, as_lists
@@ -15,8 +15,9 @@ from service.serving.direct import Answers
 from service.serving.features import known_categories
 from service.serving.inputs import Inspector, unseen_notices, values_of
 from service.serving.predictor import Predictor
+from service.serving.reading import Reader
 from service.serving.threads import Threads
-from service.tables.rows import RowReader, Values
+from service.tables.rows import Values
 
 _FEW_ROWS = 64
 _FEW_CELLS = 2000
@@ -41,8 +42,9 @@ class Served:
         imputes = model.spec.preprocessing == "auto" or any(
             isinstance(step, SimpleImputer | KNNImputer) for _, step in pipeline.steps
         )
-        self.inspector = Inspector(model, known_categories(pipeline.steps[0][1]), imputes)
-        self._reader = RowReader(model.columns)
+        known = known_categories(pipeline.steps[0][1])
+        self.inspector = Inspector(model, known, imputes)
+        self._reader = Reader(model.columns, known)
         self._threads = threads
         self._batcher = Batcher(self.predictor, threads.models)
         self._few = min(_FEW_ROWS, _FEW_CELLS // len(model.columns))
@@ -77,6 +79,8 @@ class Served:
         unseen: dict[str, set[Any]] = {}
         first_row = 1
         for frame in filter(len, frames):
+            if self._threads.closed:  # or the process could not exit before the table's end
+                raise Unavailable("The server is stopping. Send the request again.")
             values = values_of(frame, self.model.columns)
             self.inspector.check(values, unseen, first_row)
             first_row += len(frame)

@@ -21,6 +21,7 @@ class Threads:
     def __init__(self) -> None:
         self._libraries = ThreadpoolController()
         self._frozen_modules = 0
+        self.closed = False
         self._one_core()
         sys.setswitchinterval(_SWITCH_SECONDS)
         self.models = self._pool("model", 32)  # one at most for each model
@@ -44,6 +45,7 @@ class Threads:
             gc.freeze()
 
     def close(self) -> None:
+        self.closed = True
         for pool in (self.models, self._bulk, self._tables, self.lookups, self.loading):
             pool.shutdown(wait=False, cancel_futures=True)
 

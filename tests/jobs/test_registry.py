@@ -15,7 +15,7 @@ from service.serving.probes import ANSWERS_FILE
 from service.settings import Settings
 from service.store import models
 from service.store.database import Database
-from tests.server import eventually, ok, problem
+from tests.server import Server, eventually, ok, problem
 from tests.serving.deployed import FEATURES, ROWS, Deployed, codes, deployed
 from tests.serving.fitting import TARGETS, customers
 
@@ -100,7 +100,8 @@ def test_a_model_deleted_by_another_process_stops_answering(server, db):
     eventually(lambda: model.post("predict", json={"rows": ROWS}).status_code == 404)
 
 
-def test_the_cache_loads_once_and_lets_go_of_what_was_used_longest_ago(server, db):
+def test_the_cache_loads_once_and_lets_go_of_what_was_used_longest_ago(server, db, monkeypatch):
+    monkeypatch.setattr("service.jobs.registry._MOST_PRELOADED", 0)
     ids = [deployed(server, seed=seed).id for seed in range(4)]
 
     async def use(registry):
@@ -113,3 +114,13 @@ def test_the_cache_loads_once_and_lets_go_of_what_was_used_longest_ago(server, d
 
     with closing(Registry(db, Settings(model_cache_mb=1), extras=None)) as registry:
         asyncio.run(use(registry))
+
+
+def test_a_model_with_an_alias_is_checked_at_start_before_anyone_asks(tmp_path):
+    with Server(tmp_path, workers=1) as server, closing(Database(f"{tmp_path}/foldwise.db")) as db:
+        model = Deployed(server)
+        ok(server.http.put("/aliases/churn", json={"model_id": model.id}))
+        server.stop()
+        from_another_release(db, model, {PIPELINE_FILE: GONE_CLASS})
+        server.start()
+        eventually(lambda: models.get(db, model.id).versions == library_versions())

@@ -1,0 +1,201 @@
+"""Predict over HTTP, beside other servers of the same pipelines. Needs wrk.
+
+python -m benchmarks.predict [--quick] [--peers NAME ...]
+
+The first run installs each peer under .peers/. Exits with 1 if one of Foldwise's labels differs
+from the pipeline's, or one of its requests fails.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import httpx2
+import psutil
+
+from benchmarks.predict_models import Model, deploy, mixed
+from benchmarks.predict_peers import PEERS, Dialect
+from benchmarks.search import measure, resident
+from service.settings import MB
+from tests.server import Server, eventually, ok
+
+OURS = Dialect("/models/{name}/predict")
+WRK = """
+wrk.method, wrk.headers["Content-Type"] = "POST", "application/json"
+local requests, at = {}, 0
+function init(args)
+  for body in io.lines(args[1]) do table.insert(requests, wrk.format(nil, nil, nil, body)) end
+end
+function request()
+  at = at % #requests + 1
+  return requests[at]
+end
+function done(all, latency)
+  local e = all.errors
+  print(string.format("[%f, %f, %f, %d]", all.requests / all.duration * 1e6,
+    latency:percentile(50) / 1e3, latency:percentile(99) / 1e3,
+    e.connect + e.read + e.write + e.status + e.timeout))
+end
+"""
+
+
+@dataclass(frozen=True)
+class Load:
+    per_second: float
+    p50_ms: float
+    p99_ms: float
+    failed: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """One server with one model."""
+
+    start_seconds: float
+    first_ms: float
+    wrong: int
+    many: Load
+    one: Load
+    batch: Load
+
+    @property
+    def failed(self) -> int:
+        return self.many.failed + self.one.failed + self.batch.failed
+
+
+class Bench:
+    def __init__(self, folder: Path, quick: bool) -> None:
+        self.folder, self.quick = folder, quick
+        self.http = httpx2.Client(timeout=300, trust_env=False)
+        (folder / "post.lua").write_text(WRK)
+
+    def wrk(self, url: str, bodies: list, connections: int, seconds: int) -> Load:
+        """The bodies are sent in turn, so that no server answers one row from a warm cache."""
+        (self.folder / "bodies").write_text("\n".join(map(json.dumps, bodies)))
+        options = f"-t1 -c{connections} -d{1 if self.quick else seconds}s --timeout 60s -s post.lua"
+        printed = subprocess.check_output(["wrk", *options.split(), url, "bodies"], cwd=self.folder)
+        return Load(*json.loads(printed.splitlines()[-1]))
+
+    def labels(self, url: str, dialect: Dialect, rows: list[dict]) -> list:
+        return dialect.labels(ok(self.http.post(url, json=dialect.body(rows))))
+
+    def run(self, base: str, dialect: Dialect, models: list[Model], began: float) -> dict:
+        """Measure a server that was started at `began`, and has just said that it is ready."""
+        start, results, firsts = time.perf_counter() - began, {}, {}
+        urls = {model.name: base + dialect.path.format(name=model.name) for model in models}
+        for model in models:
+            asked = time.perf_counter()
+            self.labels(urls[model.name], dialect, model.rows[:1])
+            firsts[model.name] = (time.perf_counter() - asked) * 1000
+        for model in models:
+            url, singles = urls[model.name], [dialect.body([row]) for row in model.rows]
+            pairs = zip(self.labels(url, dialect, model.rows), model.labels, strict=True)
+            wrong = sum(got != expected for got, expected in pairs)
+            one = self.wrk(url, singles, 1, 2)
+            batch = self.wrk(url, [dialect.body(model.rows)], 1, 2)
+            many = self.wrk(url, singles, 16, 4)
+            self.labels(url, dialect, model.rows[:1])  # lets what wrk left waiting run out
+            results[model.name] = Result(start, firsts[model.name], wrong, many, one, batch)
+        return results
+
+    def foldwise(self, server: Server, models: list[Model]) -> dict:
+        server.stop()
+        began = time.perf_counter()
+        return self.run(server.start().url, OURS, models, began)
+
+    def peer(self, name: str, models: list[Model]) -> dict:
+        peer, results = PEERS[name], {}
+        peer.prepare(self.folder)
+        for served in [[model] for model in models] if peer.one_model else [models]:
+            began = time.perf_counter()
+            with peer.serve(self.folder, served) as url:
+                results |= self.run(url, peer.dialect, served, began)
+        return results
+
+    def during_search(self, server: Server, models: list[Model]) -> int:
+        """Prints latencies while every worker is fitting, and returns the failed requests."""
+        grid = {"random_state": {"range": [0, 2000]}}
+        job = server.submit(
+            dataset=models[-1].dataset, estimator="RandomForestClassifier", param_grid=grid
+        )
+        eventually(lambda: server.job(job["id"])["progress"]["done"])
+        print("\nFoldwise while a search fills the pool")
+        failed = 0
+        for model in models:
+            url = server.url + OURS.path.format(name=model.name)
+            many, one = (self.wrk(url, [{"rows": [r]} for r in model.rows], n, 2) for n in (16, 1))
+            failed += many.failed + one.failed
+            print(f"{model.name:10}{loads(many, one)}")
+        assert server.job(job["id"])["status"] == "running"
+        server.http.post(f"/jobs/{job['id']}/cancel")
+        return failed
+
+    def long_file(self, server: Server, models: list[Model]) -> None:
+        rows, path = 20_000 if self.quick else 1_000_000, self.folder / "long.csv"
+        mixed(rows, 2).drop(columns="target").to_csv(path, index=False)
+        print(f"\nFoldwise, {rows:,} rows ({path.stat().st_size / MB:.0f} MB of CSV) in and out")
+
+        def send(name: str) -> int:
+            url = f"/models/{name}/predict?format=csv&probabilities=true"
+            with path.open("rb") as file, server.http.stream("POST", url, content=file) as reply:
+                return sum(part.count(b"\n") for part in reply.iter_bytes())
+
+        process = psutil.Process(server.pid)
+        for model in models[1:]:
+            before = resident(process) / MB
+            seconds, peak, lines = measure(partial(send, model.name), {process})
+            assert lines == rows + 1
+            print(f"{model.name:10}{seconds:9.2f} s, peak {peak:.0f} MB, {before:.0f} MB before")
+
+
+def loads(many: Load, one: Load) -> str:
+    return f"{many.per_second:9.0f}{many.p99_ms:9.2f}{one.p50_ms:9.2f}{one.p99_ms:9.2f}"
+
+
+def report(name: str, results: dict[str, Result]) -> None:
+    titles = "req/s", "p99 ms", "1c p50", "1c p99", "batch ms", "start s", "first ms", "wrong"
+    print(f"\n{name:10}" + "".join(f"{title:>9}" for title in (*titles, "failed")))
+    for server, r in results.items():
+        rest = f"{r.batch.p50_ms:9.2f}{r.start_seconds:9.1f}{r.first_ms:9.1f}{r.wrong:9}"
+        print(f"{server:10}{loads(r.many, r.one)}{rest}{r.failed:9}")
+    (_, ours), *peers = results.items()
+    ratios = [
+        f"{ours.many.per_second / r.many.per_second:.1f}x {peer}"
+        for peer, r in peers
+        if r.many.per_second
+    ]
+    if batches := [r.batch.p50_ms for _, r in peers if r.batch.p50_ms]:
+        print(f"{', '.join(ratios)}; batches {min(batches) / ours.batch.p50_ms:.1f}x the best peer")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="only see that it works")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name, Server(Path(name, "foldwise")) as server:
+        bench = Bench(Path(name), options.quick)
+        models = deploy(server, bench.folder, 400 if options.quick else 8000)
+        results = {"foldwise": bench.foldwise(server, models)}
+        results |= {peer: bench.peer(peer, models) for peer in options.peers}
+        print(
+            f"{os.cpu_count()} cores. One row a request at 16 connections, then at one (1c).\n"
+            "A batch is 1,000 rows. `first` is the first request once a restarted server is\n"
+            "ready; `wrong` counts labels, of 1,000, that are not the pipeline's."
+        )
+        for model in models:
+            report(model.name, {who: each[model.name] for who, each in results.items()})
+        bench.long_file(server, models)
+        failed = bench.during_search(server, models)
+    return int(any([failed, *(r.wrong + r.failed for r in results["foldwise"].values())]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

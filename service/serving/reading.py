@@ -1,0 +1,57 @@
+"""Long requests read a column at a time, where `RowReader` would change none of the values."""
+
+from array import array
+from collections.abc import Sequence
+from contextlib import suppress
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from service.schemas.datasets import Column
+from service.serving.inputs import Known
+from service.tables.missing import markers_of
+from service.tables.rows import RowReader, Values
+
+_LONG = 32
+
+
+class Reader:
+    """Gives what `RowReader` gives, and leaves to it whatever needs a decision."""
+
+    def __init__(self, columns: Sequence[Column], known: Known) -> None:
+        self._whole = RowReader(columns)
+        self._columns = [_ColumnReader(column, known.get(column.name)) for column in columns]
+
+    def read(self, rows: Sequence[Any]) -> Values:
+        if len(rows) >= _LONG and (cells := self._cells(rows)):
+            return {c.name: c.read(own) for c, own in zip(self._columns, cells, strict=True)}
+        return self._whole.read(rows)
+
+    def _cells(self, rows: Sequence[Any]) -> list[Sequence[Any]] | None:
+        with suppress(KeyError, TypeError):
+            return [list(map(itemgetter(column.name), rows)) for column in self._columns]
+        if set(map(type, rows)) == {list} and set(map(len, rows)) == {len(self._columns)}:
+            return list(zip(*rows, strict=True))
+        return None
+
+
+class _ColumnReader:
+    def __init__(self, column: Column, known: frozenset[str | None] | None) -> None:
+        self.name, self._reader = column.name, RowReader([column])
+        self._numbers = column.type == "number" and not markers_of(column).numbers
+        self._words = frozenset(self._carefully(list(known or ()))) & (known or frozenset())
+
+    def read(self, cells: Sequence[Any]) -> Any:
+        with suppress(TypeError, OverflowError):
+            if self._numbers:
+                numbers = np.frombuffer(array("d", cells))
+                if not np.isinf(numbers).any():
+                    return numbers
+            elif self._words.issuperset(cells):
+                return list(cells)
+        return self._carefully(cells)
+
+    def _carefully(self, cells: Sequence[Any]) -> Any:
+        name = self.name
+        return self._reader.read([{name: cell} for cell in cells])[name]

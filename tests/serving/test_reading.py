@@ -1,0 +1,40 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from service.errors import Invalid
+from service.schemas.datasets import Column
+from service.serving.reading import Reader
+from service.tables.rows import RowReader
+
+FACTS = {"missing": 0, "distinct": 2}
+COLUMNS = [
+    Column(name="n", type="number", **FACTS),
+    Column(name="m", type="number", missing_values=["-200"], **FACTS),
+    Column(name="c", type="category", **FACTS),
+    Column(name="b", type="boolean", **FACTS),
+]
+KNOWN = {"c": frozenset(["a", "1", "", None])}
+CELL = st.sampled_from(
+    [1, 2.5, -200, True, None, "", "a", " a", "1", "N/A", float("inf"), float("nan"), 10**400, [1]]
+)
+
+
+def outcome(reader, rows):
+    try:
+        return {name: list(cells) for name, cells in reader.read(rows).items()}
+    except Invalid as error:
+        return error.detail
+
+
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@given(st.integers(0, 3), CELL, st.sampled_from(["objects", "lists", "mixed", "short"]))
+def test_it_reads_and_refuses_as_the_row_reader_does(at, cell, form):
+    rows = [[1.5, 3, "a", False] for _ in range(40)]
+    rows[7][at] = cell
+    objects = [dict(zip("nmcb", row, strict=True)) for row in rows]
+    forms = {"objects": objects, "mixed": rows[:9] + objects, "short": [*rows, [1]]}
+    rows = forms.get(form, rows)
+    np.testing.assert_equal(
+        outcome(Reader(COLUMNS, KNOWN), rows), outcome(RowReader(COLUMNS), rows)
+    )
