@@ -2,7 +2,7 @@
 
 import { get, post } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
-import { NONE, decimal, duration, valueText, whole } from "../lib/format.js";
+import { NONE, duration, spread, valueText, whole } from "../lib/format.js";
 import { isNumber } from "../lib/json.js";
 import { firstMetric, metricLabel, metricName, scoreText, shown } from "../lib/metrics.js";
 import { action, downloadButton } from "../parts/buttons.js";
@@ -20,18 +20,17 @@ export function candidateColumns(job) {
   });
   return [
     { title: "Rank", cell: (candidate) => standing(job, candidate), sortBy: ({ rank }) => rank },
+    ...[scoring].flat().map(scoreColumn),
     ...[...names].map(parameterColumn),
     ...(search.kind === "halving" ? [number("Rows", "n_resources", whole)] : []),
-    ...[scoring].flat().map(scoreColumn),
     number("Fit time", "fit_seconds", duration),
   ];
 }
 
 function standing(job, { index, rank, tied_with_best, error }) {
   if (error) return [h("span.badge.failed", "Failed"), h("small.reason", error)];
-  const tie = { title: "On these splits it cannot be told from the winner." };
   const chosen = index === job.best_index && h("span.badge.succeeded", "Winner");
-  const tied = job.best_index != null && tied_with_best && h("span.badge", tie, "Tied");
+  const tied = job.best_index != null && tied_with_best && h("span.badge.tied", "Tied");
   return [h("span.rank", rank ? whole(rank) : NONE), chosen || tied];
 }
 
@@ -40,24 +39,28 @@ function parameterColumn(name) {
   return {
     title: name,
     cell: (candidate) => h("code.clipped", { title: text(candidate) }, text(candidate) ?? NONE),
-    sortBy: (candidate) => (isNumber(candidate.params[name]) ? candidate.params[name] : text(candidate)),
+    sortBy: (candidate) =>
+      isNumber(candidate.params[name]) ? candidate.params[name] : text(candidate),
   };
 }
 
 function scoreColumn(metric) {
   const cell = ({ mean, std }) =>
-    mean == null ? NONE : [h("strong", scoreText(metric, mean)), h("span.muted", ` ± ${decimal(std)}`)];
+    mean == null
+      ? NONE
+      : [h("strong", scoreText(metric, mean)), h("span.muted", ` ± ${spread(std, mean)}`)];
   return {
     title: metricName(metric),
-    numeric: true,
     descending: shown(metric, 1) > 0,
     cell: ({ scores }) => cell(scores[metric]),
-    sortBy: ({ scores }) => (scores[metric].mean == null ? null : shown(metric, scores[metric].mean)),
+    sortBy: ({ scores }) =>
+      scores[metric].mean == null ? null : shown(metric, scores[metric].mean),
   };
 }
 
 function refitColumn(job) {
-  const refit = async (candidate) => go(`/jobs/${(await post(`jobs/${job.id}/models`, { candidate })).id}`);
+  const refit = async (candidate) =>
+    go(`/jobs/${(await post(`jobs/${job.id}/models`, { candidate })).id}`);
   const cell = ({ index, error }) =>
     !error && index !== job.best_index && action("Use instead", () => refit(index), "quiet small");
   return { title: h("span.unseen", "Make a model"), numeric: true, cell };
@@ -73,7 +76,12 @@ export async function candidatesCard(job) {
     get(path, { limit: 0 }),
   ]);
   const about = `${metricLabel(firstMetric(job.spec))}: the mean and spread over the splits.`;
-  const actions = downloadButton("Download CSV", `${job.id}-results.csv`, path, { query: { format: "csv" } });
-  const caveats = warnings.map(({ message }) => h("p.hint", message));
+  const actions = downloadButton("Download CSV", `${job.id}-results.csv`, path, {
+    query: { format: "csv" },
+  });
+  const notes = warnings.map(({ message }) => message);
+  if (candidates?.querySelector(".badge.tied"))
+    notes.unshift("Tied candidates cannot be told from the winner on these splits.");
+  const caveats = notes.map((note) => h("p.hint", note));
   return candidates && card({ title: "Candidates", about, actions }, candidates, caveats);
 }

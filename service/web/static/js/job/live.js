@@ -4,6 +4,7 @@ import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { pause } from "../lib/events.js";
 import { count, duration, whole } from "../lib/format.js";
+import { firstMetric, metricLabel } from "../lib/metrics.js";
 import { card } from "../parts/layout.js";
 import { notice, notices } from "../parts/states.js";
 import { table } from "../parts/table.js";
@@ -33,7 +34,10 @@ export function liveView(job, signal) {
     element: [
       h("section.card", share, bar, h("p.actions.apart.muted", cells, left)),
       messages,
-      card({ title: "Leaderboard", about: "The best candidates so far." }, board.element),
+      card(
+        { title: "Leaderboard", about: `${metricLabel(firstMetric(job.spec))}: the best so far.` },
+        board.element,
+      ),
     ],
     update,
     stop: board.stop,
@@ -45,7 +49,9 @@ function outlook(status, { done, total, eta_seconds }) {
   if (status === "queued") return "Waiting for its turn";
   if (done >= total) return "Fitting the winner";
   if (eta_seconds == null) return "Working out the time left";
-  return eta_seconds < 10 ? "A few seconds left" : `About ${duration(Math.round(eta_seconds))} left`;
+  return eta_seconds < 10
+    ? "A few seconds left"
+    : `About ${duration(Math.round(eta_seconds))} left`;
 }
 
 function leaderboard(job, signal) {

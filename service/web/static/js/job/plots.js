@@ -2,6 +2,8 @@
 
 import { get, request, wasAborted } from "../lib/api.js";
 import { fill, h, newId } from "../lib/dom.js";
+import { capital } from "../lib/format.js";
+import { select } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
 import { problem, retryButton, waiting } from "../parts/states.js";
 
@@ -9,9 +11,32 @@ import { problem, retryButton, waiting } from "../parts/states.js";
 export async function plotsCard(job, signal) {
   const { items } = await get(`jobs/${job.id}/plots`);
   if (!items.length) return null;
-  const picture = pictures(job, signal);
+  // A name is its kind and then any parameters, such as `heat_map-C-gamma`.
+  const kinds = [...Map.groupBy(items, ({ name }) => name.split("-")[0])];
+  const { figure, show } = viewer(pictures(job, signal));
+  const variants = h("div.stack");
+  const group = newId();
+
+  function open(plots) {
+    const chooser = select(plots.map(({ name, title }) => [name, title]));
+    chooser.ariaLabel = "Parameters to plot";
+    chooser.addEventListener("input", () => show(plots[chooser.selectedIndex]));
+    fill(variants, plots.length > 1 && chooser);
+    show(plots[0]);
+  }
+
+  const choice = ([kind, plots], index) => {
+    const radio = { type: "radio", name: group, checked: index === 0, onchange: () => open(plots) };
+    const label = plots.length > 1 ? capital(kind.replaceAll("_", " ")) : plots[0].title;
+    return h("label", h("input.unseen", radio), label);
+  };
+  const choices = h("div.choices", { role: "radiogroup", "aria-label": "Plot" }, kinds.map(choice));
+  open(kinds[0][1]);
+  return card({ title: "Plots" }, h("div.plots", choices, h("div.stack", variants, figure)));
+}
+
+function viewer(picture) {
   const figure = h("figure");
-  const name = newId();
   let chosen;
 
   async function show(plot) {
@@ -26,13 +51,7 @@ export async function plotsCard(job, signal) {
     }
   }
 
-  const choice = (plot, index) => {
-    const radio = { type: "radio", name, checked: index === 0, onchange: () => show(plot) };
-    return h("label", h("input.unseen", radio), plot.title);
-  };
-  const choices = h("div.choices", { role: "radiogroup", "aria-label": "Plot" }, items.map(choice));
-  show(items[0]);
-  return card({ title: "Plots" }, h("div.plots", choices, figure));
+  return { figure, show };
 }
 
 /** Gives each picture's address, fetching it once. An `img` could not send the key itself. */

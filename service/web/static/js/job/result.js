@@ -2,12 +2,12 @@
 
 import { post } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
-import { count, decimal, valueText, whole } from "../lib/format.js";
+import { capital, count, decimal, valueText, whole } from "../lib/format.js";
 import { direction, firstMetric, intervalEnds, metricName, scoreText } from "../lib/metrics.js";
 import { scoreBars } from "../parts/bars.js";
 import { action, downloadButton } from "../parts/buttons.js";
 import { card, facts } from "../parts/layout.js";
-import { notice, notices, problem } from "../parts/states.js";
+import { notice, problem, prose } from "../parts/states.js";
 import { candidatesCard } from "./candidates.js";
 import { plotsCard } from "./plots.js";
 
@@ -19,7 +19,7 @@ export async function resultView(job, signal) {
   ]);
   return [
     succeeded ? h("div.verdict", scoreCard(job), winnerCard(job)) : ending(job),
-    h("div.stack", job.findings.map((each) => finding(job, each)), notices(job.warnings)),
+    findingsCard(job),
     plots,
     candidates,
     succeeded && filesCard(job),
@@ -29,7 +29,9 @@ export async function resultView(job, signal) {
 function ending({ status, error, progress }) {
   if (status === "failed") return problem(error);
   const done = `${whole(progress.done)} of ${count(progress.total, "cell")}`;
-  return notice(`Cancelled after ${done}. Their scores are kept, and running it again reuses them.`);
+  return notice(
+    `Cancelled after ${done}. Their scores are kept, and running it again reuses them.`,
+  );
 }
 
 function scoreCard(job) {
@@ -39,7 +41,11 @@ function scoreCard(job) {
     { label: "Hold-out", score: job.holdout_score, interval: job.holdout_interval },
     { label: "Nested CV", score: job.nested_score },
     { label: "Cross-validated", score: job.best_score },
-    { label: "Baseline", score: held ? job.holdout_baseline_score : job.baseline_score, faint: true },
+    {
+      label: "Baseline",
+      score: held ? job.holdout_baseline_score : job.baseline_score,
+      faint: true,
+    },
   ];
   return card(
     { title: held ? "Hold-out score" : "Cross-validated score" },
@@ -50,7 +56,10 @@ function scoreCard(job) {
         h("span.figure", scoreText(metric, held ? job.holdout_score : job.best_score)),
         h("span", h("strong", metricName(metric)), h("span.muted", `, ${direction(metric)}`)),
       ),
-      h("p.muted", held ? holdoutText(job, metric) : "The best of many, so it may flatter the model."),
+      h(
+        "p.muted",
+        held ? holdoutText(job, metric) : "The best of many, so it may flatter the model.",
+      ),
     ),
     scoreBars(metric, rows),
     h("p.hint", "The baseline ignores every column."),
@@ -65,23 +74,45 @@ function holdoutText({ rows, holdout_interval: interval }, metric) {
 }
 
 function winnerCard({ best_params, rows, features, progress, spec, holdout_scores }) {
-  const settings = Object.entries(best_params).map(([name, value]) => [name, h("code", valueText(value))]);
-  const others = Object.entries(holdout_scores ?? {}).filter(([name]) => name !== firstMetric(spec));
+  const settings = Object.entries(best_params).map(([name, value]) => [
+    name,
+    h("code", valueText(value)),
+  ]);
+  const others = Object.entries(holdout_scores ?? {}).filter(
+    ([name]) => name !== firstMetric(spec),
+  );
   return card(
     { title: "Winner" },
-    settings.length ? h("div.settings", facts(settings)) : h("p", "The one setting that was tried."),
-    facts([
-      ["Training rows", whole(rows.train)],
-      ["Columns used", whole(features.length)],
-      ["Cells", whole(progress.done) + (progress.reused ? `, ${whole(progress.reused)} reused` : "")],
-      ...others.map(([name, score]) => [`${metricName(name)}, hold-out`, scoreText(name, score)]),
-    ]),
+    h("div.settings", settings.length ? facts(settings) : "The one setting that was tried."),
+    h(
+      "div.ledger",
+      facts([
+        ["Cross-validation", cvText(spec.cv)],
+        ["Training rows", whole(rows.train)],
+        ["Columns used", whole(features.length)],
+        [
+          "Cells",
+          whole(progress.done) + (progress.reused ? `, ${whole(progress.reused)} reused` : ""),
+        ],
+        ...others.map(([name, score]) => [`${metricName(name)}, hold-out`, scoreText(name, score)]),
+      ]),
+    ),
   );
+}
+
+function cvText({ kind, n_splits, n_repeats }) {
+  const splits = n_splits ? `, ${count(n_splits * (n_repeats ?? 1), "split")}` : "";
+  return capital(kind.replaceAll("_", " ").replace("kfold", "k-fold")) + splits;
+}
+
+function findingsCard(job) {
+  const items = [...job.findings, ...job.warnings].map((each) => finding(job, each));
+  return items.length > 0 && card({ title: "Findings" }, h("ul.findings.stack", items));
 }
 
 function finding({ spec }, { message, param_grid }) {
   const widen = async () => go(`/jobs/${(await post("jobs", { ...spec, param_grid })).id}`);
-  return notice(message, param_grid && action("Widen the grid", widen));
+  return h("li", h("p", prose(message)), param_grid && action("Widen the grid", widen));
 }
 
 function filesCard({ id }) {
@@ -90,7 +121,12 @@ function filesCard({ id }) {
     title: "Take it with you",
     about: "The script repeats this job in plain scikit-learn.",
     actions: [
-      downloadButton("Download predictions", `${id}-predictions.csv`, `jobs/${id}/predictions`, csv),
+      downloadButton(
+        "Download predictions",
+        `${id}-predictions.csv`,
+        `jobs/${id}/predictions`,
+        csv,
+      ),
       downloadButton("Download the script", `${id}.py`, `jobs/${id}/script`),
     ],
   });

@@ -26,6 +26,12 @@ export function decimal(number) {
   return number.toPrecision(4);
 }
 
+/** With the decimals that its mean is shown with. */
+export function spread(std, mean) {
+  const [, decimals] = decimal(mean).match(/\.(\d+)$/) ?? [];
+  return decimals && std < 1000 ? std.toFixed(decimals.length) : decimal(std);
+}
+
 export function duration(seconds) {
   if (seconds == null) return NONE;
   if (seconds < 0.9995) return `${(seconds * 1000).toFixed(seconds < 0.01 ? 1 : 0)} ms`;

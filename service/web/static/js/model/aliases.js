@@ -19,7 +19,11 @@ export async function aliasCard({ id }) {
   function row(alias) {
     const button = action("Remove", () => drop(alias.name), "quiet small");
     button.ariaLabel = `Remove ${alias.name}`;
-    return h("div.actions.apart", link(`/models/${alias.name}`, h("code", `/models/${alias.name}`)), button);
+    return h(
+      "div.actions.apart",
+      link(`/models/${alias.name}`, h("code", `/models/${alias.name}`)),
+      button,
+    );
   }
 
   async function drop(alias) {
@@ -46,8 +50,11 @@ export async function aliasCard({ id }) {
 
   await refresh();
   return card(
-    { title: "Aliases", about: "Call a name, and switch the model behind it later." },
+    { title: "Aliases", about: "Names that outlast any one model." },
     list,
-    form(set, field("Alias", name, { path: "name", beside: h("button", { type: "submit" }, "Set") })),
+    form(
+      set,
+      field("Alias", name, { path: "name", beside: h("button", { type: "submit" }, "Set") }),
+    ),
   );
 }

@@ -1,13 +1,13 @@
 // Scoring a model on a file, or predicting for one.
 
-import { call, wasAborted } from "../lib/api.js";
+import { call, request, wasAborted } from "../lib/api.js";
 import { fill, h, styled } from "../lib/dom.js";
 import { count, decimal, whole } from "../lib/format.js";
 import { direction, metricName, scoreText } from "../lib/metrics.js";
 import { downloadButton } from "../parts/buttons.js";
 import { dropzone } from "../parts/dropzone.js";
 import { card, facts } from "../parts/layout.js";
-import { notices, problem, waiting } from "../parts/states.js";
+import { notice, notices, problem, waiting } from "../parts/states.js";
 import { local, pagedTable, table } from "../parts/table.js";
 
 const MOST_CONFUSED = 30;
@@ -19,21 +19,41 @@ export function fileCard({ id, target }) {
   async function score(file) {
     latest = file;
     fill(answer, waiting(`Scoring ${file.name}…`));
-    const sent = { method: "POST", file };
-    const scored = call(`models/${id}/score`, sent).then(report);
-    const content = await scored.catch((error) => !wasAborted(error) && problem(error.message));
-    const asCsv = { ...sent, query: { format: "csv" } };
-    const download = downloadButton("Download predictions", "predictions.csv", `models/${id}/predict`, asCsv);
-    if (latest === file) fill(answer, h("div.actions.apart", h("strong", file.name), download), content);
+    const content = await read(id, file).catch(
+      (error) => !wasAborted(error) && problem(error.message),
+    );
+    if (latest === file) fill(answer, content);
   }
 
-  const about = ["With a ", h("strong", target.name), " column it is scored. With or without, you get predictions."];
+  const about = [
+    "With a ",
+    h("strong", target.name),
+    " column it is scored. With or without, you get predictions.",
+  ];
   const zone = dropzone({ title: "Drop a file here, or choose one", about, onFile: score });
   return card({ title: "Score a file" }, zone, answer);
 }
 
+async function read(id, file) {
+  const sent = { method: "POST", file };
+  const predict = [`models/${id}/predict`, { ...sent, query: { format: "csv" } }];
+
+  async function unscored(error) {
+    if (error.status !== 422) throw error;
+    await (await request(...predict)).body.cancel(); // raises if predicting would fail too
+    return notice(`It cannot be scored, but its predictions are ready. ${error.message}`);
+  }
+
+  const content = await call(`models/${id}/score`, sent).then(report, unscored);
+  const download = downloadButton("Download predictions", "predictions.csv", ...predict);
+  return [h("div.actions.apart", h("strong", file.name), download), content];
+}
+
 async function report({ rows, scores, per_class, confusion_matrix, warnings }) {
-  const figure = ([name, score]) => [metricName(name), [scoreText(name, score), h("small", direction(name))]];
+  const figure = ([name, score]) => [
+    metricName(name),
+    [scoreText(name, score), h("small", direction(name))],
+  ];
   return [
     notices(warnings),
     facts([["Scored", count(rows, "row")], ...Object.entries(scores).map(figure)]),

@@ -2,12 +2,12 @@
 
 import { get, post } from "../lib/api.js";
 import { curl } from "../lib/curl.js";
-import { fill, h, newId } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { count, percent, valueText } from "../lib/format.js";
 import { isNumber, parseOr } from "../lib/json.js";
 import { bars } from "../parts/bars.js";
 import { command } from "../parts/command.js";
-import { field, form, input, option, select, submitButton } from "../parts/fields.js";
+import { field, form, input, select, submitButton } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
 import { notices } from "../parts/states.js";
 
@@ -22,12 +22,16 @@ export async function predictCard(model, ref) {
   const body = () => ({ rows: [Object.fromEntries(row)] });
   const copy = command(() => curl(`models/${ref}/predict`, body()));
   const answer = h("div.answer.stack", { role: "status" });
-  const toFields = (columns) => columns.map((each) => columnField(each, properties[each.name], row));
+  const toFields = (columns) =>
+    columns.map((each) => columnField(each, properties[each.name], row));
   let probabilities = model.task === "classification";
 
   async function predict() {
     try {
-      fill(answer, result(model, await post(`models/${model.id}/predict`, { ...body(), probabilities })));
+      fill(
+        answer,
+        result(model, await post(`models/${model.id}/predict`, { ...body(), probabilities })),
+      );
     } catch (error) {
       fill(answer);
       if (!probabilities || error.field !== "probabilities") throw error;
@@ -57,16 +61,16 @@ function further(columns, toFields) {
 }
 
 function columnField({ name, type }, { examples }, row) {
-  const text = String(row.get(name) ?? "");
-  const control = type === "boolean" ? select([["", "missing"], "true", "false"], text) : input(text);
-  const element = field(name, control, { path: `rows.0.${name}` });
+  const example = String(row.get(name) ?? "");
+  const text = type === "datetime" ? example.replace(/T00:00:00$/, "") : example;
+  // The schema lists a category's values when they are few, and otherwise gives one example.
+  const listed =
+    type === "boolean" ? ["true", "false"] : examples.length > 1 && examples.map(String);
+  const control = listed
+    ? select([...new Set([...listed, text || listed[0]]), ["", "(missing)"]], text)
+    : input(text);
   control.addEventListener("input", () => row.set(name, cellValue(type, control.value)));
-  if (type === "category") {
-    const known = h("datalist", { id: newId() }, examples.map((each) => option(String(each ?? ""))));
-    control.setAttribute("list", known.id);
-    element.append(known);
-  }
-  return element;
+  return field(name, control, { path: `rows.0.${name}` });
 }
 
 /** What is not plainly a number goes as text, which the server reads as it read the table. */

@@ -73,7 +73,12 @@ function profileColumns(rows, firstRows) {
   return [
     { title: "Column", cell: ({ name }) => h("strong", name), sortBy: sortBy("name") },
     { title: "Type", cell: ({ type }) => h(`span.badge.${type}`, type), sortBy: sortBy("type") },
-    { ...amount, title: "Missing", cell: (c) => (c.missing ? gaps(c) : NONE), sortBy: sortBy("missing") },
+    {
+      ...amount,
+      title: "Missing",
+      cell: (c) => (c.missing ? gaps(c) : NONE),
+      sortBy: sortBy("missing"),
+    },
     { ...amount, title: "Distinct", cell: (c) => whole(c.distinct), sortBy: sortBy("distinct") },
     { title: "First values", cell: examples },
   ];
@@ -101,9 +106,14 @@ async function rowsTab({ id, columns }) {
   const previewed = columns.slice(0, MOST_PREVIEWED).map(({ name, type }) => ({
     title: name,
     numeric: type === "number",
-    cell: (row) => (row[name] == null ? h("em.muted", "missing") : h("span.clipped", valueText(row[name]))),
+    cell: (row) =>
+      row[name] == null ? h("em.muted", "missing") : h("span.clipped", valueText(row[name])),
   }));
-  const rows = await pagedTable({ label: "Rows", columns: previewed, source: remote(`datasets/${id}/rows`) });
+  const rows = await pagedTable({
+    label: "Rows",
+    columns: previewed,
+    source: remote(`datasets/${id}/rows`),
+  });
   const cut = columns.length > MOST_PREVIEWED;
   return [cut && h("p.muted", `The first ${MOST_PREVIEWED} columns.`), h("div.card", rows)];
 }

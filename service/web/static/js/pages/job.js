@@ -35,7 +35,10 @@ export async function jobPage({ id, signal }) {
     const live = liveView(job, signal);
     const onState = (state) => [live.update, describe].forEach((show) => show(state));
     fill(body, live.element);
-    fill(actions, action("Cancel the job", () => post(`jobs/${id}/cancel`)));
+    fill(
+      actions,
+      action("Cancel the job", () => post(`jobs/${id}/cancel`)),
+    );
     onState(job);
     try {
       await finish(await follow(id, { signal, onState, onLost: live.lost }).finally(live.stop));
@@ -51,7 +54,8 @@ export async function jobPage({ id, signal }) {
 }
 
 function aboutText({ spec, created_at, started_at, finished_at }) {
-  const seconds = started_at && finished_at && (new Date(finished_at) - new Date(started_at)) / 1000;
+  const seconds =
+    started_at && finished_at && (new Date(finished_at) - new Date(started_at)) / 1000;
   const took = seconds ? ` · took ${duration(seconds)}` : "";
   return ["Predicts ", h("strong", spec.target), ` · ${moment(created_at)}${took}`];
 }

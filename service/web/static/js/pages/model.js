@@ -18,7 +18,11 @@ export async function modelPage({ id: ref }) {
   return [
     header(model),
     notices(model.warnings),
-    h("div.with-aside", h("div.stack", predict, fileCard(model)), h("div.stack", aliases, aboutCard(model))),
+    h(
+      "div.with-aside",
+      h("div.stack", predict, fileCard(model)),
+      h("div.stack", aliases, aboutCard(model)),
+    ),
   ];
 }
 
@@ -46,10 +50,11 @@ function aboutCard({ job_id, spec, params, cv_score, holdout_scores, size_bytes,
       ["Cross-validated", scoreText(metric, cv_score)],
     ]),
     facts([["Settings", h("code", paramsText(params))]]),
-    facts([
-      ["Dataset", datasetLink(spec.dataset)],
-      ["Job", link(`/jobs/${job_id}`, "See the result")],
-    ]),
-    h("p.hint", `The download is a ${bytes(size_bytes)} scikit-learn pipeline, made with ${libraries.join(", ")}.`),
+    facts([["Dataset", datasetLink(spec.dataset)]]),
+    link(`/jobs/${job_id}`, "See the job that made it"),
+    h(
+      "p.hint",
+      `The download is a ${bytes(size_bytes)} scikit-learn pipeline, made with ${libraries.join(", ")}.`,
+    ),
   );
 }

@@ -28,7 +28,8 @@ const MODEL_COLUMNS = [
   {
     title: "Hold-out",
     numeric: true,
-    cell: ({ spec, holdout_scores }) => scoreText(firstMetric(spec), holdout_scores?.[firstMetric(spec)]),
+    cell: ({ spec, holdout_scores }) =>
+      scoreText(firstMetric(spec), holdout_scores?.[firstMetric(spec)]),
   },
   { title: "Made", numeric: true, cell: ({ created_at }) => moment(created_at) },
 ];
@@ -40,8 +41,14 @@ export async function modelsPage() {
   ]);
   const start = primaryLink("/", "Choose a dataset");
   return [
-    pageHeader({ title: "Models", about: "Each is ready to answer over HTTP, by its id or an alias." }),
+    pageHeader({
+      title: "Models",
+      about: "Each is ready to answer over HTTP, by its id or an alias.",
+    }),
     aliases && h("div.card", aliases),
-    h("div.card", models ?? empty("No models yet", "A job that succeeds leaves its winner here.", start)),
+    h(
+      "div.card",
+      models ?? empty("No models yet", "A job that succeeds leaves its winner here.", start),
+    ),
   ];
 }

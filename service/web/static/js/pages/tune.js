@@ -18,7 +18,7 @@ export async function tunePage({ id, query, signal }) {
     query.has("from") ? get(`jobs/${encodeURIComponent(query.get("from"))}`) : null,
   ]);
   const job = jobForm(dataset, estimators.items, earlier?.spec);
-  const plan = summary();
+  const plan = summary(job.columnChoice);
   const copy = command(() => curl("jobs?wait=30", job.spec()));
   let turn = 0;
   let checked;

@@ -15,12 +15,18 @@ const SETTING = ["target", "cv", "holdout", "seed", "groups", "order_by", "sampl
 
 /** Scores compare only when they measure the same thing on the same splits. */
 function settingOf({ spec }) {
-  return JSON.stringify([firstMetric(spec), spec.positive_label, SETTING.map((name) => spec[name])]);
+  return JSON.stringify([
+    firstMetric(spec),
+    spec.positive_label,
+    SETTING.map((name) => spec[name]),
+  ]);
 }
 
 export async function comparison(dataset) {
   const { items, total } = await get("jobs", { dataset, status: "succeeded", limit: NEWEST });
-  const groups = [...Map.groupBy(items, settingOf).values()].filter((jobs) => jobs.length > 1);
+  // Halving scores its candidates on samples of the rows.
+  const comparable = items.filter(({ spec }) => spec.search.kind !== "halving");
+  const groups = [...Map.groupBy(comparable, settingOf).values()].filter((jobs) => jobs.length > 1);
   const scope = total > NEWEST ? ` Drawn from the newest ${NEWEST} jobs.` : "";
   return groups.slice(0, MOST_GROUPS).map((jobs) => groupCard(jobs, scope));
 }
@@ -29,7 +35,10 @@ function groupCard(jobs, scope) {
   const best = jobs.toSorted((a, b) => b.best_score - a.best_score).slice(0, MOST_BARS);
   const metric = firstMetric(best[0].spec);
   const rows = best.map((job) => ({
-    label: [link(`/jobs/${job.id}`, estimatorOf(job)), h("small.clipped", paramsText(job.best_params))],
+    label: [
+      link(`/jobs/${job.id}`, estimatorOf(job)),
+      h("small.clipped", paramsText(job.best_params)),
+    ],
     score: job.best_score,
   }));
   const among = `${best.length < jobs.length ? `the best ${best.length} of ` : ""}`;

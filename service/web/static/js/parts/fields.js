@@ -28,7 +28,10 @@ export const option = (value, label = value) => h("option", { value }, label);
 
 /** `choices` are values, or [value, label] pairs. */
 export function select(choices, value) {
-  const element = h("select", choices.map((choice) => option(...[choice].flat())));
+  const element = h(
+    "select",
+    choices.map((choice) => option(...[choice].flat())),
+  );
   if (value != null) element.value = value;
   return element;
 }

@@ -30,7 +30,10 @@ export function card({ title, about, actions }, ...content) {
 /** [name, value] pairs. One with no value is left out. */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value != null && value !== false);
-  return h("dl.facts", known.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    known.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 export const statusBadge = (status) => h(`span.badge.${status}`, capital(status));

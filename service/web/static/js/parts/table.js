@@ -24,7 +24,11 @@ export function local(items) {
 }
 
 export function table(label, columns, items) {
-  return frame(label, columns.map((column) => heading(column, column.title)), rows(columns, items));
+  return frame(
+    label,
+    columns.map((column) => heading(column, column.title)),
+    rows(columns, items),
+  );
 }
 
 function frame(label, headings, body) {
@@ -38,7 +42,10 @@ const heading = (column, content) => h("th", { scope: "col", class: align(column
 
 function rows(columns, items, body = h("tbody")) {
   const cells = (item) => columns.map((each) => h("td", { class: align(each) }, each.cell(item)));
-  return fill(body, items.map((item) => h("tr", cells(item))));
+  return fill(
+    body,
+    items.map((item) => h("tr", cells(item))),
+  );
 }
 
 /** Numbers come before text, and what is missing comes last in either direction. */

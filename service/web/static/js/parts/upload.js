@@ -23,9 +23,11 @@ export function uploadForm({ optionsOpen }) {
   const controls = OPTIONS.map(([name]) =>
     REPEATED.includes(name) ? h("textarea", { rows: 1, spellcheck: "false" }) : input(),
   );
-  const fields = OPTIONS.map(([path, label, hint], at) => field(label, controls[at], { path, hint }));
+  const fields = OPTIONS.map(([path, label, hint], at) =>
+    field(label, controls[at], { path, hint }),
+  );
   const again = h("div.actions", { hidden: true }, submitButton("Read the file again"));
-  const status = h("div.error");
+  const status = h("div.stack");
 
   function options() {
     const values = controls.map(({ value }) => value.split("\n").filter(Boolean));

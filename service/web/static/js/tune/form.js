@@ -31,9 +31,11 @@ export function jobForm(dataset, estimators, earlier = {}) {
 
   return {
     cards: [goal.element, grid.element, validation.element, more.element],
+    columnChoice: goal.features.element,
     spec,
     specToCheck: () => spec(grid.suggested ? "auto" : undefined),
     accept(check) {
+      goal.features.accept(check);
       if (!("param_grid" in more.spec())) grid.accept(check.spec.param_grid);
     },
   };

@@ -1,12 +1,17 @@
 // What to predict, from which columns, and with which estimator.
 
 import { fill, h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
 import { field, option, select } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
 import { prose } from "../parts/states.js";
+import { featureList } from "./features.js";
 
 const FIRST_TRY = { classifier: "LogisticRegression", regressor: "Ridge" };
-const GROUPS = { classifier: "Classifiers: predict a class", regressor: "Regressors: predict a number" };
+const GROUPS = {
+  classifier: "Classifiers: predict a class",
+  regressor: "Regressors: predict a number",
+};
 const FEW_VALUES = 20;
 const USUAL_TARGET = /^(target|label|class|y|outcome)$/i;
 
@@ -17,16 +22,22 @@ const likelyKind = ({ type, distinct }) =>
 /** `onEstimator` hears of each change of estimator. */
 export function goalCard({ columns }, estimators, spec, onEstimator) {
   const usual = columns.find(({ name }) => USUAL_TARGET.test(name)) ?? columns.at(-1);
-  const target = select(columns.map(({ name }) => name), spec.target ?? usual.name);
-  const chooser = h("select", Object.keys(GROUPS).map((kind) => group(kind, estimators)));
+  const target = select(
+    columns.map(({ name }) => name),
+    spec.target ?? usual.name,
+  );
+  const chooser = h(
+    "select",
+    Object.keys(GROUPS).map((kind) => group(kind, estimators)),
+  );
   const [targetHint, estimatorHint] = [h("span"), h("span")];
-  const features = featureList(columns, spec, () => target.value);
+  const features = featureList(columns, spec.exclude, () => target.value);
   const column = () => columns[target.selectedIndex];
   const estimator = () => estimators.find(({ name }) => name === chooser.value);
 
   function describe() {
     const { type, distinct } = column();
-    targetHint.textContent = `A ${type} column with ${distinct.toLocaleString("en")} distinct values.`;
+    targetHint.textContent = `A ${type} column with ${count(distinct, "distinct value")}.`;
     fill(estimatorHint, prose(estimator().summary));
   }
 
@@ -52,40 +63,16 @@ export function goalCard({ columns }, estimators, spec, onEstimator) {
   return {
     element: card({ title: "What to predict" }, h("div.fields", fields), features.element),
     estimator,
-    spec: () => ({ target: target.value, estimator: chooser.value, exclude: features.excluded() }),
+    spec: () => ({ target: target.value, estimator: chooser.value, ...features.spec() }),
+    features,
   };
 }
 
 function group(kind, estimators) {
   const names = estimators.filter((each) => each.kind === kind).map(({ name }) => name);
-  return h("optgroup", { label: GROUPS[kind] }, names.sort().map((name) => option(name)));
-}
-
-/** The boxes are made when first shown, as a table may have thousands of columns. */
-function featureList(columns, spec, target) {
-  const left = new Set(spec.exclude);
-  const boxes = h("div.checks");
-
-  function box({ name }) {
-    const oninput = (event) => (event.target.checked ? left.delete(name) : left.add(name));
-    return h("label", h("input", { type: "checkbox", checked: !left.has(name), oninput }), name);
-  }
-
-  function update() {
-    if (element.open) fill(boxes, columns.filter(({ name }) => name !== target()).map(box));
-  }
-
-  function excluded() {
-    const names = [...left].filter((name) => name !== target());
-    return names.length ? names : undefined;
-  }
-
-  const element = h(
-    "details",
-    { ontoggle: update },
-    h("summary", "Columns to learn from"),
-    h("p.muted", "Untick any that will not be known when you predict."),
-    h("div.stack", { "data-field": "features" }, boxes, h("p.error", { role: "alert" })),
+  return h(
+    "optgroup",
+    { label: GROUPS[kind] },
+    names.sort().map((name) => option(name)),
   );
-  return { element, update, excluded };
 }

@@ -7,9 +7,9 @@ import { card } from "../parts/layout.js";
 import { readValues, writeValues } from "./values.js";
 
 const ABOUT = [
-  "Every combination is a candidate. Write a list, or a range such as ",
+  "Each combination is a candidate. Write a list, or ",
   h("code", "range(1, 31, 2)"),
-  " or ",
+  ", or ",
   h("code", "logspace(-3, 3, 7)"),
   ".",
 ];
@@ -25,7 +25,11 @@ export class GridEditor {
   constructor() {
     const button = (label, onclick) => h("button", { type: "button", onclick }, label);
     const reset = button("Use the suggested grid", () => this.#reset());
-    const adder = h("div.joined", this.#choice, button("Add", () => this.#addChosen()));
+    const adder = h(
+      "div.joined",
+      this.#choice,
+      button("Add", () => this.#addChosen()),
+    );
     this.#rows.addEventListener("input", () => (this.suggested = false));
     this.#choice.addEventListener("input", (event) => event.stopPropagation());
     this.element = card(
@@ -48,12 +52,17 @@ export class GridEditor {
   }
 
   value() {
-    return Object.fromEntries([...this.#inputs].map(([name, line]) => [name, readValues(line.value)]));
+    return Object.fromEntries(
+      [...this.#inputs].map(([name, line]) => [name, readValues(line.value)]),
+    );
   }
 
   #show(grid) {
     this.#inputs.clear();
-    fill(this.#rows, Object.entries(grid).map(([name, values]) => this.#row(name, values)));
+    fill(
+      this.#rows,
+      Object.entries(grid).map(([name, values]) => this.#row(name, values)),
+    );
     this.#offer();
   }
 
@@ -74,15 +83,19 @@ export class GridEditor {
 
   #offer() {
     const unused = this.#estimator.parameters.filter(({ name }) => !this.#inputs.has(name));
-    fill(this.#choice, option("", "Another parameter…"), unused.map(({ name }) => option(name)));
+    fill(
+      this.#choice,
+      option("", "Another parameter…"),
+      unused.map(({ name }) => option(name)),
+    );
   }
 
   #addChosen() {
     const parameter = this.#parameter(this.#choice.value);
     if (!parameter) return this.#choice.focus();
     this.#rows.append(this.#row(parameter.name, [parameter.default]));
-    this.#inputs.get(parameter.name).select();
     this.#inputs.get(parameter.name).focus();
+    this.#inputs.get(parameter.name).select();
     this.#changed(this.#rows);
   }
 

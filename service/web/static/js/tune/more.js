@@ -22,7 +22,11 @@ export function moreCard({ columns }, spec, others) {
   const seed = numberInput(spec.seed ?? 0);
   const written = Object.keys(others).length ? JSON.stringify(others, null, 2) : "";
   const json = h("textarea.code", { rows: 3, spellcheck: "false" }, written);
-  const hint = ["Any field of a job, such as ", h("code", '{"nested_cv": 3}'), ". It overrides the form."];
+  const hint = [
+    "Any field of a job, such as ",
+    h("code", '{"nested_cv": 3}'),
+    ". It overrides the form.",
+  ];
   const element = h(
     "details.card",
     { open: "param_grid" in others },

@@ -5,9 +5,12 @@ import { capital, count, whole } from "../lib/format.js";
 import { firstMetric, metricName } from "../lib/metrics.js";
 import { controlOf } from "../parts/fields.js";
 import { facts } from "../parts/layout.js";
-import { notices, problem, waiting } from "../parts/states.js";
+import { notice, problem, waiting } from "../parts/states.js";
 
-export function summary() {
+const ABOUT_COLUMNS = ["columns_left_out", "target_leak"];
+
+/** `columnChoice` is where the form chooses columns. */
+export function summary(columnChoice) {
   const element = h("div.plan.stack", waiting("Checking…"));
 
   function settle(...content) {
@@ -17,25 +20,30 @@ export function summary() {
 
   function refuse(error, place) {
     if (!place) return settle(problem(error.message));
-    const show = h("button.small", { type: "button", onclick: () => reveal(place) }, "Show me");
-    settle(h("div.notice.bad", h("p", "One setting needs a change."), show));
+    settle(h("div.notice.bad", h("p", "One setting needs a change."), goTo(place, "Show me")));
   }
+
+  const warning = ({ code, message }) =>
+    notice(message, ABOUT_COLUMNS.includes(code) && goTo(columnChoice, "Choose columns"));
 
   return {
     element,
     refuse,
     wait: () => (element.ariaBusy = "true"),
-    show: (check) => settle(describe(check)),
+    show: (check) => settle(describe(check), check.warnings.map(warning)),
   };
 }
+
+const goTo = (place, label) =>
+  h("button.small", { type: "button", onclick: () => reveal(place) }, label);
 
 function reveal(place) {
   place.closest("details")?.setAttribute("open", "");
   place.scrollIntoView({ block: "center" });
-  controlOf(place)?.focus({ preventScroll: true });
+  (controlOf(place) ?? place.querySelector("summary"))?.focus({ preventScroll: true });
 }
 
-function describe({ cells, candidates, splits, task, features, rows, spec, warnings }) {
+function describe({ cells, candidates, splits, task, features, rows, spec }) {
   const sign = cells === candidates * splits ? "×" : "on";
   return [
     h(
@@ -52,6 +60,5 @@ function describe({ cells, candidates, splits, task, features, rows, spec, warni
       ["Training rows", whole(rows.train)],
       ["Hold-out rows", whole(rows.holdout)],
     ]),
-    notices(warnings),
   ];
 }

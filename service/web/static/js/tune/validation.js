@@ -40,8 +40,12 @@ export function validationCard(spec, startingKind) {
   const holdout = numberInput(spec.holdout === null ? 0 : (spec.holdout?.size ?? 0.2));
   const splits = splitFields(spec, () => holdout.value === holdout.defaultValue);
   const metric = metricField(spec, startingKind);
-  const hint = "A share or a count of rows, scored once at the end. 0 keeps none.";
-  const fields = [splits.fields, metric.element, field("Hold-out", holdout, { path: "holdout", hint })];
+  const hint = "Rows kept for a final test: a share, a count or 0.";
+  const fields = [
+    splits.fields,
+    metric.element,
+    field("Hold-out", holdout, { path: "holdout", hint }),
+  ];
 
   function holdoutSpec() {
     if (Number(typed(holdout)) === 0) return null;
@@ -100,13 +104,19 @@ function metricField(spec, startingKind) {
     offered = kind;
     const kept = kind === startingKind ? earlier : [];
     const names = [...new Set([...METRICS[kind], ...kept])];
-    fill(chooser, option("", "Automatic"), names.map((name) => option(name, metricLabel(name))));
+    fill(
+      chooser,
+      option("", "Automatic"),
+      names.map((name) => option(name, metricLabel(name))),
+    );
     chooser.value = kept[0] ?? "";
   }
 
   function value() {
     if (!chooser.value) return undefined;
-    const names = [...new Set([chooser.value, ...(offered === startingKind ? earlier.slice(1) : [])])];
+    const names = [
+      ...new Set([chooser.value, ...(offered === startingKind ? earlier.slice(1) : [])]),
+    ];
     return names.length > 1 ? names : names[0];
   }
 

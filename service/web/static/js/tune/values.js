@@ -3,7 +3,11 @@
 import { isObject, parseOr } from "../lib/json.js";
 
 const CALL = /^(range|linspace|logspace|uniform|loguniform|randint)\s*\((.*)\)$/;
-const PYTHON = new Map([["None", null], ["True", true], ["False", false]]);
+const PYTHON = new Map([
+  ["None", null],
+  ["True", true],
+  ["False", false],
+]);
 
 /** `1, 1.0, sqrt, null, [8, 4]` is a list, and `logspace(-3, 3, 7)` a range. */
 export function readValues(text) {
