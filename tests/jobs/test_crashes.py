@@ -1,0 +1,82 @@
+import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from tests.jobs.slow import ENDLESS, LONG, PATIENT, answer, busy_workers, wait_for_cells
+from tests.server import Server, eventually, ok
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(server):
+    return answer(server, server.tune(**LONG))
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_everything_acknowledged_survives_and_jobs_resume(tmp_path, uninterrupted, how):
+    with Server(tmp_path, workers=2) as server:
+        dataset = server.upload("a,b\n1,2\n3,4\n")
+        done = server.tune(
+            estimator="DecisionTreeClassifier", param_grid={"max_features": [1, 1.0]}
+        )
+        results = json.dumps(server.results(done["id"]))
+        ok(server.http.put("/aliases/live", json={"model_id": done["model_id"]}))
+        job = server.submit(**LONG)
+        stored = wait_for_cells(server, job["id"], 4)["progress"]["done"]
+        server.stop(how)
+
+        server.start()
+        assert ok(server.http.get(f"/datasets/{dataset['id']}")) == dataset
+        assert server.job(done["id"]) == done
+        assert json.dumps(server.results(done["id"])) == results
+        predicted = ok(server.http.post("/models/live/predict", json={"rows": [[5, 3, 1, 0.2]]}))
+        assert predicted["predictions"] == [0]
+        job = server.finish(job["id"])
+        assert stored <= job["progress"]["reused"] < job["progress"]["total"]
+        assert answer(server, job) == uninterrupted
+
+
+@pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 0)])
+def test_no_worker_outlives_its_server_even_mid_fit(tmp_path, how, code):
+    server = Server(tmp_path, workers=2).start()
+    job = server.submit(**ENDLESS)
+    eventually(lambda: busy_workers(server) == 2)
+    family = psutil.Process(server.pid).children(recursive=True)
+    assert len(server.workers()) == 2
+    with ThreadPoolExecutor(1) as waiter:
+        waiter.submit(server.job, job["id"], wait=300)
+        assert server.stop(how) == code
+    eventually(lambda: all(map(gone, family)))
+
+
+def test_a_killed_worker_is_replaced_and_the_answer_is_unchanged(tmp_path, uninterrupted):
+    with Server(tmp_path, workers=2) as server:
+        job = server.submit(**LONG)
+        wait_for_cells(server, job["id"], 2)
+        killed = server.workers()
+        for worker in killed:
+            worker.kill()
+        assert answer(server, server.finish(job["id"])) == uninterrupted
+        assert "foldwise_worker_deaths_total 0" not in server.http.get("/metrics").text
+        eventually(lambda: len(set(server.workers()) - set(killed)) == 2)
+
+
+def test_only_the_candidate_that_runs_out_of_memory_fails(tmp_path):
+    sizes = {"hidden_layer_sizes": [[4], [7000, 7000], [6]], "max_iter": [50]}
+    with Server(tmp_path, workers=2, worker_memory_mb=600) as server:
+        job = server.submit(estimator=PATIENT["estimator"], param_grid=sizes)
+        bystander = server.submit()
+        server.finish(job["id"])
+        small, huge, other = (result["error"] for result in server.results(job["id"]))
+        assert small is other is None
+        assert "FOLDWISE_WORKER_MEMORY_MB" in huge
+        assert not server.finish(bystander["id"])["warnings"]
