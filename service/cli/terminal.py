@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, TextIO
 
 from pydantic_core import to_jsonable_python
@@ -65,14 +66,12 @@ def fields(values: Mapping[str, Any]) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], marked: int | None = None) -> None:
-    """Columns that are never cut short, so that any id can be copied. Numbers align right."""
+    """Columns that are never cut short, so that any id can be copied."""
     cells = [["" if v is None else printable(shown(v)) for v in row] for row in [header, *rows]]
-    columns = list(zip(*cells, strict=True))
-    widths = [max(map(cell_len, column)) for column in columns]
-    right = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
-    for position, row in enumerate(cells, -1):
+    columns = [_aligned(*column) for column in zip(*cells, strict=True)]
+    for position, row in enumerate(zip(*columns, strict=True), -1):
         style = "bold" if position < 0 else "green" if position == marked else ""
-        line("  ".join(map(_pad, row, widths, right)).rstrip(), style)
+        line("  ".join(row).rstrip(), style)
 
 
 def listing(page: Page[Any], noun: str, header: Sequence[str], rows: Iterable[Any]) -> None:
@@ -85,15 +84,31 @@ def listing(page: Page[Any], noun: str, header: Sequence[str], rows: Iterable[An
         remark(f"{len(page.items):,} of {page.total:,} {noun}. --limit and --offset show others.")
 
 
+def _aligned(title: str, *cells: str) -> list[str]:
+    """A column at one width. Numbers line up on their decimal points."""
+    texts = list(cells)
+    if numbers := all(map(_NUMBER.fullmatch, texts)):
+        tails = [len(text.lstrip("+-,0123456789")) for text in texts]
+        longest = max(tails, default=0)
+        texts = [text + " " * (longest - tail) for text, tail in zip(texts, tails, strict=True)]
+    width = max(map(cell_len, [title, *texts]))
+    return [_pad(text, width, numbers) for text in [title, *texts]]
+
+
 def _pad(text: str, width: int, right: bool = False) -> str:
     space = " " * (width - cell_len(text))
     return space + text if right else text + space
 
 
+@cache
+def _console(stream: TextIO) -> Console:
+    return Console(file=stream)
+
+
 def _write(text: Text, stream: TextIO) -> None:
     output = text.plain
     if stream.isatty():
-        console = Console(file=stream)
+        console = _console(stream)
         with console.capture() as captured:
             console.print(text, soft_wrap=True, end="")
         output = captured.get()

@@ -1,6 +1,7 @@
 """Requests that are repeated until they get through, and replies that become errors."""
 
 import itertools
+import logging
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,6 +13,8 @@ from pydantic import ValidationError
 
 from service import __version__, errors
 from service.schemas.common import ProblemDetails
+
+log = logging.getLogger(__name__)
 
 ERRORS: dict[int, type[errors.FoldwiseError]] = {
     401: errors.Unauthorized,
@@ -28,6 +31,7 @@ ERRORS: dict[int, type[errors.FoldwiseError]] = {
 _PASSING = (429, 502, 503, 504)
 _CONNECT_SECONDS = 10
 _LONGEST_PAUSE = 2.0
+_QUIET_ATTEMPTS = 5
 
 
 class Connection:
@@ -81,6 +85,9 @@ class Connection:
             # An address that has never answered is more likely wrong than restarting.
             if not self._reached or time.monotonic() + pause > deadline:
                 break
+            if attempt == _QUIET_ATTEMPTS:
+                left = deadline - time.monotonic()
+                log.warning("Trying again for up to %.0f s: %r", left, error.detail)
             time.sleep(pause)
         raise error
 

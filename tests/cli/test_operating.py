@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 
 from tests.cli.running import KNN, call, finish, run, start
+from tests.databases import postgres_url  # noqa: F401
 from tests.server import Server, eventually
 
 
@@ -60,6 +61,18 @@ def test_copy_db_copies_into_an_empty_database_only(live, tmp_path):
     expected = call("predict", model, "iris", url=live.url, api_key="first").text
     assert call("predict", model, "iris", "--db", target).text == expected
     assert "not empty" in call("copy-db", target, db=live.settings["db"]).error(1)
+
+
+def test_a_database_goes_to_postgres_and_comes_back(live, tmp_path, postgres_url):  # noqa: F811
+    model, saved = live.tune()["model_id"], tmp_path / "saved.db"
+    assert "not in this release's format" in call("backup", saved, db=postgres_url).error(1)
+
+    assert call("copy-db", postgres_url, db=live.settings["db"]).code == 0
+    assert call("backup", saved, db=postgres_url).code == 0
+
+    expected = call("predict", model, "iris", url=live.url, api_key="first").text
+    for db in (postgres_url, saved):
+        assert call("predict", model, "iris", db=db).text == expected
 
 
 def test_a_backup_leaves_a_database_of_another_format_as_it_is(tmp_path):

@@ -62,6 +62,13 @@ def test_a_refusal_is_not_repeated_and_carries_the_servers_words(server, proxy, 
     assert proxy.seen == [("POST", "/jobs")]
 
 
+def test_a_long_outage_is_mentioned_once(proxy, client, caplog, monkeypatch):
+    monkeypatch.setattr("service.client.connection._LONGEST_PAUSE", 0.01)
+    proxy.faults = {"GET": [503] * 9}
+    assert client.dataset("iris").rows == 150
+    assert caplog.text.count("Trying again for up to") == 1
+
+
 def test_retrying_ends(proxy):
     proxy.faults = {"GET": [502] * 100}
     with (

@@ -9,7 +9,7 @@ from service.cli.outcome import report, report_end, score
 from service.schemas.jobs import Job
 from service.tuning.trust.wording import metric_name
 
-_HEADER = ("id", "status", "created", "dataset", "estimator", "metric", "cv", "hold-out")
+_HEADER = ("id", "status", "created", "target", "estimator", "metric", "cv", "hold-out")
 
 
 def index(args: Namespace) -> None:
@@ -75,7 +75,7 @@ def _row(job: Job) -> tuple[Any, ...]:
         job.id,
         status,
         job.created_at,
-        spec.dataset,
+        spec.target,
         spec.estimator,
         metric_name(metric),
         *scores,
