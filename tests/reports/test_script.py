@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 
 from service.reports.script import script
+from service.reports.source import Source
 from service.schemas.datasets import Dataset
 from service.tables.parquet import to_parquet
 from service.tables.samples import sample
+from service.tuning.catalogue.build import Builder
+from service.tuning.catalogue.registry import ENTRIES
 from service.tuning.refit import refit
 from service.tuning.strategies import nested_scores
 from tests.tuning.finished import evaluate, finish
@@ -175,3 +178,16 @@ def test_users_text_stays_inside_literals(tmp_path, monkeypatch):
     assert (got["features"], got["best_score"]) == (odd[:3], pytest.approx(job.best_score))
     tree = ast.parse((tmp_path / "job.py").read_text(encoding="utf-8"))
     assert "marker" not in {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def test_the_source_of_every_catalogue_estimator_rebuilds_it():
+    for name, entry in ENTRIES.items():
+        task = "regression" if entry.kind == "regressor" else "classification"
+        members = [{"name": "m", "estimator": f"Dummy{entry.kind.title()}"}]
+        params = {"estimators": members} if name.startswith(("Voting", "Stacking")) else {}
+        built = Builder(task, 7, ["a", "b"], "a").estimator(name, params, entry.kind, "params")
+        source, names = Source(), {}
+        statement = source.assign("rebuilt", built)
+        exec(f"{source.imports()}\n{statement}", names)
+        assert "._" not in source.imports()
+        assert repr(names["rebuilt"].get_params()) == repr(built.get_params()), name

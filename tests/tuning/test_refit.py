@@ -47,7 +47,7 @@ def test_every_metric_has_a_baseline_and_an_interval_around_its_score(task):
     frame = numeric_table(150, None if task == "regression" else (0, 1)).frame
     table = table_of(frame.assign(target=frame.target + 20))
     estimator = "Ridge" if task == "regression" else "LogisticRegression"
-    for name in set(metric_names(task)) - set(skipped):
+    for name in sorted(set(metric_names(task)) - set(skipped)):
         problem = problem_of(
             table, estimator, scoring=name, cv=2, preprocessing="none", holdout={"size": 0.5}
         )

@@ -9,6 +9,7 @@ from service.tuning.problem import Problem
 from service.tuning.strategies.selection import standard_error
 from service.tuning.trials import Trial, score_table
 from service.tuning.trust.edges import widen
+from service.tuning.trust.factors import label_of
 from service.tuning.trust.wording import metric_name, score_text
 
 LOST_GAIN = 0.25  # of the gain over the baseline on training rows
@@ -85,7 +86,7 @@ class _Reading:
             return None
         params = self._trials[self._best].params
         places = ", and ".join(
-            f"{key}={params[key]:.4g} is at the {'top' if upper else 'bottom'} of its range"
+            f"{key}={label_of(params[key])} is at the {'top' if upper else 'bottom'} of its range"
             for key, upper, _ in edges
         )
         return Finding(
