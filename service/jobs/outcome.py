@@ -14,8 +14,7 @@ from service.serving.packing import library_versions
 from service.store.tables import new_id, now
 from service.tuning.problem import Problem
 from service.tuning.refit import Baseline
-from service.tuning.results import finite
-from service.tuning.trials import Trial
+from service.tuning.trials import Trial, finite
 from service.tuning.trust.findings import findings
 
 _MOST_FIT_WARNINGS = 20

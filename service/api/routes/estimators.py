@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import Path
 
 from service.api.routing import Limit, Offset, make_router
-from service.errors import Invalid, NotFound
 from service.schemas.common import Page
 from service.schemas.estimators import Estimator
 from service.tuning import catalogue
@@ -23,7 +22,4 @@ def list_estimators(limit: Limit = 1000, offset: Offset = 0) -> Page[Estimator]:
 
 @router.get("/{name}", summary="See one estimator's parameters and suggested grid")
 def get_estimator(name: Name) -> Estimator:
-    try:
-        return catalogue.describe(name)
-    except Invalid as error:
-        raise NotFound(error.detail) from None
+    return catalogue.describe(name)

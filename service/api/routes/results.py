@@ -12,21 +12,18 @@ from service.errors import NotFound, did_you_mean
 from service.reports import plots
 from service.reports.csv import frame_csv, results_csv
 from service.reports.script import script
-from service.schemas.common import Notice, Page
+from service.schemas.common import Page
 from service.schemas.jobs import Job
 from service.schemas.results import Importances, Plot, Prediction, Results
 from service.tables.rows import to_rows
 from service.tuning import results
-from service.tuning.trust.importance import parameter_importance
+from service.tuning.trust.importance import caveats, parameter_importance
 
 router = make_router("results", "/jobs/{id}")
 
 Format = Annotated[Literal["json", "csv"], Query(description="`csv` gives every item at once.")]
 
 _PICTURES = {"svg": "image/svg+xml", "png": "image/png"}
-_NO_HOLDOUT = Notice(
-    code="no_holdout", message="Columns are ranked on the hold-out, and this job kept none."
-)
 
 
 def _succeeded(services: Wired, id: str) -> Job:
@@ -83,8 +80,8 @@ async def list_predictions(
 @router.get("/importances", summary="See which parameters and columns mattered")
 async def get_importances(services: Wired, job: SucceededJob) -> Importances:
     parameters = await services.reading(lambda: parameter_importance(services.desk.trials(job)))
-    if not job.rows.holdout:
-        return Importances(parameters=parameters, columns=[], warnings=[_NO_HOLDOUT])
+    if reasons := caveats(job):
+        return Importances(parameters=parameters, columns=[], warnings=reasons)
     columns = await services.on_pool(services.extras.column_importances, job)
     return Importances(parameters=parameters, columns=columns)
 
@@ -124,6 +121,7 @@ async def get_plot(
 )
 async def get_script(services: Wired, job: FoundJob) -> Response:
     def write() -> str:
-        return script(services.extras.problem(job.spec), services.library.get(job.spec.dataset))
+        problem = services.extras.problem(job.spec)
+        return script(problem, services.library.get(job.spec.dataset), services.desk.trials(job))
 
     return PlainTextResponse(await services.reading(write))
