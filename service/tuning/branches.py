@@ -132,7 +132,7 @@ class _Categories:
         for codes, words in self._columns:
             seen = np.bincount(codes[parts[0]], minlength=len(words)) > 0
             places.append(np.where(seen, width + seen.cumsum() - 1, -1))
-            width += np.count_nonzero(seen)
+            width += int(seen.sum())
         encoded = [np.zeros((len(rows), width)) for rows in parts]
         for matrix, rows in zip(encoded, parts, strict=True):
             for (codes, _), place in zip(self._columns, places, strict=True):
@@ -162,7 +162,7 @@ def _branch(frame: pd.DataFrame, branch: Any, columns: Any) -> tuple[Reader, lis
     """How to read a branch's columns through its first steps, and the steps that are left."""
     _require(isinstance(columns, list) and columns and all(type(name) is str for name in columns))
     steps = [step for _, step in named_steps(branch) or [("", branch)]]
-    first, second = (*steps, None)[:2]
+    first, second = steps[0], steps[1] if len(steps) > 1 else None
     if _imputes(first, "median"):
         return _imputed(Numbers(frame, columns, np.float64), np.median), steps[1:]
     if _casts_to_float(first) and _imputes(second, "most_frequent"):

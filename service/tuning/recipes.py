@@ -28,7 +28,7 @@ class _Identity:
         return isinstance(other, _Identity) and other.value is self.value
 
 
-def token(value: Any) -> Hashable:
+def token(value: Any) -> Any:
     """Equal for parameter values that mean the same. `1`, `1.0` and `True` all differ."""
     if isinstance(value, _SCALARS):
         return (type(value), value if value == value else "nan")
@@ -45,7 +45,7 @@ def token(value: Any) -> Hashable:
     return _Identity(value)
 
 
-def _origin(estimator: Any) -> Hashable:
+def _origin(estimator: Any) -> Any:
     """All that tells two estimators apart, besides their parameters."""
     if type(estimator).__sklearn_clone__ is not BaseEstimator.__sklearn_clone__:
         return _Identity(estimator)  # such as a frozen one, which keeps what it has learnt
@@ -60,7 +60,7 @@ def _param_names(kind: Any) -> list[str]:
 def _params(estimator: Any) -> dict[str, Any]:
     if type(estimator).get_params is not BaseEstimator.get_params:
         return estimator.get_params(deep=False)
-    return {name: getattr(estimator, name) for name in _param_names(type(estimator))}
+    return {name: getattr(estimator, name) for name in _param_names(estimator.__class__)}
 
 
 def _is_data(value: Any) -> bool:
@@ -100,7 +100,7 @@ class Step:
     """An unfitted estimator, and what a candidate changes in it."""
 
     def __init__(self, template: Any, changes: Mapping[str, Any], base: "Step | None" = None):
-        self.template, self.changes, self.kind = template, changes, type(template)
+        self.template, self.changes, self.kind = template, changes, template.__class__
         self.params: dict[str, Any] = (base.params if base else _params(template)) | dict(changes)
         self._declared: int = base._declared if base else len(self.params)
         self._origin: Hashable = base._origin if base else _origin(template)

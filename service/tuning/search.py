@@ -109,7 +109,11 @@ class SharedGridSearchCV(GridSearchCV):
         """A cell in the form of `_fit_and_score`, unless it failed."""
         if cell.error:
             return None
-        result = {"fit_time": cell.fit_seconds, "score_time": cell.score_seconds, "fit_error": None}
+        result: dict[str, Any] = {
+            "fit_time": cell.fit_seconds,
+            "score_time": cell.score_seconds,
+            "fit_error": None,
+        }
         for key, scores in (("test_scores", cell.test), ("train_scores", cell.train)):
             if scores is not None:
                 named = self.multimetric_

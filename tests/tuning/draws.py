@@ -70,7 +70,7 @@ FAMILIES = {
             "class_weight": [None, "balanced", "balanced_subsample"],
             "criterion": ["gini", "entropy"],
         },
-        {"criterion": ["squared_error", "absolute_error"]},
+        {"criterion": ["squared_error", "absolute_error", "poisson"]},
     ),
     "extra trees": (ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor, FORESTS, {}, {}),
     "tree": (

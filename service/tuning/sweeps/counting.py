@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 from scipy.special import xlogy
 from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
 
@@ -20,9 +20,14 @@ _EPSILON = np.finfo(np.float64).eps
 _SAME_VALUE = np.float32(1e-7)
 _HALF, _LOW_HALF = 32, 0xFFFFFFFF  # a tally has rows in its low half and weight in its high half
 _ONE = np.uint64(1)
+_lowest_bit: Any = numbers.trailing_zeros
 
-# Every array is made by the caller, so the compiled code needs no reference counts.
-_compiled = numba.njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+# Every array is made by the caller, so the compiled code needs no reference counts. Helpers are
+# inlined, as passing them `_Space` would cost more than most of them do.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_compiled: Any = numba.njit(
+    forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
+)
 
 
 class Ranked(NamedTuple):
@@ -112,7 +117,9 @@ def _space(X: Ranked, classes: int, counts: np.ndarray, rules: Rules, random_wor
         np.zeros(ranks * classes, dtype=np.int64),
         np.zeros(ranks // 64 + 1, dtype=np.uint64),
         np.zeros(ranks // 4096 + 1, dtype=np.uint64),
-        *np.zeros((3, classes), dtype=np.int64),
+        total=np.zeros(classes, dtype=np.int64),
+        left=np.zeros(classes, dtype=np.int64),
+        right=np.zeros(classes, dtype=np.int64),
         entropies=xlogy(weights, weights) / math.log(2),
         columns=np.arange(width),
         constant=np.empty(width, dtype=np.int64),
@@ -163,14 +170,23 @@ def _tally(ranks: np.ndarray, distinct: int, rows: np.ndarray, space: Any) -> No
 
 
 @_compiled
-def _merit(space: Any, left: int, right: int, entropy: bool, to_beat: float) -> float:
-    """The "proxy improvement" of a cut with so much weight on each side."""
+def _may_beat(best: float, left: int, right: int, entropy: bool, space: Any) -> bool:
+    """Rules out nearly every cut, with neither a division nor a logarithm."""
+    bar, on_left, on_right = best - 1e-9 * (left + right), 0.0, 0.0
+    for label in range(len(space.total)):
+        a, b = space.left[label], space.total[label] - space.left[label]
+        on_left += space.entropies[np.uint64(a)] if entropy else a * a
+        on_right += space.entropies[np.uint64(b)] if entropy else b * b
     if entropy:
-        estimate = -space.entropies[left] - space.entropies[right]
-        for at in range(len(space.left)):
-            estimate += space.entropies[space.left[at]] + space.entropies[space.right[at]]
-        if estimate < to_beat - 1e-9 * (left + right):
-            return estimate  # spares the logarithms
+        return on_left + on_right - space.entropies[left] - space.entropies[right] >= bar
+    return on_left * right + on_right * left >= (bar + left + right) * (left * right)
+
+
+@_compiled
+def _merit(left: int, right: int, entropy: bool, space: Any) -> float:
+    """The "proxy improvement" of a cut with so much weight on each side."""
+    for label in range(len(space.total)):
+        space.right[label] = space.total[label] - space.left[label]
     on_left = _impurity(space.left, float(left), entropy)
     return -right * _impurity(space.right, float(right), entropy) - left * on_left
 
@@ -187,11 +203,11 @@ def _scan(
     for group in range(len(values) // 4096 + 1):
         words, space.marked[group] = space.marked[group], 0
         while words:
-            word = group * 64 + np.int64(trailing_zeros(words))
+            word = group * 64 + np.int64(_lowest_bit(words))
             words &= words - _ONE
             bits, space.marks[word] = space.marks[word], 0
             while bits:
-                rank = word * 64 + np.int64(trailing_zeros(bits))
+                rank = word * 64 + np.int64(_lowest_bit(bits))
                 bits &= bits - _ONE
                 count, left = passed & _LOW_HALF, passed >> _HALF
                 if last < 0:
@@ -200,8 +216,9 @@ def _scan(
                     values[rank] > values[last] + _SAME_VALUE
                     and min(count, rows - count) >= rules.leaf
                     and min(left, weight - left) >= rules.lightest
+                    and _may_beat(best, left, weight - left, rules.entropy, space)
                 ):
-                    merit = _merit(space, left, weight - left, rules.entropy, best)
+                    merit = _merit(left, weight - left, rules.entropy, space)
                     if merit > best:
                         best, below, above = merit, last, rank
                 for label in range(classes):
@@ -209,7 +226,6 @@ def _scan(
                     tally, space.tallies[place] = space.tallies[place], 0
                     passed += tally
                     space.left[label] += tally >> _HALF
-                    space.right[label] = space.total[label] - space.left[label]
                 last = rank
     return values[last] > values[first] + _SAME_VALUE, best, below, above
 
@@ -272,7 +288,7 @@ def _partition(ranks: np.ndarray, below: int, rows: np.ndarray, space: Any) -> t
         space.left[label] = 0
     for at in range(len(rows)):
         row = rows[at]
-        goes_left = np.int64(ranks[row] <= below)
+        goes_left = 1 if ranks[row] <= below else 0
         rows[kept] = space.spare[at - kept] = row
         kept += goes_left
         space.left[space.labels[at]] += goes_left * (space.loads[at] >> _HALF)
@@ -297,10 +313,10 @@ def _push(entry: np.ndarray, start: int, end: int, depth: int, right_of: int, kn
     entry[0], entry[1], entry[2], entry[3], entry[4] = start, end, depth, right_of, known
 
 
-@_compiled
+@numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
 def _build(
     X: Any, y: np.ndarray, counts: np.ndarray, rules: Any, space: Any, nodes: Any, values: Any
-) -> tuple[int, int]:
+) -> tuple[Any, Any]:
     """scikit-learn's `DepthFirstTreeBuilder`. Gives the number of nodes and the depth."""
     size = deepest = top = np.int64(0)
     _push(space.pending[0], top, len(space.order), top, top - 1, top)

@@ -37,7 +37,8 @@ def depth_limit(model: Any) -> int:
 def can_grow(fold: Fold, model: Any) -> bool:
     """Whether `Grower` covers the trees of this model, and these rows."""
     unpruned = model.ccp_alpha == 0 and model.monotonic_cst is None
-    if not unpruned or not isinstance(model.random_state, Integral):
+    named = model.criterion in CRITERIA_CLF | CRITERIA_REG
+    if not (unpruned and named and isinstance(model.random_state, Integral)):
         return False
     try:
         as_singles(fold)

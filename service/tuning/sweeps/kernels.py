@@ -92,7 +92,7 @@ def training_kernel(kernel: Kernel, X: np.ndarray, products: np.ndarray | None) 
             slack = kernel.slack(values, lengths[band, None] + lengths[side].max(), X.shape[1])
             doubtful = (values - slack).astype(np.float32) != (values + slack).astype(np.float32)
             if doubtful.any():
-                allowance -= np.count_nonzero(doubtful)
+                allowance -= int(doubtful.sum())
                 if allowance < 0:
                     raise ArithmeticError("Too many kernel values hang on their rounding.")
                 for i, j in np.argwhere(doubtful):

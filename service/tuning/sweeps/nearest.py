@@ -1,11 +1,17 @@
 """A long list of neighbours, and where cutting it short is not what scikit-learn would find."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.utils import _safe_indexing
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 
+from service.tuning.sweeps.base import in_order
+
+_IN_CHUNKS = ("euclidean", "manhattan", "chebyshev", "minkowski")
 _BEYOND = 4  # neighbours past the largest k, to see where a tie at the cut ends
 _TIED = 1 + 1e-12
 
@@ -13,14 +19,26 @@ _TIED = 1 + 1e-12
 class Nearest:
     """The neighbours of some rows under a fitted model, nearest first."""
 
-    def __init__(self, model: Any, query: Any) -> None:
+    def __init__(self, model: Any, query: Any, threads: int) -> None:
         self._model, self._query = model, query
         length = min(model.n_neighbors + _BEYOND, model.n_samples_fit_)
-        self.distances, self.targets = self._search(query, length)
+        self.distances, self.targets = self._search_all(length, threads)
         if self.distances.dtype != np.float64 or not np.isfinite(self.distances).all():
             raise ArithmeticError("Ties can only be told among finite float64 distances.")
         self._seats, self._mixed = self._find_ties(complete=length == model.n_samples_fit_)
         self._asked: tuple[Any, tuple[np.ndarray, np.ndarray]] | None = None
+
+    def _search_all(self, k: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
+        query, model = self._query, self._model
+        by_row = model._tree is not None or model.effective_metric_ in _IN_CHUNKS
+        if threads == 1 or not by_row or not _both_doubles(query, model._fit_X):
+            return self._search(query, k)
+        # Whole chunks of scikit-learn's, so that each matrix product is the one that it makes.
+        chunk = get_config()["pairwise_dist_chunk_size"]
+        step = chunk * math.ceil(len(query) / chunk / threads)
+        parts = [query[start : start + step] for start in range(0, len(query), step)]
+        distances, targets = zip(*in_order(partial(self._search, k=k), parts, threads), strict=True)
+        return np.concatenate(distances), np.concatenate(targets)
 
     def _search(self, query: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         tree = self._model._tree
@@ -52,7 +70,7 @@ class Nearest:
 
     def shuffled(self, k: int) -> np.ndarray:
         """Whether each row's first k targets could come in another order."""
-        return self._mixed[:, :k].any(axis=1)
+        return self._mixed[:, :k].max(axis=1)
 
     def again(self, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The distances and targets of the k neighbours that scikit-learn picks for these rows."""
@@ -72,3 +90,7 @@ class Nearest:
             distances, targets = self._search(self._query, k)
             return distances[rows], targets[rows]
         return found
+
+
+def _both_doubles(*matrices: Any) -> bool:
+    return all(isinstance(X, np.ndarray) and X.dtype == np.float64 for X in matrices)

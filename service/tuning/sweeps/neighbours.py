@@ -26,6 +26,10 @@ class Neighbours(Sweep):
         counted = params["n_neighbors"] is not None and not callable(params["weights"])
         return named and counted and not params["metric_params"]
 
+    def cost(self, params: Mapping[str, Any]) -> float:
+        # Euclidean distances come from a matrix product, and other powers call `pow`.
+        return {2: 1.0, 1: 3.0}.get(params["p"], 30.0)
+
     def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
         rows = len(fold.y)
         order = sorted(range(len(models)), key=lambda at: models[at].n_neighbors)
@@ -35,7 +39,9 @@ class Neighbours(Sweep):
         for members in filter(None, (few, many)):
             largest = fold.fit(models[members[-1]])
             kind = _Votes if hasattr(largest, "classes_") else _Averages
-            tallies = [kind(largest, Nearest(largest, query)) for query in fold.queries]
+            tallies = [
+                kind(largest, Nearest(largest, query, fold.threads)) for query in fold.queries
+            ]
             for at in members:
                 yield at, partial(_predict, tallies, models[at])
 

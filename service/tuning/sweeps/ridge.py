@@ -45,7 +45,7 @@ class Ridge(Sweep):
                 coef = solve(float(model.alpha))
             except linalg.LinAlgError:
                 continue
-            coef = np.divide(coef.ravel() if len(coef) == 1 else coef, np.ones(X.shape[1]))
+            coef = coef.ravel() if len(coef) == 1 else coef
             intercept = y_offset - X_offset @ coef.T if first.fit_intercept else 0.0
             classes = getattr(first, "classes_", None)
             yield at, partial(predict_linear, queries, coef, intercept, classes)

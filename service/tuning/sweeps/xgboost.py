@@ -32,13 +32,17 @@ class VoteOfXGBoost(Ensemble):
     axes = ("xgboost__n_estimators",)
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
-        if len(params["estimators"]) != 1 or self.axes[0] not in params or "xgboost" in params:
-            return False
-        name, booster = params["estimators"][0]
-        if (name, type(booster).__name__, params["voting"]) != ("xgboost", "XGBClassifier", "soft"):
-            return False
-        changes = {key.removeprefix("xgboost__"): value for key, value in params.items()}
-        return XGBoost().accepts(vars(booster) | getattr(booster, "kwargs", {}) | changes)
+        match params:
+            case {
+                "estimators": [("xgboost", booster)],
+                "voting": "soft",
+                "xgboost__n_estimators": _,
+            }:
+                if type(booster).__name__ != "XGBClassifier" or "xgboost" in params:
+                    return False
+                changes = {key.removeprefix("xgboost__"): value for key, value in params.items()}
+                return XGBoost().accepts(vars(booster) | getattr(booster, "kwargs", {}) | changes)
+        return False
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
         lengths = by_length([model.estimators[0][1] for model in models])

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
+from scipy import sparse
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
@@ -65,9 +66,10 @@ def test_a_forest_grown_on_threads_adds_up_in_order():
     assert_like_stock(work, candidates, splits_of(work)[:1], threads=3)
 
 
-def test_a_forest_with_missing_values():
+@pytest.mark.parametrize("form", [lambda X: np.where(X > 1.5, np.nan, X), sparse.csr_array])
+def test_a_forest_on_missing_values_or_a_sparse_matrix(form):
     X, y = rows()
-    X[::7, 0] = np.nan
+    X = form(X)
     work = work_of(ensemble.RandomForestClassifier(random_state=0), X, y, ["neg_log_loss"])
     assert_like_stock(work, grid_of({LENGTH: [2, 4]}))
     assert fits_per_split(work, grid_of({LENGTH: [2, 4]}), ensemble.RandomForestClassifier) == 1

@@ -17,7 +17,7 @@ def test_tied_and_zero_distances(algorithm, p, unit):
     X, y = rows(700, classes=3, width=5, levels=3)
     model = KNeighborsClassifier(algorithm=algorithm, p=p)
     work = work_of(model, X * unit, y, ["accuracy", "neg_log_loss"])
-    assert_like_stock(work, grid_of(GRID), splits_of(work, ONCE))
+    assert_like_stock(work, grid_of(GRID), splits_of(work, ONCE), threads=p)
     assert fits_per_split(work, grid_of(GRID), KNeighborsClassifier) == 1
 
 
