@@ -10,10 +10,11 @@ from service.store import keys
 from service.store.copy import copy
 from service.store.migrate import open_database
 from tests.databases import PrivatePostgres
-from tests.jobs.slow import ENDLESS, LONG, answer, busy_workers, wait_for_cells
+from tests.jobs.slow import ENDLESS, PATIENT, answer, busy_workers, wait_for_cells
 from tests.server import IRIS, Server, eventually, ok, problem
 from tests.store.records import contents, together
 
+LONG = PATIENT | {"param_grid": {"max_iter": {"range": [300, 308]}}}
 ROW = {"rows": [[5.1, 3.5, 1.4, 0.2]]}
 
 

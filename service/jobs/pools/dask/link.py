@@ -43,11 +43,12 @@ class Link:
             try:
                 await self._connection()
             except Exception as error:
-                log.debug("Dask: %r", error)
+                # The text of a network error changes with each attempt, and adds nothing.
+                cause = "" if isinstance(error, OSError) else f" ({error!r})"
                 self.threads = []
                 self._report(
-                    f"The Dask scheduler at {self._address} cannot be reached. Start it, or "
-                    "correct --dask; jobs wait until then.",
+                    f"The Dask scheduler at {self._address} cannot be reached{cause}. Start it, "
+                    "or correct --dask; jobs wait until then.",
                     patience=0,
                 )
             await asyncio.sleep(_SURVEY_SECONDS)
@@ -83,6 +84,8 @@ class Link:
             worker: self._checks.get(worker) or asyncio.create_task(_check(client, worker))
             for worker in threads
         }
+        if self._checks:  # or workers that are being checked would be reported as absent
+            await asyncio.wait(self._checks.values(), timeout=10, return_when="FIRST_COMPLETED")
         checked = {worker: check.result() for worker, check in self._checks.items() if check.done()}
         self.threads = [threads[worker] for worker, fault in checked.items() if not fault]
         empty = (
@@ -90,7 +93,8 @@ class Link:
             f"Start some with `dask worker {self._address}`; jobs wait until then."
         )
         self._report(next(filter(None, checked.values()), None if checked else empty))
-        await _withdraw_orphans(client)
+        with suppress(Exception):  # a scheduler may be set to run no functions
+            await _withdraw_orphans(client)
 
     def _report(self, trouble: str | None, patience: float = _PATIENCE_SECONDS) -> None:
         if trouble != self.trouble:
