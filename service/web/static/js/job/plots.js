@@ -2,10 +2,11 @@
 
 import { get, request, wasAborted } from "../lib/api.js";
 import { fill, h, newId } from "../lib/dom.js";
-import { capital } from "../lib/format.js";
 import { select } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
 import { problem, retryButton, waiting } from "../parts/states.js";
+
+const FAMILIES = { score: "By one parameter", lines: "By two parameters", heat_map: "Heat map" };
 
 /** Null if no plot suits the job. */
 export async function plotsCard(job, signal) {
@@ -27,7 +28,7 @@ export async function plotsCard(job, signal) {
 
   const choice = ([kind, plots], index) => {
     const radio = { type: "radio", name: group, checked: index === 0, onchange: () => open(plots) };
-    const label = plots.length > 1 ? capital(kind.replaceAll("_", " ")) : plots[0].title;
+    const label = (plots.length > 1 && FAMILIES[kind]) || plots[0].title;
     return h("label", h("input.unseen", radio), label);
   };
   const choices = h("div.choices", { role: "radiogroup", "aria-label": "Plot" }, kinds.map(choice));

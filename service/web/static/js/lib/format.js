@@ -5,13 +5,18 @@ import { isNumber, isObject } from "./json.js";
 export const NONE = "–";
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const MOMENT = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const DAY = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium" });
+const TIME = new Intl.DateTimeFormat("en-GB", { timeStyle: "short" });
 
 export const whole = (number) => WHOLE.format(number);
 
 export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-export const moment = (iso) => MOMENT.format(new Date(iso));
+export const day = (iso) => DAY.format(new Date(iso));
+
+export const time = (iso) => TIME.format(new Date(iso));
+
+export const moment = (iso) => `${day(iso)}, ${time(iso)}`;
 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
@@ -22,7 +27,7 @@ export function decimal(number) {
   if (number == null) return NONE;
   const size = Math.abs(number);
   if (size >= 1000 && size < 1e12) return whole(number);
-  if (size === 0 || (size >= 0.001 && size < 1)) return (number + 0).toFixed(4);
+  if (size === 0 || (size >= 0.001 && size <= 1)) return (number + 0).toFixed(4);
   return number.toPrecision(4);
 }
 

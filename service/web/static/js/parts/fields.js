@@ -43,14 +43,18 @@ export function clearProblem(form) {
 
 /** Shows an error in the field that it names most closely. Gives that field, if there is one. */
 export function placeProblem(form, error) {
-  const covers = ({ dataset }) => `${error.field}.`.startsWith(`${dataset.field}.`);
-  const [found] = [...form.querySelectorAll("[data-field]:not([hidden])")]
-    .filter(covers)
+  const covers = (path) => `${error.field}.`.startsWith(`${path}.`);
+  const places = [...form.querySelectorAll("[data-field]:not([hidden])")];
+  // A field that holds JSON lists its keys, and they override the controls of the same name.
+  const holder = places.find(({ dataset }) => dataset.holds?.split(" ").some(covers));
+  const [closest] = places
+    .filter(({ dataset }) => covers(dataset.field))
     .sort((a, b) => b.dataset.field.length - a.dataset.field.length);
+  const found = holder ?? closest;
   return found && showProblem(found, error.message);
 }
 
-export function showProblem(place, message) {
+function showProblem(place, message) {
   fill(place.querySelector(":scope > .error"), prose(message));
   if (place.matches(".field")) controlOf(place).ariaInvalid = "true";
   place.closest("details")?.setAttribute("open", "");
@@ -68,7 +72,7 @@ export function form(submit, ...content) {
     if (wasAborted(error)) return;
     const place = placeProblem(element, error);
     if (place) controlOf(place)?.focus();
-    else fill(unplaced, problem(error.message));
+    else fill(unplaced, problem(error.message)).scrollIntoView({ block: "nearest" });
   }
 
   element.addEventListener("submit", (event) => {

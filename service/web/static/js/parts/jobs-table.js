@@ -1,8 +1,8 @@
 // A list of jobs.
 
 import { h } from "../lib/dom.js";
-import { NONE, moment, paramsText } from "../lib/format.js";
-import { firstMetric, metricName, scoreText, shown } from "../lib/metrics.js";
+import { day, paramsText, time } from "../lib/format.js";
+import { direction, firstMetric, metricName, scoreText, shown } from "../lib/metrics.js";
 import { datasetLink } from "./dataset-link.js";
 import { link, statusBadge } from "./layout.js";
 import { pagedTable, remote } from "./table.js";
@@ -20,32 +20,36 @@ function scoreColumn(title, name) {
   };
 }
 
-function textColumn(title, text) {
-  return { title, cell: text, sortBy: text };
-}
+const metricCell = ({ spec }) => [
+  metricName(firstMetric(spec)),
+  h("small", direction(firstMetric(spec))),
+];
 
 const jobCell = (job) => [
   h("strong", link(`/jobs/${job.id}`, estimatorOf(job))),
-  h("small.clipped", job.best_params ? paramsText(job.best_params) : NONE),
+  job.best_params && h("small.clipped", paramsText(job.best_params)),
 ];
 
 /** Null if the query matches no job. */
 export function jobsTable(query) {
+  const targetCell = ({ spec }) => [
+    h("span.clipped", spec.target),
+    !query.dataset && h("small.clipped", datasetLink(spec.dataset, "/jobs")),
+  ];
   const columns = [
     { title: "Job", cell: jobCell, sortBy: estimatorOf },
     { title: "Status", cell: (job) => statusBadge(job.status), sortBy: (job) => job.status },
-    !query.dataset && { title: "Dataset", cell: (job) => datasetLink(job.spec.dataset, "/jobs") },
-    textColumn("Target", (job) => job.spec.target),
-    textColumn("Metric", (job) => metricName(firstMetric(job.spec))),
+    { title: "Target", cell: targetCell, sortBy: ({ spec }) => spec.target },
+    { title: "Metric", cell: metricCell, sortBy: ({ spec }) => metricName(firstMetric(spec)) },
     scoreColumn("Cross-validated", "best_score"),
     scoreColumn("Hold-out", "holdout_score"),
     {
       title: "Started",
       numeric: true,
-      cell: (job) => moment(job.created_at),
+      cell: ({ created_at }) => [day(created_at), h("small", time(created_at))],
       sortBy: (job) => Date.parse(job.created_at),
     },
   ];
   const source = remote("jobs", query);
-  return pagedTable({ label: "Jobs", columns: columns.filter(Boolean), source });
+  return pagedTable({ label: "Jobs", columns, source });
 }

@@ -18,7 +18,7 @@ export function pageHeader({ trail, title, badge, about, actions }) {
       h("div.title", h("h1", title), badge),
       about && h("p.muted", about),
     ),
-    h("div.actions", actions),
+    actions && h("div.actions", actions),
   );
 }
 

@@ -13,6 +13,7 @@ const OPTIONS = [
   ["header", "Header", "true, false or its row number"],
   ["sheet", "Sheet", "Its name or number"],
   ["date_format", "Date format", "Such as %d/%m/%Y"],
+  ["skip_rows", "Rows to skip", "Such as 2,153, or none"],
   ["missing", "Missing values", "Such as -200, one on each line"],
   ["types", "Column types", "Such as zip:category, one on each line"],
 ];
@@ -62,7 +63,7 @@ export function uploadForm({ optionsOpen }) {
       { open: optionsOpen },
       h("summary", "Reading options"),
       h("p.muted", "Whatever you leave empty is worked out from the file."),
-      h("div.fields.four", fields),
+      h("div.fields.wide", fields),
       again,
     ),
   );

@@ -27,6 +27,11 @@ export function moreCard({ columns }, spec, others) {
     h("code", '{"nested_cv": 3}'),
     ". It overrides the form.",
   ];
+  const jsonField = field("Other fields, as JSON", json, { path: OTHER, hint });
+  const noteKeys = () =>
+    (jsonField.dataset.holds = Object.keys(parseOr(json.value, null) ?? {}).join(" "));
+  json.addEventListener("input", noteKeys);
+  noteKeys();
   const element = h(
     "details.card",
     { open: "param_grid" in others },
@@ -38,7 +43,7 @@ export function moreCard({ columns }, spec, others) {
       field("Time order", order, { path: "order_by", hint: "Never learn from later rows." }),
       field("Seed", seed, { path: "seed" }),
     ),
-    field("Other fields, as JSON", json, { path: OTHER, hint }),
+    jsonField,
   );
   return {
     element,

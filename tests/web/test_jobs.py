@@ -1,0 +1,78 @@
+import re
+
+from playwright.sync_api import expect
+
+from tests.web.tables import ENDLESS
+
+
+def test_a_running_job_is_watched_and_cancelled(tab, server):
+    job = server.submit(**ENDLESS)
+    try:
+        tab.open(f"/jobs/{job['id']}").sees("2 of 4 cells")
+        expect(tab.page.get_by_role("progressbar")).to_have_js_property("position", 0.5)
+        tab.sees(re.compile("(About .*|A few seconds) left"))
+        expect(tab.column("Leaderboard", 3)).to_have_text(["1"])
+        tab.button("Cancel the job").press("Enter")
+        tab.sees("Cancelled after 2 of 4 cells")
+        assert server.job(job["id"])["status"] == "cancelled"
+        expect(tab.link("Edit and run again")).to_be_focused()
+        expect(tab.column("Candidates", 2).first).to_contain_text("±")
+    finally:
+        server.http.post(f"/jobs/{job['id']}/cancel")
+
+
+def test_a_failed_job_says_why(tab, server):
+    submitted = server.submit(**ENDLESS | {"param_grid": {"max_iter": [10**6]}}, fit_time_limit=0.2)
+    tab.open(f"/jobs/{submitted['id']}")
+    job = server.job(submitted["id"], wait=120)
+    assert job["status"] == "failed"
+    expect(tab.page.get_by_role("alert")).to_have_text(job["error"].replace("`", ""))
+    expect(tab.link("Use the model")).to_have_count(0)
+
+
+def test_an_error_is_shown_as_itself_and_the_grid_widens(tab, server):
+    grid = {"alpha": [1000.0, 10000.0, 100000.0]}
+    job = server.tune(
+        dataset="diabetes", estimator="Ridge", param_grid=grid, scoring="neg_mean_absolute_error"
+    )
+    tab.open(f"/jobs/{job['id']}").sees(
+        f"{-job['holdout_score']:.2f}Mean absolute error, lower is better"
+    )
+    interval = job["holdout_interval"]
+    tab.sees(f"95% interval: {-interval['high']:.2f} to {-interval['low']:.2f}")
+    [wider] = (each["param_grid"] for each in job["findings"] if each["param_grid"])
+    tab.button("Widen the grid").click()
+    expect(tab.page).not_to_have_url(re.compile(job["id"]))
+    widened = server.finish(tab.shown_id)
+    assert repr(widened["spec"]) == repr(job["spec"] | {"param_grid": wider})
+    tab.sees("9 reused")
+
+
+def test_a_sort_covers_every_page_of_candidates(tab, server):
+    grid = {"alpha": {"range": [1, 1051]}}
+    job = server.tune(dataset="diabetes", estimator="Ridge", param_grid=grid, cv=2)
+    tab.open(f"/jobs/{job['id']}").sees("1–10 of 1,050")
+    assert not [url for url in tab.requests if "limit=1000" in url]
+    tab.button("alpha").click()
+    expect(tab.column("Candidates", 3)).to_have_text([str(alpha) for alpha in range(1, 11)])
+    tab.button("alpha").click()
+    expect(tab.page.locator("[aria-sort=descending]")).to_have_text("alpha")
+    tab.button("Next").click()
+    expect(tab.column("Candidates", 3)).to_have_text(
+        [str(alpha) for alpha in range(1040, 1030, -1)]
+    )
+    tab.button("Use instead").first.click()
+    expect(tab.page).not_to_have_url(re.compile(job["id"]))
+    assert server.finish(tab.shown_id)["best_params"] == {"alpha": 1040}
+
+
+def test_plots_are_chosen_and_a_failed_candidate_has_its_reason(tab, server):
+    job = server.tune(param_grid={"n_neighbors": [1, 5, 9, 500], "p": [1, 2]})
+    tab.open(f"/jobs/{job['id']}")
+    expect(tab.column("Candidates", 1).last).to_contain_text("n_neighbors=500 needs")
+    picture = tab.page.locator("figure img")
+    tab.field("Parameters to plot").select_option(label="Accuracy by p")
+    expect(picture).to_have_attribute("alt", "Accuracy by p")
+    tab.page.get_by_text("Confusion matrix").click()
+    expect(picture).to_have_attribute("alt", "Confusion matrix")
+    expect(picture).not_to_have_js_property("naturalWidth", 0)
