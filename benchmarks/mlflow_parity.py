@@ -49,8 +49,10 @@ def requests(rows: list[dict]) -> dict[str, dict]:
 
 
 def gist(reply: httpx2.Response) -> tuple:
+    """MLflow has two codes for bad input, where Foldwise has one."""
     body = reply.json()
-    return reply.status_code, body.get("predictions"), body.get("error_code"), "message" in body
+    code = body.get("error_code", "").replace("INVALID_PARAMETER_VALUE", "BAD_REQUEST")
+    return reply.status_code, body.get("predictions"), code, "message" in body
 
 
 def main() -> int:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from starlette.responses import Response
+from starlette.types import Receive
 
-from service.api import replies, sources
+from service.api import bodies, replies, sources
 from service.api.services import Services
 from service.schemas.common import Notice
 from service.schemas.predict import PredictRequest
@@ -15,23 +16,31 @@ _SPOOLS = {replies.JSON: replies.spool_json, replies.CSV: replies.spool_csv}
 
 
 async def predict_rows(
-    services: Services, served: Served, rows: Sequence[Any], probabilities: bool
+    services: Services, served: Served, body: bytes, rows: Sequence[Any], probabilities: bool
 ) -> Reply:
-    """Answer rows that are in memory."""
-    reply = await served.predict(rows, probabilities)
+    """Answer the rows that were read from `body`."""
+    reply = await served.predict(rows, probabilities, sources.is_short(body))
     services.metrics.predicted_rows.inc(len(rows))
     return reply
 
 
 async def predict_json(
-    services: Services, served: Served, asked: PredictRequest, role: str, media_type: str
+    services: Services,
+    served: Served,
+    receive: Receive,
+    role: str,
+    media_type: str = replies.JSON,
+    probabilities: bool = False,
 ) -> bytes | Response:
     """Answer a JSON request. The usual reply, JSON for rows, is just its body."""
+    body = await bodies.json_bytes(receive, services.settings)
+    asked = await sources.asked(PredictRequest, body, services)
+    probabilities |= asked.probabilities
     if asked.rows is not None and asked.dataset is None and media_type == replies.JSON:
-        reply = await predict_rows(services, served, asked.rows, asked.probabilities)
+        reply = await predict_rows(services, served, body, asked.rows, probabilities)
         return replies.as_json(served.model, reply)
     frames = sources.frames_of(asked, served.model, role, services)
-    return await predict_table(services, served, frames, asked.probabilities, media_type)
+    return await predict_table(services, served, frames, probabilities, media_type)
 
 
 async def predict_table(

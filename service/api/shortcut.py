@@ -5,10 +5,8 @@ from types import SimpleNamespace
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api import bodies, replies, sources
 from service.api.predicting import predict_json
 from service.api.services import Services
-from service.schemas.predict import PredictRequest
 
 _PATH = re.compile(r"/models/([^/]+)/predict")
 _ROUTE = SimpleNamespace(path="/models/{ref}/predict")
@@ -27,9 +25,7 @@ class Shortcut:
             return await self._app(scope, receive, send)
         scope["route"], services = _ROUTE, self._services
         served = await services.registry.get(path[1])
-        body = await bodies.json_bytes(receive, services.settings)
-        asked = await sources.asked(PredictRequest, body, services)
-        reply = await predict_json(services, served, asked, scope["role"], replies.JSON)
+        reply = await predict_json(services, served, receive, scope["role"])
         if not isinstance(reply, bytes):
             return await reply(scope, receive, send)
         headers = [(b"content-length", b"%d" % len(reply)), (b"content-type", _JSON)]

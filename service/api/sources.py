@@ -43,11 +43,16 @@ async def parsed(body: bytes, services: Services) -> Any:
     return await services.registry.threads.in_bulk(_parse_long, body)
 
 
+def is_short(body: bytes) -> bool:
+    """Whether work that grows with this body is too little to hold up the event loop."""
+    return len(body) <= _SHORT_BYTES
+
+
 async def sized(
     body: bytes, services: Services, function: Callable[..., Result], *args: Any
 ) -> Result:
     """Do work that grows with a body: here if that is short, or else off the event loop."""
-    if len(body) <= _SHORT_BYTES:
+    if is_short(body):
         return function(*args)
     return await services.registry.threads.in_bulk(function, *args)
 

@@ -4,12 +4,13 @@ import io
 import logging
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 
 import joblib
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import Pipeline
 
-from service.errors import FoldwiseError, Unavailable
+from service.errors import FoldwiseError, StorageFull, Unavailable
 from service.jobs.extras import Extras
 from service.schemas.common import Notice
 from service.schemas.models import Model
@@ -17,6 +18,7 @@ from service.serving.packing import PIPELINE_FILE, library_versions
 from service.serving.probes import ANSWERS_FILE, ROWS_FILE, Probes
 from service.store import models
 from service.store.database import Database
+from service.tuning.caught import describe
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +51,7 @@ class Loader:
 
     def _rebuild(self) -> tuple[Model, Pipeline]:
         log.warning("model=%s failed its probes%s; rebuilding it", self._model.id, self._upgrade)
-        files = self._extras.refit(self._model.spec, self._model.params).package.files
+        files = self._refit()
         pipeline, changed = self._try(files[PIPELINE_FILE])
         if pipeline is None:
             raise Unavailable("The rebuilt model does not work here. Run its job again.")
@@ -59,6 +61,14 @@ class Loader:
             notices.append(self._notice("answers_changed", "was rebuilt", changed, fix))
         size, versions = len(files[PIPELINE_FILE]), library_versions()
         return self._store(files, warnings=notices, versions=versions, size_bytes=size), pipeline
+
+    def _refit(self) -> dict[str, bytes]:
+        try:
+            return self._extras.refit(self._model.spec, self._model.params).package.files
+        except FoldwiseError:
+            raise
+        except Exception as error:
+            raise Unavailable(f"Its fit failed: {describe(error)} Run its job again.") from None
 
     def _try(self, pickled: bytes) -> tuple[Pipeline | None, int]:
         """The pipeline, if it works at all, and how many probes it answers differently."""
@@ -91,7 +101,8 @@ class Loader:
     def _store(self, files: Mapping[str, bytes], **changes: object) -> Model:
         model = self._model.model_copy(update=changes)
         if files or model != self._model:
-            models.replace(self._db, model, files)
+            with suppress(StorageFull):  # it can serve all the same, and is checked at each load
+                models.replace(self._db, model, files)
         return model
 
     def _file(self, name: str) -> bytes:

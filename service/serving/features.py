@@ -64,6 +64,7 @@ def _stock(step: Any, columns: Sequence[Column]) -> Features:
 
 def _block(branch: Any, columns: Sequence[Column]) -> Features:
     names = [column.name for column in columns]
+    start: Features
     match getattr(branch, "steps", None):
         case [("impute", fill), ("encode", OneHotEncoder() as encoder), *rest]:
             start = _OneHot(names, encoder, fill.fill_value)

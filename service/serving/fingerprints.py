@@ -36,7 +36,7 @@ class TrainingRows:
         prints = np.frombuffer(stored, "<u8")
         self._known, counts = np.unique(prints, return_counts=True)
         # Good and Turing's estimate of how often a new row equals a known one by chance.
-        self._chance = 1 - np.count_nonzero(counts == 1) / len(prints)
+        self._chance = 1 - int(np.count_nonzero(counts == 1)) / len(prints)
         self._sample = len(prints)
         self.shown = self.matched = 0
 

@@ -3,6 +3,8 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,7 @@ _MOST_ROWS = 4096  # at a time, as a kernel takes memory for each row and traini
 _MOST_CELLS = 4_000_000
 _TRIED_ALONE = 8
 _BRIEF_SECONDS = 0.002
+_LEAST_ROW_SECONDS = 2e-6
 _ORDINARY = 1e30
 
 
@@ -37,8 +40,8 @@ class Predictor:
         self._names = [column.name for column in columns]
         widest = max(getattr(step, "n_features_in_", 1) for step in (*self._steps, self.model))
         self._rows_at_once = min(_MOST_ROWS, _MOST_CELLS // widest + 1)
-        self._stock: Features = lambda values: _through(self._steps, to_frame(values, columns))
-        self.features = self._stock
+        # No reference back to `self`, so that its memory is freed the moment that it is let go.
+        self.features: Features = partial(_stock_features, self._steps, columns)
         self.direct: Direct | None = None
         values = values_of(probes, columns)
         with np.errstate(all="ignore"):
@@ -100,31 +103,25 @@ class Predictor:
 
     def _adopt(self, columns: Sequence[Column], values: Values) -> None:
         """Take the derived parts, unless they answer the probes differently."""
-        expected = self._ask(self._stock(values), self.has_probabilities)
+        expected = self._ask(self.features(values), self.has_probabilities)
         try:
-            self.features, self.direct = _derive(self._steps, self.model, columns)
-            if not _same(self._carefully(values), expected, TOLERANCE):
-                raise ValueError("The answers differ.")
+            features, direct = _derive(self._steps, self.model, columns)
+            self._check(features(values), direct, expected)
         except Exception:
             log.warning("A model's shortcuts failed their check and are not used.", exc_info=True)
-            self.features, self.direct = self._stock, None
+        else:
+            self.features, self.direct = features, direct
 
-    def _carefully(self, values: Values) -> Answers:
-        """Doubt about one probe must not leave the direct model unchecked on the others."""
-        X = self.features(values)
-        try:
-            return (self.direct or self._ask)(X, self.has_probabilities)
-        except Doubt:
-            labels, shares = self._ask(X, self.has_probabilities)
-        for at in range(X.shape[0]):
-            try:
-                row = self.direct(X[at : at + 1], self.has_probabilities)  # type: ignore[misc]
-            except Doubt:
-                continue
-            labels[at] = row.predictions[0]
-            if shares is not None:
-                shares[at : at + 1] = row.probabilities
-        return Answers(labels, shares)
+    def _check(self, X: Any, direct: Direct | None, expected: Answers) -> None:
+        """A direct model is tried row by row, so that doubt of one leaves the others checked."""
+        pairs = [] if direct else [(self._ask(X, self.has_probabilities), expected)]
+        if direct:
+            for at in range(X.shape[0]):
+                with suppress(Doubt):
+                    got = direct(X[at : at + 1], self.has_probabilities)
+                    pairs.append((got, expected.part(at, at + 1)))
+        if not all(_same(got, stock, TOLERANCE) for got, stock in pairs):
+            raise ValueError("The answers differ.")
 
     def _is_rowwise(self, values: Values, rows: list[Values]) -> bool:
         if self.direct and all(isinstance(step, ColumnTransformer) for step in self._steps):
@@ -139,7 +136,7 @@ class Predictor:
             many = _seconds(lambda: self.at_once(values, self.has_probabilities))
         except Doubt:
             return 0
-        each = max(many - one, many / 10) / count(values)
+        each = max((many - one) / count(values), _LEAST_ROW_SECONDS)
         return int((_BRIEF_SECONDS - one) / each)
 
 
@@ -150,6 +147,10 @@ def _derive(
         return as_matrix(columns), derive(model)
     first, rest = derive_features(steps[0], columns), steps[1:]
     return (lambda values: _through(rest, first(values))) if rest else first, derive(model)
+
+
+def _stock_features(steps: Sequence[Any], columns: Sequence[Column], values: Values) -> Any:
+    return _through(steps, to_frame(values, columns))
 
 
 def _through(steps: Sequence[Any], X: Any) -> Any:
@@ -171,9 +172,9 @@ def _same(got: Answers, expected: Answers, tolerance: float) -> bool:
 def _seconds(work: Callable[[], object]) -> float:
     times = []
     for _ in range(3):
-        started = time.perf_counter()
+        started = time.thread_time()
         work()
-        times.append(time.perf_counter() - started)
+        times.append(time.thread_time() - started)
     return min(times)
 
 

@@ -20,7 +20,6 @@ from service.serving.threads import Threads
 from service.tables.rows import Values
 
 _FEW_ROWS = 64
-_FEW_CELLS = 2000
 
 
 class Reply(NamedTuple):
@@ -47,11 +46,10 @@ class Served:
         self._reader = Reader(model.columns, known)
         self._threads = threads
         self._batcher = Batcher(self.predictor, threads.models)
-        self._few = min(_FEW_ROWS, _FEW_CELLS // len(model.columns))
 
-    async def predict(self, rows: Sequence[Any], probabilities: bool) -> Reply:
-        """Answer JSON rows: a few with other requests, many in a thread of their own."""
-        if not 0 < len(rows) <= self._few:
+    async def predict(self, rows: Sequence[Any], probabilities: bool, short: bool) -> Reply:
+        """Answer JSON rows: a few from a `short` body with other requests, or else in a thread."""
+        if not (short and 0 < len(rows) <= _FEW_ROWS):
             return await self._threads.in_bulk(self.predict_now, rows, probabilities)
         values, warnings = self._read(rows, probabilities)
         labels, shares = await self._batcher.submit(values, len(rows), probabilities)

@@ -25,8 +25,8 @@ class Threads:
         self._one_core()
         sys.setswitchinterval(_SWITCH_SECONDS)
         self.models = self._pool("model", 32)  # one at most for each model
-        self._bulk = self._pool("bulk", 4)
-        self._tables = self._pool("table", 4)
+        self._bulk = self._pool("bulk", 16)
+        self._tables = self._pool("table", 8)
         self.lookups = self._pool("lookup", 4)
         self.loading = self._pool("load", 8)
 

@@ -107,7 +107,8 @@ def test_the_cache_loads_once_and_lets_go_of_what_was_used_longest_ago(server, d
     async def use(registry):
         first, again = await asyncio.gather(registry.get(ids[0]), registry.get(ids[0]))
         assert first is again
-        held = {ref: weakref.ref(await registry.get(ref)) for ref in (*ids[:3], ids[0], ids[3])}
+        order = *ids[:3], ids[0], ids[3]
+        held = {ref: weakref.ref((await registry.get(ref)).predictor.model) for ref in order}
         eventually(lambda: held[ids[1]]() is None, 10)
         assert [ref for ref in ids if held[ref]()] == [ids[0], *ids[2:]]
         assert (await registry.get(ids[1])).model.id == ids[1]

@@ -16,7 +16,9 @@ from service.tuning.catalogue.registry import ENTRIES
 from tests.serving.fitting import WORDS, Fitted, customers, table_of, tickets
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::sklearn.exceptions.ConvergenceWarning", "error:X does not have valid feature names"
+    "ignore::sklearn.exceptions.ConvergenceWarning",
+    "error:X does not have valid feature names",
+    "ignore:Bins whose width",
 )
 
 ROW = st.fixed_dictionaries(

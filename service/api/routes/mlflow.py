@@ -39,7 +39,7 @@ async def invoke(services: Wired, request: Request, served: Loaded) -> Response:
         body = await bodies.json_bytes(request.receive, services.settings)
         asked = sources.validated(Invocation, await sources.parsed(body, services))
         rows = await sources.sized(body, services, mlflow.rows_of, asked)
-        reply = await predict_rows(services, served, rows, probabilities=False)
+        reply = await predict_rows(services, served, body, rows, probabilities=False)
         return Response(replies.as_json(served.model, reply), media_type=replies.JSON)
     async with sources.file_frames(request, ReadOptions(), served.model, services) as frames:
         return await predict_table(services, served, frames, False, replies.JSON)

@@ -67,15 +67,12 @@ async def predict(
 ) -> Response:
     """`GET /models/{ref}` shows the columns and an example row. Send a file as to `/datasets`."""
     media_type = _media_type(options, request.headers.get("accept", ""))
+    wanted, role = bool(options.probabilities), request.scope["role"]
     request, is_json = await sources.sniffed(request)
     if not is_json:
         async with sources.file_frames(request, options, served.model, services) as frames:
-            wanted = bool(options.probabilities)
             return await predict_table(services, served, frames, wanted, media_type)
-    body = await bodies.json_bytes(request.receive, services.settings)
-    asked = await sources.asked(PredictRequest, body, services)
-    asked.probabilities |= bool(options.probabilities)
-    reply = await predict_json(services, served, asked, request.scope["role"], media_type)
+    reply = await predict_json(services, served, request.receive, role, media_type, wanted)
     return Response(reply, media_type=media_type) if isinstance(reply, bytes) else reply
 
 

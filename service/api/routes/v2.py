@@ -105,7 +105,7 @@ async def v2_infer(services: Wired, request: Request, ref: Ref, served: Loaded) 
     wanted = _wanted(asked, served)
     model = served.model
     rows = await sources.sized(body, services, tensors.rows_of, asked.inputs, body[end:], model)
-    reply = await predict_rows(services, served, rows, "predict_proba" in wanted)
+    reply = await predict_rows(services, served, body, rows, "predict_proba" in wanted)
     head = {"model_name": ref, "model_version": model.id} | ({"id": asked.id} if asked.id else {})
     return await sources.sized(body, services, _respond, head, served, wanted, reply)
 

@@ -69,7 +69,7 @@ class _Trees:
         joined = _Nodes(*map(np.concatenate, zip(*trees, strict=True)))
         places = _places(joined, np.array([len(each.left) for each in trees]))
         self._nodes = _lay_out(joined, places, np.empty(len(places), walker.NODE), len(trees))
-        self.values = np.empty(joined.values.shape)
+        self.values: np.ndarray = np.empty(joined.values.shape)
         self.values[places] = joined.values
 
     def add_leaves(self, X: np.ndarray, sums: np.ndarray) -> np.ndarray:

@@ -1,12 +1,15 @@
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.server import ok, problem
+from service.store import keys
+from service.store.database import Database
+from tests.server import Server, eventually, ok, problem
 from tests.serving.deployed import FEATURES, NEW, ROWS, Deployed, codes, deployed
 
 JSON = {"content-type": "application/json"}
@@ -190,3 +193,15 @@ def test_every_example_in_the_openapi_document_works_on_an_iris_model(server):
                 ok(server.http.post(path.format(ref=model_id, version=1), json=example["value"]))
                 tried += 1
     assert tried >= 5
+
+
+def test_a_predict_only_key_cannot_read_a_stored_dataset(tmp_path):
+    with Server(tmp_path, workers=1, api_key="admin-secret") as server:
+        model = Deployed(server)
+        with closing(Database(str(server.settings["db"]))) as db:
+            _, secret = keys.create(db, "app", "predict")
+        key = {"Authorization": f"Bearer {secret}"}
+        eventually(lambda: model.post("predict", json={"rows": ROWS}, headers=key).is_success)
+        asked = {"dataset": model.job["spec"]["dataset"]}
+        for route in ("predict", "predict?format=csv", "score"):
+            problem(model.post(route, json=asked, headers=key), 403)
