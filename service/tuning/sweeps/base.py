@@ -29,10 +29,10 @@ class Fold:
     kernel_bytes: int = 0
     memo: dict[str, Any] = field(default_factory=dict)  # kept while the same X is in use
 
-    def fit(self, model: Any) -> Any:
+    def fit(self, model: Any, **options: Any) -> Any:
         """The model, fitted by its own code."""
         weights = {} if self.weights is None else {"sample_weight": self.weights}
-        model.fit(self.X, self.y, **weights)
+        model.fit(self.X, self.y, **weights, **options)
         return model
 
     def ask(self, model: Any, **options: Any) -> Predict:
@@ -137,7 +137,9 @@ class Ensemble(Sweep):
         depth = params.get("max_depth")
         return params[self.axes[0]] * (depth if isinstance(depth, int) and 0 < depth < 20 else 20)
 
-    def fit_longest(self, fold: Fold, models: Sequence[Any]) -> tuple[Any, list[tuple[int, int]]]:
+    def fit_longest(
+        self, fold: Fold, models: Sequence[Any], **options: Any
+    ) -> tuple[Any, list[tuple[int, int]]]:
         """The longest model, fitted, and each one's length and position, shortest first."""
         lengths = by_length(models, self.axes[0])
-        return fold.fit(models[lengths[-1][1]]), lengths
+        return fold.fit(models[lengths[-1][1]], **options), lengths

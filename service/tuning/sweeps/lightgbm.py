@@ -21,6 +21,9 @@ class LightGBM(Ensemble):
         return params["boosting_type"] == "gbdt" and is_length(length) and not aliased
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
-        longest, lengths = self.fit_longest(fold, models)
+        # A round that finds no split adds no tree, and a later round on another sample still may.
+        kept: list[int] = []
+        count = [lambda state: kept.append(state.model.current_iteration())]
+        longest, lengths = self.fit_longest(fold, models, callbacks=count)
         for length, at in lengths:
-            yield at, fold.ask(longest, num_iteration=length)
+            yield at, fold.ask(longest, num_iteration=kept[length - 1])

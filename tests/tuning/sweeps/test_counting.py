@@ -8,10 +8,6 @@ from service.tuning.sweeps.base import Fold
 from service.tuning.sweeps.compiled import Loader, loader, precompile
 from tests.tuning.oracle import assert_like_stock, counting, grid_of, rows, work_of
 
-pytestmark = pytest.mark.skipif(
-    not loader.for_work(np.inf), reason="Trees are only counted on x86-64"
-)
-
 OPTIONS = {
     "criterion": ["gini", "entropy"],
     "max_depth": [None, None, 1, 6],
@@ -21,6 +17,13 @@ OPTIONS = {
     "min_weight_fraction_leaf": [0.0, 0.0, 0.02],
     "min_impurity_decrease": [0.0, 0.0, 0.004],
 }
+
+
+@pytest.fixture(autouse=True)
+def compiled_builder():
+    precompile()
+    if not loader.module:
+        pytest.skip("Trees are only counted on x86-64")
 
 
 def awkward_rows(rng, seed):
@@ -57,13 +60,11 @@ def test_searches_on_counted_trees_equal_stock(model):
 
 
 def test_the_builder_is_loaded_once_the_work_adds_up():
-    precompile()
     fresh = Loader()
     assert [fresh.for_work(2e7) is None for _ in range(2)] == [True, False]
 
 
 def test_precompiling_covers_the_one_signature_that_searches_use():
-    precompile()
     work = work_of(RandomForestClassifier(2, random_state=0), *rows(width=1))
     assert_like_stock(work, grid_of({"max_depth": [np.int32(2)], "min_impurity_decrease": [0]}))
     assert len(loader.module._build.signatures) == 1

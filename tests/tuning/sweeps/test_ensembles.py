@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
 from scipy import sparse
-from sklearn import ensemble
+from sklearn import clone, ensemble
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -52,6 +52,15 @@ def test_one_fit_serves_every_length(model, length):
 )
 def test_dart_is_fitted_for_each_length(model):
     assert fits_per_split(work_for(model), grid_of({LENGTH: [2, 4]}), type(model)) == 2
+
+
+def test_lightgbm_rounds_that_add_no_tree():
+    sampled = {"subsample": 0.5, "subsample_freq": 1, "min_child_samples": 3, "random_state": 0}
+    work = work_of(
+        LGBMClassifier(min_split_gain=4, verbose=-1, **sampled), *rows(), ["neg_log_loss"]
+    )
+    assert 1 < clone(work.estimator).fit(work.X, work.y)[-1].n_estimators_ < 100
+    assert_like_stock(work, grid_of({LENGTH: [3, 8, 20]}))
 
 
 def test_a_forest_reuses_the_trees_that_a_depth_does_not_limit():
