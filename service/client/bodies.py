@@ -51,6 +51,14 @@ def declared_types(frame: "pd.DataFrame") -> list[str]:
     ]
 
 
+def with_plain_target(data: Any, target: Any) -> Any:
+    """Categories are stored as text, but labels that are numbers should come back as numbers."""
+    if is_frame(data) and f"{target}:category" in declared_types(data):
+        data = data.rename(columns=str)
+        data[target] = data[target].to_numpy()
+    return data
+
+
 @contextmanager
 def as_file(table: Table) -> Iterator[IO[bytes]]:
     """A file that can be read again from its start, should the request be repeated."""

@@ -13,7 +13,15 @@ from urllib.parse import quote
 import httpx2
 from pydantic import BaseModel, ValidationError
 
-from service.client.bodies import Table, as_file, as_json, dataset_id, declared_types, is_frame
+from service.client.bodies import (
+    Table,
+    as_file,
+    as_json,
+    dataset_id,
+    declared_types,
+    is_frame,
+    with_plain_target,
+)
 from service.client.connection import Connection, new_key
 from service.client.frames import results_frame
 from service.client.progress import progress_bar
@@ -127,7 +135,7 @@ class Client:
         """Queue a job, whose `fields` are those of `POST /jobs`, uploading `data` if need be."""
         if stored := _stored(data, read):
             return self._queue(fields | {"dataset": stored})
-        uploaded = self.upload(data, **(read or {}))  # type: ignore[arg-type]
+        uploaded = self.upload(with_plain_target(data, fields.get("target")), **(read or {}))
         try:
             return self._queue(fields | {"dataset": uploaded.id})
         except Invalid:

@@ -147,10 +147,10 @@ def _base_url(url: str) -> httpx2.URL:
     raise errors.Invalid("The server's URL must look like http://127.0.0.1:8000.", "url")
 
 
-def _headers(api_key: str | None) -> dict[str, bytes]:
-    headers = {"User-Agent": f"foldwise/{__version__}".encode()}
+def _headers(api_key: str | None) -> dict[bytes, bytes]:
+    headers = {b"User-Agent": f"foldwise/{__version__}".encode()}
     if secret := (api_key or "").strip():
         if not secret.isprintable():
             raise errors.Invalid("The API key holds a line break or the like. Copy it again.")
-        headers["Authorization"] = f"Bearer {secret}".encode()
+        headers[b"Authorization"] = f"Bearer {secret}".encode()
     return headers

@@ -3,8 +3,9 @@
 import io
 import json
 import os
+import signal
 import subprocess
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -39,6 +40,17 @@ class Ran(NamedTuple):
         return self.err
 
 
+@contextmanager
+def interruptible():
+    """A shell's background jobs ignore SIGINT, and their children would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+@interruptible()
 def start(*args, cwd=None, **settings):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     command = [COMMAND, *map(str, args)]

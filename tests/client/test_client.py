@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from service import errors
 from service.client import Client, JobFailed
+from tests.cli.running import interruptible
 from tests.server import eventually
 
 IRIS = load_iris(as_frame=True).frame
@@ -118,6 +119,7 @@ def test_rows_may_hold_the_missing_values_of_numpy_and_pandas(client):
 def test_a_categorical_target_of_numbers_is_predicted_as_numbers(client):
     frame = IRIS.astype({"target": "category"})
     model = client.tune(frame, **TREE).model_id
+    assert frame.target.dtype == "category"
     assert client.predict(model, frame[:1]).predictions == [0]
     assert client.predict(model, [frame.iloc[0][::-1]]).predictions == [0]
 
@@ -159,7 +161,7 @@ def once_queued(server, client, action):
 
 def test_an_interrupt_cancels_the_job(server, client):
     dataset = once_queued(server, client, lambda *_: os.kill(os.getpid(), signal.SIGINT))
-    with pytest.raises(KeyboardInterrupt):
+    with interruptible(), pytest.raises(KeyboardInterrupt):
         client.tune(dataset, **ENDLESS)
     assert [job.status for job in client.jobs(dataset=dataset.id).items] == ["cancelled"]
 

@@ -7,6 +7,7 @@ from service.cli import terminal
 from service.cli.database import existing, read_settings
 from service.errors import Invalid
 from service.schemas.common import Page
+from service.schemas.keys import Key
 from service.store import keys
 from service.store.migrate import open_database
 
@@ -26,7 +27,7 @@ def create(args: Namespace) -> None:
 def index(args: Namespace) -> None:
     with closing(open_database(existing(read_settings(args).db))) as db:
         found = list(keys.by_digest(db).values())
-    page = Page(items=found, total=len(found))
+    page = Page[Key](items=found, total=len(found))
     if args.json:
         terminal.as_json(page)
         return
