@@ -11,7 +11,7 @@ from service.schemas.jobs import UNFINISHED
 from service.store import files
 from service.store.database import Database
 from service.store.queries import missing, newest, require
-from service.store.tables import DatasetRow, JobRow
+from service.store.tables import DatasetRow, JobRow, now
 
 _FILE = "table.parquet"
 
@@ -20,7 +20,7 @@ def add(db: Database, dataset: Dataset, parquet: bytes, idempotency_key: str | N
     """Store a dataset, or return the one that this key stored before."""
     row = DatasetRow(
         id=dataset.id,
-        created_at=dataset.created_at,
+        created_at=dataset.created_at or now(),
         digest=hashlib.sha256(parquet).hexdigest(),
         idempotency_key=idempotency_key,
         document=dataset.model_dump_json(),
