@@ -24,10 +24,14 @@ _lowest_bit: Any = numbers.trailing_zeros
 
 # Every array is made by the caller, so the compiled code needs no reference counts. Helpers are
 # inlined, as passing them `_Space` would cost more than most of them do.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
-_compiled: Any = numba.njit(
-    forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-)
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+_compiled: Any = numba.njit(**_OPTIONS, **_INLINED)
 
 
 class Ranked(NamedTuple):
@@ -203,11 +207,11 @@ def _scan(
     for group in range(len(values) // 4096 + 1):
         words, space.marked[group] = space.marked[group], 0
         while words:
-            word = group * 64 + np.int64(_lowest_bit(words))
+            word = group * 64 + int(np.int64(_lowest_bit(words)))
             words &= words - _ONE
             bits, space.marks[word] = space.marks[word], 0
             while bits:
-                rank = word * 64 + np.int64(_lowest_bit(bits))
+                rank = word * 64 + int(np.int64(_lowest_bit(bits)))
                 bits &= bits - _ONE
                 count, left = passed & _LOW_HALF, passed >> _HALF
                 if last < 0:
@@ -313,7 +317,7 @@ def _push(entry: np.ndarray, start: int, end: int, depth: int, right_of: int, kn
     entry[0], entry[1], entry[2], entry[3], entry[4] = start, end, depth, right_of, known
 
 
-@numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+@numba.njit(cache=True, **_OPTIONS)
 def _build(
     X: Any, y: np.ndarray, counts: np.ndarray, rules: Any, space: Any, nodes: Any, values: Any
 ) -> tuple[Any, Any]:
