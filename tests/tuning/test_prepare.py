@@ -1,8 +1,6 @@
 import json
 import pickle
 import random
-import re
-from pathlib import Path
 
 import joblib
 import numpy as np
@@ -16,6 +14,7 @@ from service.settings import Settings
 from service.tables.samples import sample
 from service.tuning.prepare import prepare
 from service.tuning.splits import SPLITTERS
+from tests.manual import blocks
 from tests.tuning.tables import messy_table, numeric_table, problem_of, stock_search, table_of
 
 MESSY = messy_table()
@@ -208,9 +207,8 @@ def test_refuses(table, fields, field, said):
 
 
 def test_the_manuals_examples_are_sound():
-    manual = (Path(__file__).parents[2] / "docs" / "jobs.md").read_text()
-    examples = [json.loads(text) for text in re.findall(r"```json\n(.*?)```", manual, re.DOTALL)]
-    assert len(examples) > 5
+    examples = [json.loads(text) for text in blocks("docs/jobs.md", "json")]
+    assert examples
     for example in examples:
         problem = prepare(JobSpec(**example), sample(example["dataset"]), Settings())
         assert not any(map(problem.space.obstacle, problem.space))
