@@ -1,6 +1,5 @@
 """The long-lived parts of one server, wired together."""
 
-import logging
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,18 +12,17 @@ from fastapi import Depends, Request
 from service.api.access import Access
 from service.api.metrics import Metrics
 from service.api.waiting import Waiting
-from service.errors import FoldwiseError, Unavailable
+from service.errors import Unavailable
 from service.jobs.desk import Desk
 from service.jobs.extras import Extras
 from service.jobs.library import Library
+from service.jobs.outage import Chore
 from service.jobs.pools import Pool
 from service.jobs.pools.local import LocalPool
 from service.jobs.registry import Registry
 from service.settings import Settings
 from service.store import revision
 from service.store.migrate import open_database
-
-log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -71,14 +69,13 @@ class Services:
 
     def _watch(self, seen: int) -> None:
         """Follow what other servers and `foldwise keys` change."""
+        following = Chore("Following changes to keys and models")
         while not self._closing.wait(_WATCH_SECONDS):
-            try:
+            with following.attempt():
                 if (number := revision.current(self.db)) != seen:
                     self.access.reload()
                     self.registry.invalidate()
                     seen = number
-            except FoldwiseError as error:
-                log.error("Changes to keys and models cannot be followed: %s", error)
 
 
 def open_pool(settings: Settings) -> Pool:

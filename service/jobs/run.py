@@ -9,7 +9,8 @@ from service.jobs import outcome, tasks
 from service.jobs.calls import Call
 from service.jobs.evaluator import Evaluator, OutOfTime
 from service.jobs.ledger import Ledger, context_key
-from service.jobs.pools import Share, Stopped
+from service.jobs.outage import is_outage
+from service.jobs.pools import Share
 from service.schemas.common import Notice, Params
 from service.settings import Settings
 from service.store import models, queue
@@ -110,7 +111,7 @@ class JobRun:
     def _finish_refit(self, index: int) -> tasks.Fitted:
         try:
             return self._refits[index].result()
-        except Stopped:
-            raise
         except Exception as error:
+            if is_outage(error):
+                raise
             raise JobFailed(f"The winner, candidate {index}, failed to refit. {error}") from error

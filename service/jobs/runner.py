@@ -10,7 +10,8 @@ from functools import partial
 
 from service.errors import FoldwiseError, StorageFull, Unavailable
 from service.jobs.library import Library
-from service.jobs.pools import Pool, Share, TimedOut, WorkerDied
+from service.jobs.outage import Chore, is_outage
+from service.jobs.pools import Pool, Share
 from service.jobs.run import JobRun
 from service.settings import Settings
 from service.store import queue
@@ -83,16 +84,14 @@ class Runner:
             queue.renew(self._db, [each.claim for each in running], seconds=0)
 
     def _loop(self) -> None:
+        claiming, renewing = Chore("Claiming jobs"), Chore("Renewing leases")
         while not self._closing:
             self._woken.clear()
             offered = list(self._prepared)
-            try:
+            with claiming.attempt():
                 self._claim_all()
+            with renewing.attempt():
                 self._renew()
-            except FoldwiseError as error:
-                log.error("The queue cannot be served: %s", error)
-            except Exception:
-                log.exception("The queue cannot be served.")
             for job_id in offered:
                 self._prepared.pop(job_id, None)
             self._woken.wait(_TICK_SECONDS)
@@ -146,8 +145,7 @@ class Runner:
     def _settle(self, running: _Running, error: Exception) -> None:
         """Fail the job if the fault is its own. Otherwise its lease runs out, and it resumes."""
         job = running.claim.job
-        outage = isinstance(error, Unavailable) and not isinstance(error, WorkerDied | TimedOut)
-        if running.stopped or outage or isinstance(error, queue.ClaimLost):
+        if running.stopped or is_outage(error) or isinstance(error, queue.ClaimLost):
             log.info("job=%s stopped here", job.id)
             return
         if isinstance(error, FoldwiseError):
