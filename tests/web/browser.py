@@ -84,6 +84,10 @@ class Tab:
     def sees(self, text):
         expect(self.page.locator("body")).to_contain_text(text)
 
+    def sees_a_plot(self):
+        picture = self.page.locator("figure img")
+        assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
+
     def choose_file(self, name, content):
         content = content.encode() if isinstance(content, str) else content
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}

@@ -1,8 +1,13 @@
 """A server of its own: empty, behind a key, and sometimes down."""
 
+from contextlib import closing
+
 import pytest
 from playwright.sync_api import expect
 
+from service.store import keys
+from service.store.database import Database
+from tests.server import eventually
 from tests.web.tables import ENDLESS
 
 KEY = "open-sesame"
@@ -43,7 +48,7 @@ def test_signing_in_keeps_the_address_and_the_key_stays_out_of_sight(visit, lock
     assert KEY not in tab.copy_curl()
     by_curl = tab.run_curl(FOLDWISE_API_KEY=KEY)
     job = locked.finish(tab.start_job())
-    expect(tab.page.locator("figure img")).not_to_have_js_property("naturalWidth", 0)
+    tab.sees_a_plot()
     assert "LogisticRegression" in tab.download("Download the script").read_text()
     assert not [url for url in tab.requests if KEY in url]
     tab.button("Sign out").click()
@@ -58,6 +63,16 @@ def test_a_key_that_stops_working_asks_for_another(admin):
     admin.link("Jobs").click()
     expect(admin.heading("Sign in")).to_be_visible()
     expect(admin.button("Sign out")).to_be_hidden()
+
+
+def test_a_predict_only_key_is_told_so(visit, locked):
+    with closing(Database(str(locked.settings["db"]))) as db:
+        _, secret = keys.create(db, "an app", "predict")
+    headers = {"Authorization": f"Bearer {secret}"}
+    eventually(lambda: locked.http.get("/jobs", headers=headers).status_code == 403)
+    tab = visit(locked).open()
+    sign_in(tab, secret)
+    expect(tab.error_beside("API key")).to_contain_text("may only predict")
 
 
 def test_the_pages_outlast_a_restart(admin, visit, locked):

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.web.tables import ENDLESS
@@ -75,4 +76,20 @@ def test_plots_are_chosen_and_a_failed_candidate_has_its_reason(tab, server):
     expect(picture).to_have_attribute("alt", "Accuracy by p")
     tab.page.get_by_text("Confusion matrix").click()
     expect(picture).to_have_attribute("alt", "Confusion matrix")
-    expect(picture).not_to_have_js_property("naturalWidth", 0)
+    tab.sees_a_plot()
+
+
+@pytest.mark.parametrize(
+    ("changes", "shown"),
+    [
+        ({"holdout": None, "nested_cv": 2}, "Nested CV"),
+        ({"search": {"kind": "halving"}}, "Rows"),
+        ({"param_grid": {}, "cv": {"kind": "leave_one_out"}}, "Leave one out"),
+        ({"scoring": ["accuracy", "neg_log_loss"]}, "Log loss, hold-out"),
+        ({"param_grid": {"model": [{"estimator": "GaussianNB"}, {"estimator": "SVC"}]}}, "SVC"),
+    ],
+)
+def test_other_kinds_of_job_are_shown_whole(tab, server, changes, shown):
+    tab.open(f"/jobs/{server.tune(**changes)['id']}")
+    expect(tab.page.get_by_text(shown, exact=True).first).to_be_visible()
+    expect(tab.page.locator("main")).not_to_contain_text(re.compile(r"undefined|NaN|\[object"))

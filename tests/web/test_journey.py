@@ -27,7 +27,7 @@ def test_a_file_becomes_a_served_model(tab, server):
     expect(tab.page.locator(".bars .faint")).to_have_text(
         f"Baseline{job['holdout_baseline_score']:.4f}"
     )
-    expect(tab.page.locator("figure img")).not_to_have_js_property("naturalWidth", 0)
+    tab.sees_a_plot()
     assert len(pd.read_csv(tab.download("Download CSV"))) == 6
     assert len(pd.read_csv(tab.download("Download predictions"))) == 60
 

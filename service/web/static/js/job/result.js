@@ -29,9 +29,7 @@ export async function resultView(job, signal) {
 function ending({ status, error, progress }) {
   if (status === "failed") return problem(error);
   const done = `${whole(progress.done)} of ${count(progress.total, "cell")}`;
-  return notice(
-    `Cancelled after ${done}. Their scores are kept, and running it again reuses them.`,
-  );
+  return notice(`Cancelled after ${done}. Their scores are kept.`);
 }
 
 function scoreCard(job) {
