@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from importlib.util import find_spec
 from typing import Annotated, Any, TypeVar
 
 from anyio import CapacityLimiter, to_thread
@@ -12,14 +11,13 @@ from fastapi import Depends, Request
 from service.api.access import Access
 from service.api.metrics import Metrics
 from service.api.waiting import Waiting
-from service.errors import Unavailable
 from service.jobs.desk import Desk
 from service.jobs.extras import Extras
 from service.jobs.library import Library
 from service.jobs.outage import Chore
-from service.jobs.pools import Pool
-from service.jobs.pools.local import LocalPool
+from service.jobs.pools.opening import on_demand, open_pool
 from service.jobs.registry import Registry
+from service.jobs.runner import Runner
 from service.settings import Settings
 from service.store import revision
 from service.store.migrate import open_database
@@ -30,9 +28,12 @@ _WATCH_SECONDS = 0.4
 
 
 class Services:
-    """Making one opens the database, starts the workers and begins to run jobs."""
+    """Making one opens the database, starts the workers and begins to run jobs.
 
-    def __init__(self, settings: Settings, pool: Pool | None = None) -> None:
+    `passing` ones serve a single command: they start workers only to fit, and leave the queue be.
+    """
+
+    def __init__(self, settings: Settings, passing: bool = False) -> None:
         self.settings = settings
         self.waiting = Waiting()
         # Slow work has threads of its own, so that it cannot use up those of quick requests.
@@ -44,14 +45,16 @@ class Services:
             seen = revision.current(self.db)
             self.access = Access(self.db, settings)
             self.library = Library(self.db, settings)
-            self.pool = open_pool(settings) if pool is None else pool
+            self.pool = on_demand(settings) if passing else open_pool(settings)
             stack.callback(self.pool.close)
             self.metrics = Metrics(self.db, self.pool)
             self.extras = Extras(self.db, settings, self.library, self.pool)
             self.registry = Registry(self.db, settings, self.extras)
             stack.callback(self.registry.close)
-            self.desk = Desk(self.db, settings, self.library, self.pool, self.waiting.changed)
-            stack.callback(self.desk.close)
+            parts = (self.db, settings, self.library, self.pool)
+            self.runner = Runner(*parts, self.waiting.changed, passing)
+            stack.callback(self.runner.close)
+            self.desk = Desk(*parts, self.runner)
             self._closing = threading.Event()
             stack.callback(self._closing.set)
             threading.Thread(target=self._watch, args=(seen,), name="watch", daemon=True).start()
@@ -76,17 +79,6 @@ class Services:
                     self.access.reload()
                     self.registry.invalidate()
                     seen = number
-
-
-def open_pool(settings: Settings) -> Pool:
-    """Start the local workers, or reach for Dask's."""
-    if not settings.dask:
-        return LocalPool(settings)
-    if not find_spec("distributed"):
-        raise Unavailable("--dask needs Foldwise's `dask` extra. Install it, or leave --dask out.")
-    from service.jobs.pools.dask.pool import DaskPool
-
-    return DaskPool(settings.dask)
 
 
 async def _of_app(request: Request) -> Services:

@@ -1,10 +1,11 @@
 """Values as text for a terminal."""
 
-import json
 import unicodedata
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
+
+from service.tuning.trust.wording import value_text
 
 # Controls, line breaks and undecodable bytes; then the marks that reorder what follows them.
 _UNSAFE_KINDS = ("Cc", "Cs", "Zl", "Zp")
@@ -20,7 +21,7 @@ def shown(value: Any) -> str:
     """Text as it is, a time as the local clock had it, and anything else as JSON."""
     if isinstance(value, datetime):
         return f"{value.astimezone():%Y-%m-%d %H:%M}"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value_text(value)
 
 
 def settings_text(params: Mapping[str, Any]) -> str:

@@ -1,7 +1,6 @@
 """Where jobs are checked, queued, cancelled and read."""
 
 import hashlib
-from collections.abc import Callable
 from functools import lru_cache, partial
 
 from service.errors import Conflict, Invalid
@@ -29,18 +28,14 @@ class Desk:
         settings: Settings,
         library: Library,
         pool: Pool,
-        changed: Callable[[str], None],
+        runner: Runner,
     ) -> None:
         self._db = db
         self._settings = settings
         self._library = library
         self._pool = pool
-        self._changed = changed
-        self._runner = Runner(db, settings, library, pool, changed)
+        self._runner = runner
         self._final_trials = lru_cache(maxsize=2)(partial(cells.trials, db))
-
-    def close(self) -> None:
-        self._runner.close()
 
     def check(self, spec: JobSpec) -> JobCheck:
         """What a job would do. Raises `Invalid` if it cannot succeed."""
@@ -104,7 +99,6 @@ class Desk:
         """End a job now, keeping its results so far."""
         job = jobs.cancel(self._db, job_id)
         self._runner.stop(job_id)
-        self._changed(job_id)
         return job
 
     def _with_trouble(self, job: Job) -> Job:

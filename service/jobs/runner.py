@@ -37,7 +37,11 @@ class _Running:
 
 
 class Runner:
-    """Several servers may each have one, on the same database."""
+    """Several servers may each have one, on the same database.
+
+    A `passing` one belongs to a command that will not stay to finish the queue, so it runs only
+    the jobs that it is told to `adopt`.
+    """
 
     def __init__(
         self,
@@ -46,6 +50,7 @@ class Runner:
         library: Library,
         pool: Pool,
         changed: Callable[[str], None],
+        passing: bool,
     ) -> None:
         self._db = db
         self._settings = settings
@@ -54,6 +59,7 @@ class Runner:
         self._changed = changed
         self._running: dict[str, _Running] = {}
         self._prepared: dict[str, Problem] = {}
+        self._only: list[str] | None = [] if passing else None
         self._woken = threading.Event()
         self._closing = False
         self._renewed = 0.0
@@ -65,10 +71,17 @@ class Runner:
         self._prepared[job_id] = problem
         self._woken.set()
 
+    def adopt(self, job_id: str) -> None:
+        """Run this job here, unless someone else does."""
+        if self._only is not None and job_id not in self._only:
+            self._only = [*self._only, job_id]
+            self._woken.set()
+
     def stop(self, job_id: str) -> None:
-        """Stop a job's fits, if they run here."""
+        """Say that a job was cancelled. Its fits stop, if they run here."""
         if running := self._running.get(job_id):
             running.stop()
+        self._changed(job_id)
 
     def close(self) -> None:
         """Stop, and hand the running jobs back so that they resume with no wait."""
@@ -98,8 +111,7 @@ class Runner:
 
     def _claim_all(self) -> None:
         while len(self._running) < self._settings.max_running_jobs and not self._pool.trouble:
-            here = list(self._running)
-            claim = queue.any_claimable(self._db, here) and queue.claim(self._db, here)
+            claim = queue.claim(self._db, list(self._running), self._only)
             if not claim:
                 return
             running = self._running[claim.job.id] = _Running(claim)

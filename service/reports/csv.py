@@ -9,7 +9,8 @@ import pandas as pd
 
 from service.schemas.jobs import Job
 from service.tuning.results import Standings, mean_and_std, rank
-from service.tuning.trials import Trial, score_table, value_text
+from service.tuning.trials import Trial, score_table
+from service.tuning.trust.wording import value_text
 
 # What a spreadsheet would run: a sign (in either width) after any blanks, unless a plain number.
 _FORMULA = re.compile(r"(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)([\t\r\n]|\s*[=+\-@＝＋－＠])")

@@ -36,16 +36,16 @@ class Claim:
         return self.searched_seconds > 0
 
 
-def any_claimable(db: Database, running_here: Collection[str]) -> bool:
-    """Whether `claim` would find a job. It only reads, so an idle server writes nothing."""
-    with db.read() as session:
-        return session.execute(_oldest_claimable(db, running_here)).first() is not None
-
-
-def claim(db: Database, running_here: Collection[str]) -> Claim | None:
+def claim(
+    db: Database, running_here: Collection[str], only: Collection[str] | None = None
+) -> Claim | None:
     """Take the oldest job that is queued, or whose server has stopped renewing its lease."""
+    oldest = _oldest_claimable(db, running_here, only)
+    with db.read() as session:  # so that an idle server never takes the writers' turn
+        if not session.execute(oldest).first():
+            return None
     token = new_id("claim")
-    oldest = _oldest_claimable(db, running_here).with_for_update(skip_locked=True)
+    oldest = oldest.with_for_update(skip_locked=True)
     taking = update(JobRow).where(col(JobRow.id) == oldest.scalar_subquery())
     taking = taking.values(
         status="running",
@@ -97,10 +97,14 @@ def ending(job: Job) -> dict[str, Any]:
     }
 
 
-def _oldest_claimable(db: Database, running_here: Collection[str]) -> Select[Any]:
+def _oldest_claimable(
+    db: Database, running_here: Collection[str], only: Collection[str] | None
+) -> Select[Any]:
     query = select(JobRow.id).where(
         col(JobRow.status).in_(UNFINISHED),
         col(JobRow.lease_until) <= db.clock,
         col(JobRow.id).not_in(running_here),
     )
+    if only is not None:
+        query = query.where(col(JobRow.id).in_(only))
     return query.order_by(col(JobRow.created_at)).limit(1)

@@ -1,10 +1,8 @@
 """What passes between a search strategy and whatever evaluates its candidates."""
 
-import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -73,8 +71,3 @@ def mean_scores(trials: Sequence[Trial], metric: int = 0) -> np.ndarray:
 def finite(number: float | np.floating) -> float | None:
     """None in place of NaN and infinity."""
     return float(number) if math.isfinite(number) else None
-
-
-def value_text(value: Any) -> str:
-    """A parameter's value for people to read: text as it is, anything else as in a request."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=repr)

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from service.api.services import open_pool
 from service.errors import Unavailable
+from service.jobs.pools.opening import open_pool
 from service.settings import Settings
 from tests.cluster.dask_cluster import Cluster
 from tests.jobs.slow import FOREVER, LONG, PATIENT, answer, wait_for_cells

@@ -25,11 +25,9 @@ def lapse(db, claim):
 
 def test_jobs_are_claimed_oldest_first_and_once(db):
     queued = [add_job(db).id for _ in range(3)]
-    assert queue.any_claimable(db, [])
     claims = [queue.claim(db, []) for _ in queued]
     assert [claim.job.id for claim in claims] == queued
     assert {(claim.job.status, claim.resumed) for claim in claims} == {("running", False)}
-    assert not queue.any_claimable(db, [])
     assert queue.claim(db, []) is None
 
 
@@ -59,11 +57,11 @@ def test_a_lapsed_lease_that_nobody_took_is_kept_by_renewing_or_writing(db):
     claim = claimed(db)
     lapse(db, claim)
     assert queue.renew(db, [claim], seconds=3600) == {claim.job.id}
-    assert not queue.any_claimable(db, [])
+    assert queue.claim(db, []) is None
     lapse(db, claim)
     with queue.holding(db, claim):
         pass
-    assert not queue.any_claimable(db, [])
+    assert queue.claim(db, []) is None
 
 
 @pytest.mark.parametrize("loss", ["takeover", "cancel", "end"])
@@ -80,7 +78,7 @@ def test_a_lost_claim_can_neither_write_nor_renew(db, loss):
         succeed(db, claim)
     assert queue.renew(db, [claim]) == set()
     assert contents(db) == before
-    assert not queue.any_claimable(db, [])
+    assert queue.claim(db, []) is None
 
 
 def test_a_job_is_either_cancelled_or_has_its_model(db):

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from service.schemas.common import Params
-from service.tuning.trials import Trial, value_text
+from service.tuning.trials import Trial
+from service.tuning.trust.wording import value_text
 
 UNSET = "(not set)"
 

@@ -1,4 +1,10 @@
-"""Scores as people read them: an error is shown as itself, without scikit-learn's minus sign."""
+"""Scores as people read them: an error is shown as itself, without scikit-learn's minus sign.
+
+The command line imports this, so it must import no heavy library.
+"""
+
+import json
+from typing import Any
 
 
 def sign(metric: str) -> int:
@@ -19,3 +25,8 @@ def metric_label(metric: str) -> str:
 def score_text(metric: str, score: float) -> str:
     """Four significant digits."""
     return f"{sign(metric) * score + 0.0:.4g}"
+
+
+def value_text(value: Any) -> str:
+    """A parameter's value for people to read: text as it is, anything else as in a request."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=repr)
