@@ -37,7 +37,10 @@ class Stage:
 
     def parts_for(self, step: Step) -> Parts:
         """The rows themselves, or copies for a step that might write to them."""
-        return self.parts if step.native else [_copied(part) for part in self.parts]
+        if step.native:
+            return self.parts
+        copies = {id(part): _copied(part) for part in self.parts}
+        return [copies[id(part)] for part in self.parts]
 
 
 def _copied(X: Any) -> Any:
@@ -80,7 +83,7 @@ class Folds:
         """What the model is given after these steps."""
         if not prefix:
             as_array = model.native and model.params.get("categorical_features") is None
-            return self._keep(visit, 0, as_array, lambda: self._raw(visit, as_array))
+            return self._keep(visit, 0, as_array, lambda: self._untransformed(visit, as_array))
         for depth, step in enumerate(prefix):
             stage = self._keep(
                 visit, depth, step.identity, partial(self._apply, visit, depth, step)
@@ -111,6 +114,13 @@ class Folds:
         if step.kind in (SelectKBest, SelectPercentile) and step.valid:
             transformer.score_func = partial(_scored_once, before.memo, transformer.score_func)
         return fit_and_transform(transformer, before.parts_for(step), y)
+
+    def _untransformed(self, visit: Visit, as_array: bool) -> Parts:
+        parts = self._raw(visit, as_array)
+        if self._scores_training and not isinstance(self._X, pd.DataFrame):
+            # Some distances are exactly zero only between a matrix and the very same object.
+            parts[-1] = parts[0]
+        return parts
 
     def _raw(self, visit: Visit, as_array: bool) -> Parts:
         rows = [visit.train, *visit.scored]

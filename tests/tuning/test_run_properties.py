@@ -14,6 +14,4 @@ SEEDS = int(os.environ.get("SEARCH_SEEDS", 3))
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_random_search_equals_stock(family, seed):
     draw = Draw(family, seed)
-    rounds = "svm" in family and not draw.classes
-    tolerance = 1e-9 if rounds else 0.0
-    assert_like_stock(draw.work, draw.candidates, draw.splits, tolerance, draw.threads)
+    assert_like_stock(draw.work, draw.candidates, draw.splits, threads=draw.threads)

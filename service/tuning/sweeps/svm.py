@@ -13,6 +13,7 @@ from service.tuning.sweeps.base import Answers, Fold, Sweep, altered, as_doubles
 from service.tuning.sweeps.kernels import Kernel, query_kernel, training_kernel
 
 _WIDTH_WORTH_KEEPING = 100  # with fewer columns, a product is as quick to make as to read
+_SMALL_FOLD = 20_000  # pairs of rows
 _NEGLIGIBLE = 1e-10  # the worst case allowed, as a share of a regression's largest prediction
 
 
@@ -112,6 +113,9 @@ class _Query:
         return margins + intercept, error
 
     def values(self, model: Any) -> np.ndarray:
+        if self._matrix.size <= _SMALL_FOLD:
+            # On few rows candidates often tie but for rounding, which then settles their ranks.
+            return self._by_libsvm(model, "predict", slice(None))
         margins, error = self._margins(model)
         values = margins[:, 0]
         return self._settle(model, "predict", values, error > _NEGLIGIBLE * abs(values).max())

@@ -40,3 +40,9 @@ def test_the_automatic_algorithm_changes_at_half_the_rows():
 def test_other_kinds_of_matrix(form):
     X, y = rows(width=16, levels=5)
     assert_like_stock(work_of(KNeighborsClassifier(), form(X), y), grid_of(GRID))
+
+
+def test_training_rows_are_at_no_cosine_distance_from_themselves():
+    model = KNeighborsRegressor(metric="cosine")
+    work = work_of(model, *rows(classes=0, width=2, levels=5), return_train_score=True)
+    assert_like_stock(work, grid_of(GRID))
