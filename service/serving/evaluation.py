@@ -14,7 +14,7 @@ from service.schemas.predict import ClassScores, ConfusionMatrix, Residuals, Sco
 from service.serving.fingerprints import TrainingRows
 from service.serving.inputs import values_of
 from service.serving.served import Served
-from service.tables.names import listed, shown
+from service.tables.names import listed, respellings, shown
 from service.tuning.caught import listen
 from service.tuning.scoring import make_scorers, response_methods
 from service.tuning.trials import finite
@@ -78,7 +78,9 @@ class Evaluation:
         if not len(frame):
             return {}
         model, predictor = self._model, self._served.predictor
-        y = frame[model.target.name].to_numpy()
+        target = frame[model.target.name]
+        changes = respellings(target.unique(), model.classes) if model.classes else None
+        y = (target.replace(changes) if changes else target).to_numpy()
         self._training.show(frame[[column.name for column in model.columns]], y)
         values = values_of(frame, model.columns)
         predicted, shares = predictor.answer(values, "predict_proba" in self._methods)

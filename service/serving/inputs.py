@@ -11,7 +11,7 @@ from service.schemas.common import Notice
 from service.schemas.datasets import Column
 from service.schemas.models import Model
 from service.tables.frames import to_arrow
-from service.tables.names import listed, shown
+from service.tables.names import listed, respellings, shown
 from service.tables.rows import Values
 
 Known = Mapping[str, frozenset[str | None]]
@@ -63,7 +63,7 @@ class Inspector:
         self._required = [] if imputes else [c.name for c in model.columns if not c.missing]
 
     def check(self, values: Values, unseen: dict[str, set[Any]], first_row: int = 1) -> None:
-        """Add a few of each column's new categories to `unseen`."""
+        """Spell known categories as training did, and add a few new ones to `unseen`."""
         for name in self._required:
             if gaps := _gaps(values[name]):
                 raise Invalid(
@@ -73,8 +73,11 @@ class Inspector:
                 )
         for name, known in self._known.items():
             if not known.issuperset(values[name]):
-                new = unseen.get(name, set()) | (set(values[name]) - known)
-                unseen[name] = set(sorted(new)[: _MOST_UNSEEN + 1])
+                new = set(values[name]) - known
+                if changes := respellings(new, known):
+                    values[name] = [changes.get(cell, cell) for cell in values[name]]
+                if new := unseen.get(name, set()) | (new - changes.keys()):
+                    unseen[name] = set(sorted(new)[: _MOST_UNSEEN + 1])
 
     def schema(self) -> dict[str, Any]:
         """A JSON Schema of the body of predict."""

@@ -79,9 +79,11 @@ class Served:
         for frame in filter(len, frames):
             if self._threads.closed:  # or the process could not exit before the table's end
                 raise Unavailable("The server is stopping. Send the request again.")
-            values = values_of(frame, self.model.columns)
-            self.inspector.check(values, unseen, first_row)
+            sent = values_of(frame, self.model.columns)
+            self.inspector.check(values := dict(sent), unseen, first_row)
             first_row += len(frame)
+            for name in [name for name in sent if values[name] is not sent[name]]:
+                frame[name] = pd.array(values[name], "str")
             yield frame, values
         warnings += [*self.model.warnings, *unseen_notices(unseen)]
 

@@ -11,10 +11,11 @@ from service.tables.cast import NOUNS, ColumnReader, Reading, Style, booleans, f
 from service.tables.cells import Cells, Words, flags, matches, spaced, without
 from service.tables.dates import by_format, parse_dates
 from service.tables.missing import na_is_a_code
-from service.tables.names import fold, shown
+from service.tables.names import fold, respellings, shown
 from service.tables.numbers import SIGN, Numerals, find_unit
 
 _MOST_STRAYS = 100
+_MOST_COMPARED = 1000
 _LIKE_A_DATE = re.compile(r"\d\d\D+\d|\d\D+\d\d|[a-z]{3}[- ]\d{4}$")
 _LIKE_A_NUMBER = re.compile(r"\W{0,3}([a-z]{1,2}\$\W{0,2})?\d")
 # Chinese and Japanese have no spaces, and about two characters to a word.
@@ -154,11 +155,14 @@ def _words(reader: ColumnReader, words: Words, kind: ColumnType | None = None) -
             reading.warn("na_kept", f"{words.place(is_na)}, {message}")
     texts = without(words.texts, markers.words)
     levels = texts if words.were_clean else pc.unique(texts)
+    if kind is None and len(levels) <= _MOST_COMPARED:
+        texts = _join_twins(reading, words, texts)
+        levels = pc.unique(texts)
     reading.values, reading.distinct = words.spread(texts), len(levels) - levels.null_count
     reading.hints["kept_values"] = list(markers.kept) or None
     present = len(reading.values) - reading.values.null_count
     reading.type = kind or ("text" if _is_prose(levels, present) else "category")
-    if reading.type == "category" and len(levels) <= 1000:
+    if reading.type == "category" and len(levels) <= _MOST_COMPARED:
         _warn_of_twins(reading, words, levels.drop_null().to_pylist())
     return reading
 
@@ -171,6 +175,29 @@ def _is_prose(levels: pa.Array, present: int) -> bool:
     sample = spaced(levels).to_pylist()
     length = sum(len(_WORD.findall(text[:200])) for text in sample) / len(sample)
     return length >= 3 and (2 * count > present or count * length > 150)
+
+
+def _join_twins(reading: Reading, words: Words, texts: pa.Array) -> pa.Array:
+    """Give words that differ only in case their commonest spelling.
+
+    In a code of one or two letters case may matter, as in Aa and AA, or mW and MW.
+    """
+    spelt = texts.to_pylist()
+    commonest: dict[str, str] = {}
+    for at in np.argsort(-words.counts, kind="stable"):
+        if (text := spelt[at]) and (sum(map(str.isalpha, text)) > 2 or text.lower() == "no"):
+            commonest.setdefault(text.casefold(), text)
+    changes = respellings(spelt, commonest.values())
+    if not changes:
+        return texts
+    first = next(iter(changes))
+    reading.warn(
+        "case_joined",
+        f"{words.place(flags(pc.equal(texts, first)))}, which was read as {shown(changes[first])}, "
+        f"like any others that differ only in case. To keep them apart, set types to "
+        f"{words.cells.name}:category.",
+    )
+    return pa.array([changes.get(text, text) for text in spelt], texts.type)
 
 
 def _warn_of_twins(reading: Reading, words: Words, levels: list[str]) -> None:

@@ -19,6 +19,7 @@ _JUDGED = 200
 _MOST_TITLES = 60
 _TYPED = re.compile("|".join([*PATTERNS.values(), DATE, "^(true|false|[+-]?inf)$"]), re.IGNORECASE)
 _UNIT = re.compile(r"[\[(].*[\])]|[%$€£°µ].{0,3}|[kmc]?[gml]|[a-z]+/[a-z]+\d?|usd|eur|years|units?")
+_DASHES = re.compile("[-–—=]+")
 
 Row = list[str]
 
@@ -99,6 +100,8 @@ class _Head:
     def units_row(self, header: int) -> int | None:
         """The number of the row under the header, if it holds units instead of data."""
         below = [at for at in self.order if at > header]
+        if len(below) > 1 and _DASHES.fullmatch("".join(self.rows[below[0]])):
+            return below[0] + 1 if self.used > 1 else None
         if len(below) < 2 or not self._is_names(self.rows[below[0]]):
             return None
         row = self.rows[below[0]]

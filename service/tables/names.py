@@ -15,6 +15,16 @@ def fold(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def respellings(texts: Iterable[object], known: Iterable[object]) -> dict[str, str]:
+    """For each text that differs from exactly one known text in case alone, that one."""
+    by_case: dict[str, list[str]] = {}
+    for each in known:
+        if isinstance(each, str):
+            by_case.setdefault(each.casefold(), []).append(each)
+    alike = {text: by_case.get(text.casefold(), []) for text in texts if isinstance(text, str)}
+    return {text: found[0] for text, found in alike.items() if len(found) == 1 and found != [text]}
+
+
 class NameIndex:
     """Finds names in a list: exactly, or else despite case, spaces and accent composition."""
 
@@ -58,7 +68,7 @@ def _absent(absent: list[str], spare: list[str], where: str) -> Invalid:
     near = did_you_mean(absent[0], spare)
     hint = near if near.startswith(" Did") else ""
     noun = "column" if len(absent) == 1 else "columns"
-    return Invalid(f"{where} lacks the {noun} {listed(absent)}, which the model needs.{hint}")
+    return Invalid(f"{where} lacks the {noun} {listed(absent)}.{hint}")
 
 
 def listed(items: Sequence[object], most: int = 5) -> str:

@@ -22,7 +22,7 @@ MEASURES = [f"{n}.5" for n in range(30)]
         (["NA", "MALE", "FEMALE"], "category", [None, "MALE", "FEMALE"], []),
         (["NA", "YES", "NO"], "category", [None, "YES", "NO"], []),
         (["None", "Low", "-", "Na"], "category", ["None", "Low", "-", "Na"], []),
-        (["Yes", " Yes ", "yes"], "category", ["Yes", "Yes", "yes"], ["similar_categories"]),
+        (["Aa", " Aa ", "AA"], "category", ["Aa", "Aa", "AA"], ["similar_categories"]),
         (["", "NA"], "category", [None, None], []),
         (["None", "1", "-", "+2"], "number", [None, 1, None, 2], []),
         (["0", "1"], "number", [0, 1], []),
