@@ -38,7 +38,7 @@ class Backlog:
         for unit in units:
             self._queues.setdefault(unit.split, deque()).append(unit)
         self._size = sum(map(len, self._queues.values()))
-        self._stay_seconds = stay_seconds
+        self.stay_seconds = stay_seconds
         self._turns = deque(self._queues)
 
     def __len__(self) -> int:
@@ -46,7 +46,7 @@ class Backlog:
 
     def take(self, lane: Lane, lanes: int) -> list[Unit]:
         """The lane's next batch. Batches shrink toward the end, so that lanes finish together."""
-        if lane.stay_seconds > self._stay_seconds:
+        if lane.stay_seconds >= self.stay_seconds:
             self._move(lane)
         count = min(lane.batch_size, max(1, self._size // (lanes + 1)), self._size)
         return [self._next(lane) for _ in range(count)]

@@ -1,9 +1,8 @@
 """Scores a strategy's rounds: from stored cells where there are any, else on the pool."""
 
-import time
 from collections.abc import Callable
 
-from service.jobs.backlog import Backlog, Unit
+from service.jobs.backlog import Unit
 from service.jobs.dispatch import Dispatch, failed
 from service.jobs.ledger import Ledger, candidate_key
 from service.jobs.pools import Share
@@ -12,28 +11,19 @@ from service.tuning.plan import plan
 from service.tuning.problem import Problem
 from service.tuning.trials import Round, Trial
 
-_STAY_SECONDS = 3.0
-
 
 class OutOfTime(Exception):
     """The job's time limit came before the round was complete."""
 
 
 class Evaluator:
-    """Plays the part of `Evaluate` for one run of a job.
+    """Plays the part of `Evaluate` for one run of a job."""
 
-    With a `tight` deadline, candidates go in grid order and the first goes alone, so that
-    something is complete even if a sweep that it belongs to would never end in time.
-    """
-
-    def __init__(
-        self, problem: Problem, share: Share, ledger: Ledger, deadline: float, tight: bool
-    ) -> None:
+    def __init__(self, problem: Problem, share: Share, ledger: Ledger, deadline: float) -> None:
         self._problem = problem
         self._share = share
         self._ledger = ledger
         self._deadline = deadline
-        self._tight = tight
 
     def trials(self) -> list[Trial]:
         """Every candidate of the listed rounds, with its cells so far."""
@@ -55,10 +45,9 @@ class Evaluator:
         )
         if listed:
             self._ledger.rounds.append(stored)
-        dispatch = Dispatch(
-            self._share, self._problem.spec, proposed, self._backlog(proposed, stored)
-        )
-        for outcomes in dispatch.outcomes(self._deadline):
+        units = self._units(proposed, stored)
+        dispatch = Dispatch(self._share, self._problem.spec, proposed, units, self._deadline)
+        for outcomes in dispatch.outcomes():
             for candidate, split, cell, repeatable in outcomes:
                 self._ledger.add(stored.key(candidate, split), cell, repeatable)
             if on_idle and dispatch.winding_down:
@@ -70,18 +59,15 @@ class Evaluator:
             raise OutOfTime
         return trials
 
-    def _backlog(self, proposed: Round, stored: StoredRound) -> Backlog:
+    def _units(self, proposed: Round, stored: StoredRound) -> list[Unit]:
         wanted = self._wanted(proposed, stored)
         groups = self._groups(proposed, sorted(set().union(*wanted)))
-        units = [
+        return [
             Unit(split, members)
             for split, candidates in enumerate(wanted)
             for group in groups
             if (members := tuple(c for c in group if c in candidates))
         ]
-        # Every split should be visited several times before the deadline.
-        visit = (self._deadline - time.monotonic()) * self._share.width / (8 * len(wanted))
-        return Backlog(units, min(_STAY_SECONDS, visit))
 
     def _wanted(self, proposed: Round, stored: StoredRound) -> list[set[int]]:
         """For each split, the candidates to fit. Those that cannot run are settled here."""
@@ -100,7 +86,5 @@ class Evaluator:
     def _groups(self, proposed: Round, positions: list[int]) -> list[tuple[int, ...]]:
         if self._problem.spec.engine == "sklearn":
             return [(position,) for position in positions]
-        first, rest = (positions[:1], positions[1:]) if self._tight else ([], positions)
-        built = [self._problem.space.build(proposed.candidates[p]) for p in rest]
-        groups = [tuple(rest[i] for i in group) for group in plan(self._problem.work, built)]
-        return sorted([tuple(first), *groups], key=sorted) if first else groups
+        built = [self._problem.space.build(proposed.candidates[at]) for at in positions]
+        return [tuple(positions[i] for i in group) for group in plan(self._problem.work, built)]

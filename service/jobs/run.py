@@ -46,8 +46,7 @@ class JobRun:
         self._ledger = Ledger(db, claim, context_key(problem, data_digest), changed)
         limit = problem.spec.time_limit or settings.time_limit
         deadline = time.monotonic() + limit - claim.searched_seconds
-        tight = limit < settings.time_limit
-        self._evaluator = Evaluator(problem, share, self._ledger, deadline, tight)
+        self._evaluator = Evaluator(problem, share, self._ledger, deadline)
         self._refits: dict[int, Call[tasks.Fitted]] = {}
         self._warnings: list[Notice] = []
 

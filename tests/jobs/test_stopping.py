@@ -18,7 +18,7 @@ def codes(job):
 def test_cancel_stops_the_fits_and_keeps_the_results_so_far(server):
     dataset = server.upload(server.http.get("/datasets/iris/download").content)["id"]
     grid = {"max_iter": [5, FOREVER]}
-    job = server.submit(**PATIENT, dataset=dataset, param_grid=grid, time_limit=3000)
+    job = server.submit(**PATIENT, dataset=dataset, param_grid=grid)
     path = f"/jobs/{job['id']}"
     wait_for_cells(server, job["id"], 1)
     assert "Cancel it" in problem(server.http.delete(path), 409)
@@ -49,12 +49,17 @@ def test_fit_time_limit_fails_only_the_slow_candidate_of_a_sweep(server):
 
 
 @pytest.mark.parametrize(
-    "spec", [SWEEP | {"seed": 3}, PATIENT | {"param_grid": {"max_iter": [20, 30, FOREVER]}}]
+    "spec",
+    [
+        SWEEP | {"seed": 3},
+        PATIENT | {"param_grid": {"max_iter": [20, 30, FOREVER]}},
+        PATIENT | {"param_grid": {"max_iter": [FOREVER, 21, 31]}},
+    ],
 )
 def test_time_limit_refits_the_best_complete_candidate(server, spec):
-    job = server.tune(**spec, time_limit=5)
+    job = server.tune(**spec, time_limit=8)
     assert "time_limit" in codes(job)
-    assert job["progress"]["done"] < job["progress"]["total"]
+    assert (job["progress"]["done"], job["progress"]["total"]) == (6, 9)
     assert server.results(job["id"])[job["best_index"]]["rank"] == 1
     ok(server.http.get(f"/models/{job['model_id']}"))
 
