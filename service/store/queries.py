@@ -21,8 +21,7 @@ def require(session: Session, table: type[Row], key: str, noun: str) -> Row:
 
 def missing(noun: str, key: str) -> NotFound:
     """The error for an id or name that names nothing."""
-    plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
-    return NotFound(f"There is no {noun} {key[:100]!r}. GET /{plural} lists those that exist.")
+    return NotFound(f"There is no {noun} {key[:100]!r}. It may have been deleted, or mistyped.")
 
 
 def newest(

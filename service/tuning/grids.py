@@ -124,7 +124,8 @@ def _check_length(length: int, most: int, field: str) -> None:
     if length > most:
         raise Invalid(
             f"{field} has {length:,} values, which takes the grid past this server's limit of "
-            'candidates. List fewer, or give a distribution to a "random" search.',
+            "candidates (FOLDWISE_MAX_CANDIDATES). List fewer, or give a distribution to a "
+            '"random" search.',
             field,
         )
 

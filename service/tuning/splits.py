@@ -131,6 +131,7 @@ def _check_argument(kind: str, name: str, value: Any, defaults: dict[str, Any], 
     if not is_share and not (type(value) is int and least <= value < 2**32):
         share = "a share between 0 and 1, or " if takes_share else ""
         raise Invalid(
-            f"{name} cannot be {value!r:.80}. It takes {share}a whole number from {least} up.",
+            f"{name} cannot be {value!r:.80}. It takes {share}a whole number from {least} up to "
+            "2^32.",
             field,
         )

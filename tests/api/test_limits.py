@@ -57,7 +57,7 @@ def test_json_size_and_nesting(small):
             {"param_grid": {k: {"range": [1, 5000]} for k in ("n_neighbors", "leaf_size", "p")}},
             "MAX_CANDIDATES",
         ),
-        ({"cv": {"kind": "repeated_kfold", "n_repeats": 10**12}}, "MAX_CELLS"),
+        ({"cv": {"kind": "repeated_kfold", "n_repeats": 10**9}}, "splits"),
         (
             {"param_grid": {"leaf_size": {"range": [1, 50_000]}}, "cv": {"kind": "leave_one_out"}},
             "MAX_CELLS",
@@ -65,7 +65,7 @@ def test_json_size_and_nesting(small):
     ],
 )
 def test_candidates_and_cells_are_counted_without_being_made(small, changes, cause):
-    assert cause in problem(small.http.post("/jobs", json=IRIS | changes), 422).upper()
+    assert cause in problem(small.http.post("/jobs", json=IRIS | changes), 422)
 
 
 def test_queued_jobs(small):

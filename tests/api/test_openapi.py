@@ -44,7 +44,7 @@ def test_every_body_example_succeeds_on_a_new_install(fresh):
         return listed or ([content["example"]] if "example" in content else [])
 
     job = fresh.tune()
-    names = {"id": job["id"], "ref": job["model_id"], "name": "example"}
+    names = {"id": job["id"], "ref": job["model_id"], "name": "example", "version": "1"}
     tried = set()
     for method, path, operation in operations(fresh):
         for kind, content in operation.get("requestBody", {}).get("content", {}).items():

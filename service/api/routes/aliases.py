@@ -1,7 +1,7 @@
 """Stable names for models."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import Body, Path
@@ -19,7 +19,9 @@ Name = Annotated[str, Path(openapi_examples={"iris": {"value": "iris"}})]
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _MODEL_ID = re.compile(r"model_[0-9a-f]{16}")
-_EXAMPLE = {"model_id": "the model_id of a job"}
+_EXAMPLES: dict[str, Any] = {
+    "model": {"summary": "Paste a job's model_id", "value": {"model_id": "model_..."}}
+}
 
 
 @router.get("", summary="List the aliases by name")
@@ -29,7 +31,7 @@ def list_aliases(services: Wired, limit: Limit = 100, offset: Offset = 0) -> Pag
 
 @router.put("/{name}", summary="Make an alias, or switch it to another model")
 async def put_alias(
-    services: Wired, name: Name, target: Annotated[AliasTarget, Body(examples=[_EXAMPLE])]
+    services: Wired, name: Name, target: Annotated[AliasTarget, Body(openapi_examples=_EXAMPLES)]
 ) -> Alias:
     """The model is loaded first, so that no request fails or waits during the switch."""
     if not _NAME.fullmatch(name) or _MODEL_ID.fullmatch(name):

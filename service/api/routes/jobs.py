@@ -49,6 +49,7 @@ _EXAMPLES: dict[str, Any] = {
 }
 
 Spec = Annotated[JobSpec, Body(openapi_examples=_EXAMPLES)]
+Choice = Annotated[RefitRequest, Body(openapi_examples={"first": {"value": {"candidate": 0}}})]
 Wait = Annotated[
     float,
     Query(
@@ -118,7 +119,7 @@ async def refit_candidate(
     services: Wired,
     response: Response,
     id: str,
-    choice: RefitRequest,
+    choice: Choice,
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
 ) -> Job:

@@ -33,7 +33,7 @@ def check_size(grids: list[Grid], search: Search, splits: int, settings: Setting
     if candidates > settings.max_candidates:
         raise Invalid(
             f"That is {_about(candidates)} candidates, and this server's limit is "
-            f"{settings.max_candidates:,}. {fix}.",
+            f"{settings.max_candidates:,} (FOLDWISE_MAX_CANDIDATES). {fix}.",
             field,
         )
     check_cells(candidates, splits, settings, field)
@@ -44,7 +44,8 @@ def check_cells(candidates: int, splits: int, settings: Settings, field: str) ->
     if candidates * splits > settings.max_cells:
         raise Invalid(
             f"{candidates:,} candidates on {splits:,} splits make {candidates * splits:,} cells, "
-            f"and this server's limit is {settings.max_cells:,}. Use fewer candidates or splits.",
+            f"and this server's limit is {settings.max_cells:,} (FOLDWISE_MAX_CELLS). "
+            "Use fewer candidates or splits.",
             field,
         )
 

@@ -92,7 +92,7 @@ class _Reading:
         return Finding(
             code="edge_of_grid",
             message=f"The winner is at the edge of the grid: {places}. A better value may lie "
-            "beyond. Send the job again with this finding's wider param_grid.",
+            "beyond. Run the job again with the wider grid given here.",
             param_grid=wider,
         )
 
