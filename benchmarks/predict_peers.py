@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx2
+import psutil
 
 from benchmarks.predict_models import Model
 from tests.server import eventually
@@ -80,8 +80,11 @@ class Peer:
                 eventually(is_ready, 600)
             yield url
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            # Not by process group: BentoML's workers start sessions of their own.
+            family = psutil.Process(process.pid).children(recursive=True)
+            for member in (process, *family):
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
             process.wait()
 
     def _start(self, words: list[str], folder: Path) -> subprocess.Popen:

@@ -13,6 +13,7 @@ from typing import Any
 import uvicorn
 
 from service.errors import Unavailable
+from service.jobs import compiling
 from service.jobs.pools.process import preload
 from service.settings import Settings
 
@@ -31,7 +32,7 @@ def serve(settings: Settings) -> None:
         from service.api.services import Services
         from service.store import keys
 
-        with closing(Services(settings)) as services:
+        with closing(Services(settings)) as services, compiling.in_background():
             if services.access.locked_out:
                 _, secret = keys.create(services.db, "first admin key", "admin")
                 services.access.reload()

@@ -1,0 +1,36 @@
+"""Fills Numba's cache beside a new server, so that no job or request has to wait for that."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+_SOURCES = ("tuning/sweeps/counting.py", "serving/direct/walker.py")
+
+
+@contextmanager
+def in_background() -> Iterator[None]:
+    """Compile in a process of its own, unless that has been done since the last install."""
+    if all(_is_cached(_PACKAGE / source) for source in _SOURCES):
+        yield
+        return
+    with subprocess.Popen([sys.executable, "-P", "-m", __name__], start_new_session=True) as child:
+        try:
+            yield
+        finally:
+            child.kill()
+
+
+def _is_cached(source: Path) -> bool:
+    indexes = source.parent.glob(f"__pycache__/{source.stem}.*.nbi")
+    return any(index.stat().st_mtime >= source.stat().st_mtime for index in indexes)
+
+
+if __name__ == "__main__":
+    os.nice(19)
+    import_module("service.serving.direct.walker")
+    import_module("service.tuning.sweeps.compiled").precompile()
