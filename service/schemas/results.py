@@ -38,7 +38,7 @@ class Candidate(BaseModel):
 class Results(Page[Candidate]):
     """A job's candidates."""
 
-    warnings: list[Notice] = []
+    warnings: list[Notice] = Field([], description="Where the test for ties does not apply.")
 
 
 class Prediction(BaseModel):

@@ -30,7 +30,9 @@ class Reader:
 
     def _cells(self, rows: Sequence[Any]) -> list[Sequence[Any]] | None:
         with suppress(KeyError, TypeError):
-            return [list(map(itemgetter(column.name), rows)) for column in self._columns]
+            # The parser makes each key once, and finding that very object compares no text.
+            keys = {key: key for key in rows[0]}
+            return [list(map(itemgetter(keys[column.name]), rows)) for column in self._columns]
         if set(map(type, rows)) == {list} and set(map(len, rows)) == {len(self._columns)}:
             return list(zip(*rows, strict=True))
         return None
