@@ -1,6 +1,18 @@
+import os
+import re
+
 import pytest
 
+from service.tuning.catalogue.registry import ENTRIES
 from tests.server import Server
+
+
+def pytest_collection_modifyitems(items):
+    """LightGBM's wheel needs the system's OpenMP, which a bare machine lacks. CI must have it."""
+    for item in items:
+        uses_it = re.search("lightgbm|lgbm", item.name, re.IGNORECASE)
+        if uses_it and not os.environ.get("CI") and not ENTRIES["LGBMClassifier"].installed:
+            item.add_marker(pytest.mark.skip(reason="LightGBM cannot load here"))
 
 
 @pytest.fixture(scope="session")

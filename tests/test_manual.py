@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from tests.manual import PAGES, ROOT, blocks
 from tests.server import environment, ok
 
 
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_readmes_first_screen(server, tmp_path):
     (script,) = blocks("README.md", "bash")
     variables = environment()

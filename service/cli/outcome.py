@@ -26,7 +26,8 @@ def report(client: Client, job: Job, args: Namespace) -> None:
     if job.findings:
         terminal.line()
     for finding in job.findings:
-        terminal.paragraph("- ", finding.message)
+        grid = f" {shown(finding.param_grid)}" if finding.param_grid else ""
+        terminal.paragraph("- ", finding.message + grid)
     terminal.line()
     terminal.fields({"Job": job.id, "Model": job.model_id})
 

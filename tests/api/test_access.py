@@ -101,6 +101,16 @@ def test_any_other_address_needs_a_key_even_when_there_is_none(tmp_path):
         access.admit("GET", "/jobs", {b"host": b"localhost"})
 
 
+def test_the_first_key_is_made_and_printed_once(tmp_path):
+    # The resolver reads this as 127.0.0.1, but to the server it is some other address.
+    with Server(tmp_path, workers=1, host="127.1") as server:
+        [secret] = re.findall(r"fw_\S+", server.log)
+        problem(server.http.get("/jobs"), 401)
+        server.stop()
+        assert "fw_" not in server.start().log
+        ok(ask(server, "GET", "/jobs", secret))
+
+
 def test_revoking_the_last_key_does_not_open_a_running_server(tmp_path):
     with closing(open_database(str(tmp_path / "a.db"))) as db:
         key, _ = keys.create(db, "only", "admin")

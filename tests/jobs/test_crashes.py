@@ -80,3 +80,14 @@ def test_only_the_candidate_that_runs_out_of_memory_fails(tmp_path):
         assert small is other is None
         assert "FOLDWISE_WORKER_MEMORY_MB" in huge
         assert not server.finish(bystander["id"])["warnings"]
+
+
+def test_cancel_still_stops_fits_after_the_fork_server_is_killed(tmp_path):
+    with Server(tmp_path, workers=2) as server:
+        job = server.submit(**ENDLESS)
+        eventually(lambda: busy_workers(server) == 2)
+        orphans = server.workers()
+        orphans[0].parent().kill()
+        server.tune()  # on a spare worker, from a new fork server
+        ok(server.http.post(f"/jobs/{job['id']}/cancel"))
+        eventually(lambda: all(map(gone, orphans)))

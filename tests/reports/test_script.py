@@ -99,7 +99,7 @@ JOBS = {
             "param_grid": [C | {"pick": ["passthrough", {"estimator": "PCA"}]}, {"model": [TREE]}],
         },
     ),
-    "keys that differ by estimator": (
+    "keys that differ between LightGBM and XGBoost": (
         BINARY,
         "LGBMClassifier",
         {"param_grid": {"model": ["LGBMClassifier", "XGBClassifier"], "n_estimators": [3]}},
@@ -181,7 +181,7 @@ def test_users_text_stays_inside_literals(tmp_path, monkeypatch):
 
 
 def test_the_source_of_every_catalogue_estimator_rebuilds_it():
-    for name, entry in ENTRIES.items():
+    for name, entry in [(name, entry) for name, entry in ENTRIES.items() if entry.installed]:
         task = "regression" if entry.kind == "regressor" else "classification"
         members = [{"name": "m", "estimator": f"Dummy{entry.kind.title()}"}]
         params = {"estimators": members} if name.startswith(("Voting", "Stacking")) else {}

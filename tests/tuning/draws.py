@@ -2,13 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, linear_model, model_selection, naive_bayes, neighbors, svm, tree
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
+from service.tuning.catalogue.registry import ENTRIES
 from service.tuning.catalogue.tree import with_own_labels
 from service.tuning.scoring import make_scorers
 from tests.tuning.oracle import grid_of, mixed_frame, rows, splits_of, work_of
@@ -141,8 +141,8 @@ FAMILIES = {
         {"alpha": [0.01, 1.0]},
     ),
     "lightgbm": (
-        lambda: LGBMClassifier(subsample_freq=1, **SMALL_LEAVES),
-        lambda: LGBMRegressor(subsample_freq=1, **SMALL_LEAVES),
+        lambda: ENTRIES["LGBMClassifier"].cls(subsample_freq=1, **SMALL_LEAVES),
+        lambda: ENTRIES["LGBMRegressor"].cls(subsample_freq=1, **SMALL_LEAVES),
         {
             "n_estimators": LENGTHS,
             "boosting_type": ["gbdt", "gbdt", "dart"],

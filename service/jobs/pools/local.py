@@ -148,7 +148,7 @@ class LocalPool:
             try:
                 if not process and (call or not spare):
                     process = WorkerProcess(self._memory_bytes)
-            except (OSError, EOFError) as error:
+            except (OSError, EOFError, psutil.Error) as error:
                 log.error("A worker could not be started: %s", error)
             if call:
                 self._run(call, process)

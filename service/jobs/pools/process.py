@@ -5,6 +5,7 @@ import multiprocessing
 import multiprocessing.forkserver
 import time
 from collections.abc import Callable, Container
+from contextlib import suppress
 from typing import Any
 
 import psutil
@@ -37,6 +38,8 @@ class WorkerProcess:
         self._process = _context.Process(target=worker.serve, args=(theirs,), name="worker")
         self._process.start()
         theirs.close()
+        # multiprocessing takes a worker for dead once the fork server is, and will not signal it.
+        self._handle = psutil.Process(self._process.pid)
 
     @property
     def alive(self) -> bool:
@@ -84,7 +87,8 @@ class WorkerProcess:
                 self.kill()
 
     def kill(self) -> None:
-        self._process.kill()
+        with suppress(psutil.NoSuchProcess):
+            self._handle.kill()
         self._process.join()
         self._connection.close()
 
@@ -95,7 +99,7 @@ class WorkerProcess:
                 raise Stopped
             if time.monotonic() > deadline:
                 raise TimedOut("It ran past its time limit.")
-            if psutil.Process(self._process.pid).memory_info().rss > self._memory_bytes:
+            if self._handle.memory_info().rss > self._memory_bytes:
                 raise WorkerDied(
                     f"It needed more than a worker's {self._memory_bytes // MB} MB of memory. "
                     "Make the model smaller, or raise FOLDWISE_WORKER_MEMORY_MB."

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from service.schemas.common import Params, Task
@@ -39,8 +38,12 @@ class Entry:
 
     @property
     def installed(self) -> bool:
-        """False for an optional library that is absent."""
-        return find_spec(self.package) is not None
+        """False for an optional library that is absent, or that cannot load here."""
+        try:
+            import_module(self.package)
+        except (ImportError, OSError, ValueError):  # as when the system has no OpenMP
+            return False
+        return True
 
     @property
     def cls(self) -> type:

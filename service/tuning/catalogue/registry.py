@@ -20,7 +20,7 @@ def find_entry(name: Any, field: str) -> Entry:
     if not entry.installed:
         raise Invalid(
             f"{name} needs {entry.package}, which this server lacks. "
-            f"Install it with: pip install 'foldwise[{entry.package}]'",
+            f"Install the extra foldwise[{entry.package}], and the system's OpenMP if it has none.",
             field,
         )
     return entry

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from service.errors import Invalid, NotFound
-from service.tuning.catalogue import describe, describe_all, entry
+from service.tuning.catalogue import describe, describe_all
 from service.tuning.catalogue.build import Builder
 from service.tuning.catalogue.registry import ENTRIES
 from service.tuning.checks.obstacles import Demands, Outline
@@ -53,7 +54,7 @@ def test_unknown_names_offer_the_nearest():
 
 
 def test_an_absent_library_is_unlisted_and_says_how_to_install(monkeypatch):
-    monkeypatch.setattr(entry, "find_spec", lambda name: None if name == "lightgbm" else True)
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
     assert "LGBMClassifier" not in [each.name for each in describe_all()]
     with pytest.raises(Invalid, match=r"foldwise\[lightgbm\]"):
         problem_of(estimator="LGBMClassifier")

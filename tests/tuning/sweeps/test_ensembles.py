@@ -1,16 +1,20 @@
 import numpy as np
 import pytest
-from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn import clone, ensemble
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
+from service.tuning.catalogue.registry import ENTRIES
 from service.tuning.catalogue.tree import with_own_labels
 from service.tuning.sweeps.growing import Grower
 from tests.tuning.oracle import assert_like_stock, fits_per_split, grid_of, rows, splits_of, work_of
 
 LENGTH = "n_estimators"
+
+
+def lightgbm(**params):
+    return ENTRIES["LGBMClassifier"].cls(verbose=-1, n_jobs=1, **params)
 
 
 def work_for(model, **fields):
@@ -33,7 +37,6 @@ def work_for(model, **fields):
         (ensemble.GradientBoostingRegressor(random_state=0, n_iter_no_change=1, tol=9), LENGTH),
         (ensemble.HistGradientBoostingClassifier(), "max_iter"),
         (ensemble.HistGradientBoostingRegressor(), "max_iter"),
-        (LGBMClassifier(verbose=-1, n_jobs=1), LENGTH),
         (XGBRegressor(n_jobs=1), LENGTH),
         (with_own_labels(XGBClassifier(n_jobs=1)), "model__xgboost__n_estimators"),
     ],
@@ -45,20 +48,23 @@ def test_one_fit_serves_every_length(model, length):
     assert_like_stock(work, candidates, splits_of(work)[:1])
 
 
+def test_one_lightgbm_fit_serves_every_length():
+    test_one_fit_serves_every_length(lightgbm(), LENGTH)
+
+
 @pytest.mark.parametrize(
-    "model",
-    [LGBMClassifier(boosting_type="dart", verbose=-1), XGBRegressor(booster="dart", rate_drop=0.5)],
+    "make",
+    [lambda: lightgbm(boosting_type="dart"), lambda: XGBRegressor(booster="dart", rate_drop=0.5)],
     ids=["lightgbm", "xgboost"],
 )
-def test_dart_is_fitted_for_each_length(model):
+def test_dart_is_fitted_for_each_length(make):
+    model = make()
     assert fits_per_split(work_for(model), grid_of({LENGTH: [2, 4]}), type(model)) == 2
 
 
 def test_lightgbm_rounds_that_add_no_tree():
     sampled = {"subsample": 0.5, "subsample_freq": 1, "min_child_samples": 3, "random_state": 0}
-    work = work_of(
-        LGBMClassifier(min_split_gain=4, verbose=-1, **sampled), *rows(), ["neg_log_loss"]
-    )
+    work = work_of(lightgbm(min_split_gain=4, **sampled), *rows(), ["neg_log_loss"])
     assert 1 < clone(work.estimator).fit(work.X, work.y)[-1].n_estimators_ < 100
     assert_like_stock(work, grid_of({LENGTH: [3, 8, 20]}))
 
