@@ -40,7 +40,7 @@ MOST_OVERHEAD = 0.15
 PEER = "GridSearchCV on Dask"
 
 WORKLOADS = [
-    Workload("forest", 2, Synthetic(20_000), "RandomForestClassifier", FOREST),
+    Workload("forest", 2, Synthetic(50_000), "RandomForestClassifier", FOREST),
     Workload(
         "nothing-to-share",
         None,
@@ -80,6 +80,10 @@ def compare(folder: Path, cluster: Cluster, workloads: list[Workload]) -> Runs:
             joblib.parallel_config(backend="dask", client=client),
         ):
             runs[PEER, 2] = warm_runs(partial(bench.peer, "sklearn"), workloads)
+        resize(cluster, server, 0)
+        cluster.start_worker(threads=2)
+        eventually(lambda: ok(server.http.get("/health"))["workers"] == 2)
+        runs["Dask, two threads", 1] = warm_runs(bench.foldwise, workloads)
     return runs
 
 
