@@ -8,25 +8,66 @@ import sys
 from pathlib import Path
 
 import pytest
+from sklearn.datasets import load_iris
 
 from service.settings import Settings
 from tests.manual import PAGES, ROOT, blocks
 from tests.server import environment, ok
 
+needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 
-@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-def test_the_readmes_first_screen(server, tmp_path):
+
+@pytest.fixture
+def run(server, tmp_path):
+    """Runs an example against the test's server, in a folder with the files that examples name."""
+    flowers = load_iris(as_frame=True).frame
+    for name in ("flowers.csv", "air.csv"):
+        flowers.assign(station=7).to_csv(tmp_path / name, index=False)
+    flowers.rename(columns={"target": "churn"}).to_csv(tmp_path / "churn.csv", index=False)
+
+    def run_example(language, text, **variables):
+        text = re.sub(r"(localhost|127.0.0.1):8000", server.url.removeprefix("http://"), text)
+        strict = f'curl() {{ command curl --fail "$@"; }}\n{text}'
+        shell = ["bash", "-euo", "pipefail", "-c", strict]
+        variables = environment() | variables | {"no_proxy": "*"}
+        variables["PATH"] = f"{Path(sys.executable).parent}:{variables['PATH']}"
+        command = [sys.executable, "-c", text] if language == "python" else shell
+        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        assert done.returncode == 0, (text, done.stderr)
+        return done.stdout
+
+    return run_example
+
+
+@needs_curl
+def test_the_readmes_first_screen(run):
     (script,) = blocks("README.md", "bash")
-    variables = environment()
-    variables["PATH"] = f"{Path(sys.executable).parent}:{variables['PATH']}"
-    run = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script.replace("localhost:8000", server.url)],
-        cwd=tmp_path,
-        env=variables | {"no_proxy": "*"},
-        capture_output=True,
-        check=True,
-    )
-    assert json.loads(run.stdout)["predictions"] == [0]
+    assert json.loads(run("sh", script))["predictions"] == [0]
+
+
+@needs_curl
+def test_the_examples_of_serving(server, run):
+    first, second = (server.tune()["model_id"] for _ in range(2))
+    ok(server.http.put("/aliases/iris", json={"model_id": first}))
+    for language in ("sh", "python"):
+        for text in blocks("docs/serving.md", language):
+            run(language, re.sub("model_[0-9a-f]{16}", second, text))
+    history = ok(server.http.get("/aliases/iris"))["history"]
+    assert [change["model_id"] for change in history[:3]] == [first, second, first]
+
+
+@needs_curl
+def test_the_examples_of_uploading_and_of_the_script(server, run):
+    (uploads,), (script,) = blocks("docs/data.md", "sh"), blocks("docs/trust.md", "sh")
+    assert '"name":"station","type":"category"' in run("sh", uploads)
+    dataset = server.upload(load_iris(as_frame=True).frame)["id"]
+    job = server.tune(dataset=dataset)
+    assert str(job["best_score"])[:5] in run("sh", script, JOB=job["id"], DATASET=dataset)
+
+
+def test_the_clients_example(run):
+    (text,) = blocks("docs/client.md", "python")
+    assert "n_neighbors" in run("python", text)
 
 
 @pytest.mark.parametrize(

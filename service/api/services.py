@@ -11,9 +11,9 @@ from fastapi import Depends, Request
 from service.api.access import Access
 from service.api.metrics import Metrics
 from service.api.waiting import Waiting
+from service.jobs.datasets import Datasets
 from service.jobs.desk import Desk
 from service.jobs.extras import Extras
-from service.jobs.library import Library
 from service.jobs.outage import Chore
 from service.jobs.pools.opening import on_demand, open_pool
 from service.jobs.registry import Registry
@@ -44,14 +44,14 @@ class Services:
             stack.callback(self.db.close)
             seen = revision.current(self.db)
             self.access = Access(self.db, settings)
-            self.library = Library(self.db, settings)
+            self.datasets = Datasets(self.db, settings)
             self.pool = on_demand(settings) if passing else open_pool(settings)
             stack.callback(self.pool.close)
             self.metrics = Metrics(self.db, self.pool)
-            self.extras = Extras(self.db, settings, self.library, self.pool)
+            self.extras = Extras(self.db, settings, self.datasets, self.pool)
             self.registry = Registry(self.db, settings, self.extras)
             stack.callback(self.registry.close)
-            parts = (self.db, settings, self.library, self.pool)
+            parts = (self.db, settings, self.datasets, self.pool)
             self.runner = Runner(*parts, self.waiting.changed, passing)
             stack.callback(self.runner.close)
             self.desk = Desk(*parts, self.runner)

@@ -97,8 +97,8 @@ def frames_of(source: RowSource, model: Model, role: str, services: Services) ->
         raise Forbidden("This key may not read stored datasets. Send the rows, or an admin key.")
 
     def read(columns: Sequence[Column], _: list[Notice]) -> Iterator[pd.DataFrame]:
-        first_row, width = 1, len(services.library.get(dataset).columns)
-        for frame in parquet_batches(services.library.parquet(dataset), _piece(width)):
+        first_row, width = 1, len(services.datasets.get(dataset).columns)
+        for frame in parquet_batches(services.datasets.parquet(dataset), _piece(width)):
             yield conform(frame, columns, model.target.name, first_row)
             first_row += len(frame)
 

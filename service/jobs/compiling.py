@@ -1,12 +1,13 @@
 """Fills Numba's cache beside a new server, so that no job or request has to wait for that."""
 
+import multiprocessing
 import os
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+
+from service.jobs.pools.worker import end_with_server
 
 _PACKAGE = Path(__file__).parents[1]
 _SOURCES = ("tuning/sweeps/counting.py", "serving/direct/walker.py")
@@ -18,11 +19,24 @@ def in_background() -> Iterator[None]:
     if all(_is_cached(_PACKAGE / source) for source in _SOURCES):
         yield
         return
-    with subprocess.Popen([sys.executable, "-P", "-m", __name__], start_new_session=True) as child:
-        try:
-            yield
-        finally:
-            child.kill()
+    child = multiprocessing.get_context("spawn").Process(target=_beside_server, daemon=True)
+    child.start()
+    try:
+        yield
+    finally:
+        child.kill()
+
+
+def compile_all() -> None:
+    """Compile in this process."""
+    import_module("service.serving.direct.walker")
+    import_module("service.tuning.sweeps.compiled").precompile()
+
+
+def _beside_server() -> None:
+    end_with_server()
+    os.nice(19)
+    compile_all()
 
 
 def _is_cached(source: Path) -> bool:
@@ -31,6 +45,4 @@ def _is_cached(source: Path) -> bool:
 
 
 if __name__ == "__main__":
-    os.nice(19)
-    import_module("service.serving.direct.walker")
-    import_module("service.tuning.sweeps.compiled").precompile()
+    compile_all()

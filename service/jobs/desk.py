@@ -3,8 +3,8 @@
 import hashlib
 from functools import lru_cache, partial
 
-from service.errors import Conflict, Invalid
-from service.jobs.library import Library
+from service.errors import Conflict, Invalid, NotFound, did_you_mean
+from service.jobs.datasets import Datasets
 from service.jobs.pools import Pool
 from service.jobs.runner import Runner
 from service.schemas.common import Notice
@@ -14,6 +14,7 @@ from service.settings import Settings
 from service.store import cells, jobs
 from service.store.database import Database
 from service.store.tables import new_id, now
+from service.tables.samples import SAMPLES
 from service.tuning.problem import Problem
 from service.tuning.strategies import count
 from service.tuning.trials import Trial
@@ -26,27 +27,27 @@ class Desk:
         self,
         db: Database,
         settings: Settings,
-        library: Library,
+        datasets: Datasets,
         pool: Pool,
         runner: Runner,
     ) -> None:
         self._db = db
         self._settings = settings
-        self._library = library
+        self._datasets = datasets
         self._pool = pool
         self._runner = runner
         self._final_trials = lru_cache(maxsize=2)(partial(cells.trials, db))
 
     def check(self, spec: JobSpec) -> JobCheck:
         """What a job would do. Raises `Invalid` if it cannot succeed."""
-        return _summary(self._library.problem(spec))
+        return _summary(self._problem(spec))
 
     def submit(self, spec: JobSpec, idempotency_key: str | None) -> Job:
         """Check a job and queue it."""
         digest = hashlib.sha256(spec.model_dump_json().encode()).hexdigest()
         if idempotency_key and (earlier := jobs.by_key(self._db, idempotency_key, digest)):
             return earlier
-        problem = self._library.problem(spec)
+        problem = self._problem(spec)
         check = _summary(problem)
         job = Job(
             id=new_id("job"),
@@ -100,6 +101,17 @@ class Desk:
         job = jobs.cancel(self._db, job_id)
         self._runner.stop(job_id)
         return job
+
+    def _problem(self, spec: JobSpec) -> Problem:
+        try:
+            return self._datasets.problem(spec)
+        except NotFound:
+            hint = did_you_mean(spec.dataset, SAMPLES)
+            raise Invalid(
+                f"There is no dataset {spec.dataset[:100]!r}. Give an upload's id or a sample's."
+                f"{hint}",
+                "dataset",
+            ) from None
 
     def _with_trouble(self, job: Job) -> Job:
         if not job.ended and (trouble := self._pool.trouble):

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from service.errors import Conflict, NotFound, Unavailable
 from service.jobs import tasks
 from service.jobs.calls import Call
-from service.jobs.library import Library
+from service.jobs.datasets import Datasets
 from service.jobs.pools import Pool, Result, Share
 from service.reports import plots
 from service.schemas.common import Params
@@ -35,10 +35,10 @@ _IMPORTANCES = TypeAdapter(list[Importance])
 class Extras:
     """Every method blocks."""
 
-    def __init__(self, db: Database, settings: Settings, library: Library, pool: Pool) -> None:
+    def __init__(self, db: Database, settings: Settings, datasets: Datasets, pool: Pool) -> None:
         self._db = db
         self._time_limit = settings.time_limit
-        self._library = library
+        self._datasets = datasets
         self._pool = pool
         self._making: WeakValueDictionary[tuple[str, str], Any] = WeakValueDictionary()
         self._lock = threading.Lock()
@@ -46,7 +46,7 @@ class Extras:
     def problem(self, spec: JobSpec) -> Problem:
         """The problem of a job that has ended, whose dataset may since have gone."""
         try:
-            return self._library.problem(spec)
+            return self._datasets.problem(spec)
         except NotFound:
             raise Conflict(
                 f"This needs the job's dataset, {spec.dataset}, which was deleted. "

@@ -52,11 +52,11 @@ class JobRun:
 
     def run(self) -> None:
         """End the job as succeeded, or raise."""
-        dummy = Call(self._share, baseline, time_limit=self._settings.time_limit)
         trials = self._search()
         best = choose(trials, self._problem.spec)
         if best is not None:
             self._start_refit(best, trials[best].params)
+        dummy = Call(self._share, baseline, time_limit=self._settings.time_limit)
         nested = self._nested() if best is not None and self._problem.outer_cv else None
         self._ledger.flush()
         if best is None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from service.errors import FoldwiseError, StorageFull, Unavailable
-from service.jobs.library import Library
+from service.jobs.datasets import Datasets
 from service.jobs.outage import Chore, is_outage
 from service.jobs.pools import Pool, Share
 from service.jobs.run import JobRun
@@ -47,14 +47,14 @@ class Runner:
         self,
         db: Database,
         settings: Settings,
-        library: Library,
+        datasets: Datasets,
         pool: Pool,
         changed: Callable[[str], None],
         passing: bool,
     ) -> None:
         self._db = db
         self._settings = settings
-        self._library = library
+        self._datasets = datasets
         self._pool = pool
         self._changed = changed
         self._running: dict[str, _Running] = {}
@@ -135,7 +135,7 @@ class Runner:
         log.info("job=%s %s", job_id, "resumed" if running.claim.resumed else "started")
         self._changed(job_id)
         try:
-            self._run(running, problem or self._library.problem(running.claim.job.spec))
+            self._run(running, problem or self._datasets.problem(running.claim.job.spec))
             log.info("job=%s succeeded", job_id)
         except Exception as error:
             self._settle(running, error)
@@ -146,7 +146,7 @@ class Runner:
 
     def _run(self, running: _Running, problem: Problem) -> None:
         claim = running.claim
-        digest = self._library.digest(claim.job.spec.dataset)
+        digest = self._datasets.digest(claim.job.spec.dataset)
         changed = partial(self._changed, claim.job.id)
         with closing(self._pool.share(problem)) as share:
             running.share = share

@@ -106,6 +106,7 @@ def test_curl_needs_no_content_type(server):
     [
         (json.dumps(IRIS | {"paramgrid": {}}), "Did you mean 'param_grid'?"),
         (json.dumps(IRIS | {"holdout": {"sise": 0.1}}), "holdout: Unknown field 'sise'"),
+        (json.dumps(IRIS | {"dataset": "irs"}), "Did you mean 'iris'?"),
         (json.dumps(IRIS | {"estimator": "os.system"}), "os.system"),
         (json.dumps(IRIS | {"cv": {"kind": "kfolds"}}), "cv.kind: "),
         (json.dumps(IRIS | {"cv": 1}), "cv: "),

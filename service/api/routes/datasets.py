@@ -47,7 +47,7 @@ async def upload_dataset(
     """
     async with bodies.uploaded(request, services.settings) as upload:
         name = options.name or (upload.filename or "upload")[:255]
-        add = services.library.add
+        add = services.datasets.add
         dataset = await services.reading(add, upload.path, name, options, idempotency_key)
     response.headers["Location"] = f"/datasets/{dataset.id}"
     return dataset
@@ -55,20 +55,20 @@ async def upload_dataset(
 
 @router.get("", summary="List the uploads, newest first, and the built-in samples")
 def list_datasets(services: Wired, limit: Limit = 100, offset: Offset = 0) -> Page[Dataset]:
-    return services.library.page(limit, offset)
+    return services.datasets.page(limit, offset)
 
 
 @router.get("/{id}", summary="See a dataset's columns and how it was read")
 def get_dataset(services: Wired, id: DatasetId) -> Dataset:
-    return services.library.get(id)
+    return services.datasets.get(id)
 
 
 @router.get("/{id}/rows", summary="Preview a dataset's rows")
 def list_rows(
     services: Wired, id: DatasetId, limit: Limit = 100, offset: Offset = 0
 ) -> Page[dict[str, Any]]:
-    total = services.library.get(id).rows
-    frame = parquet_slice(services.library.parquet(id), offset, limit)
+    total = services.datasets.get(id).rows
+    frame = parquet_slice(services.datasets.parquet(id), offset, limit)
     return Page(items=to_rows(frame), total=total)
 
 
@@ -79,9 +79,9 @@ def list_rows(
     responses=also(_PARQUET),
 )
 def download_dataset(services: Wired, id: DatasetId) -> Response:
-    return attachment(services.library.parquet(id), _PARQUET, f"{id}.parquet")
+    return attachment(services.datasets.parquet(id), _PARQUET, f"{id}.parquet")
 
 
 @router.delete("/{id}", summary="Delete a dataset; its jobs and models stay", status_code=204)
 def delete_dataset(services: Wired, id: str) -> None:
-    services.library.delete(id)
+    services.datasets.delete(id)

@@ -122,6 +122,6 @@ async def get_plot(
 async def get_script(services: Wired, job: FoundJob) -> Response:
     def write() -> str:
         problem = services.extras.problem(job.spec)
-        return script(problem, services.library.get(job.spec.dataset), services.desk.trials(job))
+        return script(problem, services.datasets.get(job.spec.dataset), services.desk.trials(job))
 
     return PlainTextResponse(await services.reading(write))

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 def serve(connection: Connection) -> None:
     """Answer calls until the server goes away."""
-    _end_with_server()
+    end_with_server()
     _yield_to_server()
     gc.freeze()
     values: dict[int, Any] = {}
@@ -53,7 +53,8 @@ def _portable(error: Exception) -> Exception:
     return error
 
 
-def _end_with_server() -> None:
+def end_with_server() -> None:
+    """Make this process end when its parent does, and not before."""
     server = multiprocessing.parent_process()
     assert server is not None
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group

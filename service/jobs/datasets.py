@@ -19,7 +19,7 @@ from service.tuning.prepare import prepare
 from service.tuning.problem import Problem
 
 
-class Library:
+class Datasets:
     """Every method blocks."""
 
     def __init__(self, db: Database, settings: Settings) -> None:
