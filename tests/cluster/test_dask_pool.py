@@ -67,7 +67,7 @@ def test_each_thread_fits_in_a_process_of_its_own(pool, tmp_path):
     futures = fill(pool.share(tmp_path), tmp_path)
     assert len({file.read_text() for file in tmp_path.glob("*.pid")}) == pool.busy == 3
     (tmp_path / "go").touch()
-    assert [future.result(WAIT) for future in futures] == list(range(3))
+    assert [future.result(WAIT) for future in futures] == list(range(6))
 
 
 def test_a_call_has_one_native_thread(pool):

@@ -37,8 +37,8 @@ class DaskShare:
 
     @property
     def width(self) -> int:
-        # A call queued behind a long one would leave another worker idle at the search's end.
-        return max(1, self._pool.size)
+        # One call waits behind each that runs, so that no worker idles through a round trip.
+        return max(1, 2 * self._pool.size)
 
     @property
     def cores(self) -> int:
