@@ -38,7 +38,9 @@ def context_key(problem: Problem, data_digest: str) -> str | None:
         return None
     spec = problem.spec.model_dump(mode="json", exclude=_NOT_DECIDING)
     pipeline = joblib.hash(problem.work.estimator, "sha1")
-    return _digest([data_digest, spec, pipeline, library_versions()])
+    # A split's key counts within the training rows, and `cv` can decide which rows those are.
+    rows = hashlib.blake2b(problem.train.positions.astype("<i8").tobytes()).hexdigest()
+    return _digest([data_digest, rows, spec, pipeline, library_versions()])
 
 
 def candidate_key(params: Params) -> str:

@@ -66,6 +66,16 @@ def test_changing_anything_that_decides_a_cell_reuses_nothing(server, base, chan
     assert server.tune(**base | change)["progress"]["reused"] == 0
 
 
+def test_the_same_positions_among_other_training_rows_reuse_nothing(server):
+    """The last fold is the last fifth for both, but only k-fold's hold-out shuffles the rows."""
+    ridge = {"dataset": "diabetes", "estimator": "Ridge", "param_grid": {}, "holdout": {"size": 42}}
+    server.tune(**ridge, cv=5)
+    in_time = ridge | {"cv": {"kind": "time_series", "n_splits": 4}}
+    job = server.tune(**in_time)
+    assert job["progress"]["reused"] == 0
+    assert answer(server, job) == answer(server, server.tune(**in_time, engine="sklearn"))
+
+
 def test_changing_one_value_of_the_data_reuses_nothing(server, base, frame):
     changed = frame.copy()
     changed.loc[0, "ash"] += 0.01
