@@ -10,6 +10,7 @@ from service.api import bodies, replies, sources
 from service.api.services import Services
 from service.schemas.common import Notice
 from service.schemas.predict import PredictRequest
+from service.serving.inputs import Frames
 from service.serving.served import Reply, Served
 
 _SPOOLS = {replies.JSON: replies.spool_json, replies.CSV: replies.spool_csv}
@@ -44,7 +45,7 @@ async def predict_json(
 
 
 async def predict_table(
-    services: Services, served: Served, frames: sources.Frames, probabilities: bool, media_type: str
+    services: Services, served: Served, frames: Frames, probabilities: bool, media_type: str
 ) -> Response:
     """Answer any number of rows in bounded memory."""
     model, warnings = served.model, list[Notice]()

@@ -18,6 +18,7 @@ from service.schemas.common import Notice
 from service.schemas.datasets import Column, ReadOptions
 from service.schemas.models import Model
 from service.schemas.predict import RowSource
+from service.serving.inputs import Frames
 from service.tables.conform import conform
 from service.tables.parquet import parquet_batches
 from service.tables.read import read_batches
@@ -25,8 +26,6 @@ from service.tables.rows import RowReader, to_frame
 
 Result = TypeVar("Result")
 Shape = TypeVar("Shape", bound=BaseModel)
-Frames = Callable[[Sequence[Column], list[Notice]], Iterator[pd.DataFrame]]
-"""Reads these columns of a table piece by piece, adding any warnings to the list."""
 
 _MOST_ROWS = 50_000
 _MOST_CELLS = 1_000_000

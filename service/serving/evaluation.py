@@ -1,6 +1,6 @@
 """Scores of a served model on rows whose target is known."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from service.errors import Invalid
 from service.schemas.common import Label, Notice
+from service.schemas.datasets import Column
 from service.schemas.models import Model
 from service.schemas.predict import ClassScores, ConfusionMatrix, Residuals, Score
 from service.serving.fingerprints import TrainingRows
-from service.serving.inputs import values_of
+from service.serving.inputs import Frames, values_of
 from service.serving.served import Served
 from service.tables.names import listed, respellings, shown
 from service.tuning.caught import listen
+from service.tuning.judge import takes_weights
 from service.tuning.scoring import make_scorers, response_methods
 from service.tuning.trials import finite
 
@@ -50,10 +52,13 @@ class Evaluation:
         }
         self._training = TrainingRows(prints)
         self._unlabelled = 0
+        self._weights: Column | None = None
 
-    def run(self, frames: Iterable[pd.DataFrame], warnings: list[Notice]) -> Score:
-        """Score frames that hold the model's columns and its target."""
-        target = self._model.target.name
+    def run(self, read: Frames) -> Score:
+        """Score a table that holds the model's columns, its target and perhaps its weights."""
+        model, warnings = self._model, list[Notice]()
+        target, self._weights = model.target.name, _weight_column(model, read)
+        frames = read([*model.columns, model.target, *filter(None, [self._weights])], warnings)
         pieces = [
             self._answer(frame[frame[target].notna()], len(frame))
             for frame, _ in self._served.inspected(frames, warnings)
@@ -85,6 +90,8 @@ class Evaluation:
         values = values_of(frame, model.columns)
         predicted, shares = predictor.answer(values, "predict_proba" in self._methods)
         answers = {"actual": self._coded(y), "predict": self._coded(predicted)}
+        if self._weights:
+            answers["weights"] = _weights_of(frame[self._weights.name])
         if shares is not None:
             answers["predict_proba"] = shares
         if "decision_function" in self._methods:
@@ -106,14 +113,15 @@ class Evaluation:
     def _scores(
         self, actual: np.ndarray, answers: dict[str, np.ndarray], warnings: list[Notice]
     ) -> dict[str, float | None]:
-        classes = self._model.classes
+        classes, weights = self._model.classes, answers.pop("weights", None)
         replay = _Classifier(answers, len(classes)) if classes else _Regressor(answers)
         scores: dict[str, float | None] = {}
         for name, scorer in self._scorers.items():
+            options = {"sample_weight": weights} if self._weights and takes_weights(scorer) else {}
             with listen() as reasons:
                 try:
-                    scores[name] = finite(float(scorer(replay, actual, actual)))
-                except ValueError as error:
+                    scores[name] = finite(float(scorer(replay, actual, actual, **options)))
+                except (ValueError, ZeroDivisionError) as error:
                     scores[name] = None
                     reasons.append(f": {error}")
             if scores[name] is None:
@@ -135,7 +143,11 @@ class Evaluation:
     def _notices(self) -> list[Notice]:
         target, seen = shown(self._model.target.name), self._training
         new = list(self._labels)[len(self._model.classes or ()) :]
+        unweighted = None if self._weights else self._model.spec.sample_weight
         messages = {
+            "unweighted": unweighted
+            and f"The job weighted rows by {shown(unweighted)}, which these rows lack, so they "
+            "count equally. Add that column to get scores that compare with the job's.",
             "training_rows": seen.beyond_chance
             and f"{seen.matched:,} of these {seen.shown:,} rows are ones that the model was "
             "trained on, so the scores flatter it. Score new rows, or see the hold-out scores.",
@@ -172,6 +184,29 @@ def _replaying(name: str, answer: np.ndarray) -> Any:
 
     method.__name__ = name  # scorers tell probabilities from decisions by it
     return method
+
+
+def _weight_column(model: Model, read: Frames) -> Column | None:
+    """The column that the job weighted its rows by, if this table has it."""
+    if (name := model.spec.sample_weight) is None:
+        return None
+    width = model.target.headerless_width
+    column = Column(name=name, type="text", missing=0, distinct=0, headerless_width=width)
+    try:  # as text, which any cell is, so that a bad weight is not taken for no weights
+        next(read([*model.columns, model.target, column], []), None)
+    except Invalid:
+        return None
+    return column.model_copy(update={"type": "number"})
+
+
+def _weights_of(values: pd.Series) -> np.ndarray:
+    weights = values.to_numpy(np.float64)
+    if not (weights >= 0).all():
+        raise Invalid(
+            f"Column {shown(values.name)} weights the rows, but some have no weight or a negative "
+            "one. Give each a number of 0 or more, or leave the column out."
+        )
+    return weights
 
 
 def _default_metrics(model: Model) -> list[str]:

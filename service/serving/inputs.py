@@ -1,6 +1,6 @@
 """A model's input: its values by column, what it accepts of them, and its JSON Schema."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from service.tables.names import listed, respellings, shown
 from service.tables.rows import Values
 
 Known = Mapping[str, frozenset[str | None]]
+Frames = Callable[[Sequence[Column], list[Notice]], Iterator[pd.DataFrame]]
+"""Reads these columns of a table piece by piece, adding any warnings to the list."""
 
 _JSON_TYPES = {"number": "number", "boolean": "boolean"}
 _MOST_LISTED = 50

@@ -12,10 +12,10 @@ from service.api.predicting import predict_json, predict_table
 from service.api.routes.models import Loaded
 from service.api.routing import also, make_router
 from service.api.services import Services, Wired
-from service.schemas.common import Notice
 from service.schemas.datasets import ReadOptions
 from service.schemas.predict import Predictions, PredictRequest, Score, ScoreRequest
 from service.serving.evaluation import Evaluation
+from service.serving.inputs import Frames
 from service.serving.packing import FINGERPRINTS_FILE
 from service.serving.served import Served
 from service.store import models
@@ -84,7 +84,7 @@ async def predict(
 async def score(
     services: Wired, request: Request, served: Loaded, options: Annotated[ScoreOptions, Query()]
 ) -> Score:
-    """Takes what predict takes, with the target column. Rows count equally."""
+    """Takes what predict takes, with the target column, and the job's weights if it had any."""
     names = options.scoring and [name for each in options.scoring for name in each.split(",")]
     request, is_json = await sources.sniffed(request)
     over_table = services.registry.threads.over_table
@@ -105,10 +105,6 @@ def _media_type(options: PredictOptions, accept: str) -> str:
     return replies.CSV if as_csv else replies.JSON
 
 
-def _score(
-    services: Services, served: Served, frames: sources.Frames, scoring: list[str] | None
-) -> Score:
-    model, warnings = served.model, list[Notice]()
-    prints = models.read_file(services.db, model.id, FINGERPRINTS_FILE)
-    evaluation = Evaluation(served, scoring, prints)
-    return evaluation.run(frames([*model.columns, model.target], warnings), warnings)
+def _score(services: Services, served: Served, frames: Frames, scoring: list[str] | None) -> Score:
+    prints = models.read_file(services.db, served.model.id, FINGERPRINTS_FILE)
+    return Evaluation(served, scoring, prints).run(frames)

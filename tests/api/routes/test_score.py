@@ -6,6 +6,7 @@ from service.tables.rows import to_rows
 from service.tuning.scoring import make_scorers, metric_names
 from tests.server import ok, problem
 from tests.serving.deployed import FEATURES, NEW, Deployed, codes, deployed
+from tests.serving.fitting import customers
 
 ROWS = to_rows(NEW)
 
@@ -92,3 +93,29 @@ def test_a_score_that_one_row_cannot_give_is_null(server):
 )
 def test_what_cannot_be_scored_is_refused(server, body, said):
     assert said in problem(deployed(server).post("score", json=body), 422)
+
+
+def test_the_jobs_weights_weight_the_scores(server):
+    def weighted(frame):
+        weights = np.random.default_rng(0).exponential(size=len(frame))
+        return frame.drop(columns=["churn", "tier"]).assign(w=weights)
+
+    dataset, new = server.upload(weighted(customers()))["id"], weighted(NEW)
+    model = Deployed(server, "spend", "Ridge", dataset=dataset, sample_weight="w")
+    predicted = model.pipeline.predict(FEATURES)
+    reply = score(model, to_rows(new), scoring=["r2", "neg_max_error"])
+    assert list(reply["scores"].values()) == pytest.approx(
+        [
+            metrics.r2_score(new.spend, predicted, sample_weight=new.w),
+            -metrics.max_error(new.spend, predicted),
+        ]
+    )
+    assert reply["warnings"] == []
+    as_file = ok(model.post("score", content=new.rename(columns={"w": "W"}).to_csv(index=False)))
+    assert as_file["score"] == pytest.approx(reply["score"])
+
+    plain = score(model, to_rows(new.drop(columns="w")))
+    assert plain["score"] == pytest.approx(metrics.r2_score(new.spend, predicted))
+    assert codes(plain) == ["unweighted"]
+    for bad in (-1, None, "heavy"):
+        assert "'w'" in problem(model.post("score", json={"rows": to_rows(new.assign(w=bad))}), 422)
