@@ -47,22 +47,12 @@ _MOST_OF_A_KIND = 5
 _LARGE = 8 * MB
 
 
-def read_table(
-    path: Path,
-    options: ReadOptions,
-    settings: Settings,
-    expect: Sequence[Column] | None = None,
-    target: str | None = None,
-) -> Table:
-    """Read a whole file, or with `expect` just those columns, under their names and types.
-
-    `target` names a model's target, which helps to place the columns of a file with no header.
-    """
-    source = Source(path, options, settings, expect, target)
+def read_table(path: Path, options: ReadOptions, settings: Settings) -> Table:
+    """Read a whole file, and decide the type of each column."""
+    source = Source(path, options, settings)
     (block,) = _blocks(source)
-    if expect is None:
-        _drop_unnamed_empty_columns(block, source)
-    width = len(block) if source.read_as.header is False and expect is None else None
+    _drop_unnamed_empty_columns(block, source)
+    width = len(block) if source.read_as.header is False else None
     is_large = sum(cells.values.get_total_buffer_size() for cells in block) > _LARGE
     readings, columns = zip(*_typed(block, source, width, is_large), strict=True)
     _record_decisions(columns, source)
@@ -80,8 +70,9 @@ def read_batches(
     target: str | None = None,
     warnings: list[Notice] | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """As `read_table` with `expect`, in frames of at most `rows` rows.
+    """Read just the columns in `expect`, under their names and types, `rows` rows at a time.
 
+    `target` names a model's target, which helps to place the columns of a file with no header.
     A fault late in the file is raised when it is reached. Warnings are added to `warnings`.
     """
     source = Source(path, options, settings, expect, target, rows)
@@ -167,18 +158,15 @@ def _typed(
 ) -> list[tuple[Reading, Column]]:
     """Empties `block`, so that the text of each column is freed as soon as it has been read."""
     style = _style(block, source)
-    given = {} if source.expect else _given_types(source.options, [cells.name for cells in block])
+    given = _given_types(source.options, [cells.name for cells in block])
     waiting = dict(enumerate(block))
     block.clear()
 
     def read(at: int) -> tuple[Reading, Column]:
         cells = waiting.pop(at)
-        if source.expect:
-            reading = cast(cells, source.expect[at], style)
-        else:
-            reading = infer(cells, style, given.get(cells.name))
-            if reading.type == "number":
-                review_numbers(cells, reading)
+        reading = infer(cells, style, given.get(cells.name))
+        if reading.type == "number":
+            review_numbers(cells, reading)
         return reading, describe(cells.name, reading, width)
 
     if not is_large:

@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
+import pandas as pd
 import pytest
 
 from service.schemas.datasets import ReadOptions
 from service.settings import Settings
-from service.tables.read import read_table
+from service.tables.read import read_batches, read_table
 
 
 @pytest.fixture
@@ -18,7 +21,12 @@ def save(tmp_path):
 @pytest.fixture
 def read(save):
     def read(content, expect=None, target=None, limits=None, **options):
-        settings = Settings(**limits or {})
-        return read_table(save(content), ReadOptions(**options), settings, expect, target)
+        """As an upload is read or, with `expect`, as a model's input is."""
+        file = save(content), ReadOptions(**options), Settings(**limits or {})
+        if expect is None:
+            return read_table(*file)
+        warnings = []
+        frames = read_batches(*file, expect, target=target, warnings=warnings)
+        return SimpleNamespace(frame=pd.concat(frames, ignore_index=True), warnings=warnings)
 
     return read

@@ -132,8 +132,9 @@ def test_rows_that_are_not_data_are_left_out_and_named(read, name):
     content, code, rows = REPORTED[name]
     for table in (read(content), read(content, read(CLEAN).columns)):
         assert_same(table.frame, clean_frame())
-        assert (codes(table)[-1], table.read_as.skipped_rows) == (code, rows)
+        assert codes(table)[-1] == code
         assert re.search(rf"[Rr]ow {rows[0]}\b.*(header|skip_rows)", table.warnings[-1].message)
+    assert read(content).read_as.skipped_rows == rows
 
 
 def test_columns_are_described(read):
