@@ -110,7 +110,7 @@ def prepare(spec: JobSpec, table: Table, settings: Settings) -> Problem:
         outer_cv=make_cv(folds.outer_cv) if folds.outer_cv else None,
         splits=folds.splits,
         space=space,
-        warnings=_row_notices(spec, dropped) + notices + _data_notices(data, folds),
+        warnings=_row_notices(spec, dropped) + notices + _data_notices(spec, table, data, folds),
     )
 
 
@@ -250,9 +250,13 @@ def _row_notices(spec: JobSpec, dropped: int) -> list[Notice]:
     return notices
 
 
-def _data_notices(data: _Data, folds: _Folds) -> list[Notice]:
-    return [
+def _data_notices(spec: JobSpec, table: Table, data: _Data, folds: _Folds) -> list[Notice]:
+    notices = [
         *data.folding.rare_classes(folds.cv, folds.own),
         *leaks.target_leaks(data.train, data.columns, data.folding.codes),
         *leaks.duplicate_rows(data.train, data.holdout, folds.splits[0], data.columns),
     ]
+    if spec.order_by:
+        times = table.frame[spec.order_by]
+        notices += leaks.tied_times(times, data.train, data.holdout, folds.splits)
+    return notices

@@ -17,6 +17,7 @@ _ROWS_TO_TELL = 20
 _CLOSE_CORRELATION = 0.97
 _MOST_TERMS = 100
 _COLUMNS_COMPARED = 40
+_TIED_SHARE = 0.1
 
 
 def target_leaks(train: Rows, columns: list[Column], codes: np.ndarray | None) -> list[Notice]:
@@ -68,6 +69,24 @@ def duplicate_rows(
         "flatters models that memorise. Remove duplicates, or keep them together with groups."
     )
     return [Notice(code="duplicate_rows", message=message)]
+
+
+def tied_times(
+    times: pd.Series, train: Rows, holdout: Rows | None, splits: list[Split]
+) -> list[Notice]:
+    """Cuts that fall inside one value of `order_by`, where that holds many of the test rows."""
+    values = times.to_numpy()
+    cuts = [(train.positions[split.train], train.positions[split.test]) for split in splits[-5:]]
+    cuts += [(train.positions, holdout.positions)] if holdout else []
+    share = max(np.mean(values[tested] == values[fitted[-1]]) for fitted, tested in cuts)
+    if share < _TIED_SHARE:
+        return []
+    message = (
+        f"Up to {share:.0%} of a split's test rows have the same {times.name!r:.80} as rows that "
+        "it fits on, so the scores are partly for times already seen. Order by a finer column, or "
+        "name this one in groups instead, to score on whole unseen values of it."
+    )
+    return [Notice(code="tied_times", message=message)]
 
 
 def _hashes(rows: Rows, at: np.ndarray, names: list[str]) -> np.ndarray:

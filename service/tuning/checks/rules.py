@@ -156,7 +156,7 @@ def _discriminant(name: str, p: Params, fold: Fold) -> str | None:
         return "solver='svd' takes no shrinkage. Use solver='eigen'."
     if name.startswith("Quadratic") and fold.rarest == 1:
         return "A class has one row in some fold, and a covariance needs two. Drop or merge it."
-    return None
+    return _priors(name, p, fold)
 
 
 @_rule(
@@ -250,6 +250,30 @@ def _boosted(name: str, p: Params, fold: Fold) -> str | None:
     return None
 
 
+@_rule("RFE", "SelectFromModel")
+def _ranks_columns(name: str, p: Params, fold: Fold) -> str | None:
+    kind = type(p["estimator"])
+    linear = kind.__name__.startswith("Linear") or ".linear_model." in kind.__module__
+    if linear or hasattr(kind, "coef_") or hasattr(kind, "feature_importances_"):
+        return None
+    return (
+        f"{name} ranks columns by coefficients or importances, and {kind.__name__} has neither. "
+        "Give it a linear model or a forest."
+    )
+
+
+@_rule("GaussianNB", "BernoulliNB")
+def _priors(name: str, p: Params, fold: Fold) -> str | None:
+    key = "class_prior" if "class_prior" in p else "priors"
+    if (shares := p.get(key)) is None:
+        return None
+    if len(shares) != fold.classes or not all(type(s) in (int, float) and s >= 0 for s in shares):
+        return f"{key} needs a share for each of the {fold.classes} classes, in their sorted order."
+    if name == "GaussianNB" and not math.isclose(sum(shares), 1, rel_tol=1e-5):
+        return f"priors must add up to 1, not {sum(shares):g}."
+    return None
+
+
 @_rule("DummyClassifier", "DummyRegressor")
 def _dummy(name: str, p: Params, fold: Fold) -> str | None:
     if p["strategy"] in ("constant", "quantile") and p[p["strategy"]] is None:
@@ -264,4 +288,4 @@ def _non_negative(name: str, p: Params, fold: Fold) -> str | None:
         return (
             f"{scorer or name} cannot take negative values. Put a MinMaxScaler step just before it."
         )
-    return None
+    return _priors(name, p, fold)

@@ -57,3 +57,10 @@ def test_duplicates_that_stay_together_or_come_by_chance():
     frame = numeric_table(100).frame
     assert not said("duplicate_rows", pd.concat([frame, frame]).reset_index(), groups="index")
     assert not said("duplicate_rows", frame.assign(a=frame.a > 0, b=frame.b > 0, c=frame.c > 0))
+
+
+def test_a_time_too_coarse_to_part_the_rows():
+    frame = numeric_table(600).frame
+    by_year = said("tied_times", frame.assign(t=np.arange(600) // 300), order_by="t")
+    assert by_year.startswith("Up to 100% of a split's test rows have the same 't'")
+    assert not said("tied_times", frame.assign(t=np.arange(600) // 7), order_by="t")

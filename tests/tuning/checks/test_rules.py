@@ -11,6 +11,7 @@ TWO, THREE = numeric_table(), numeric_table(labels="xyz")
 AMOUNTS = numeric_table(labels=None)
 SOLVERS = ["lbfgs", "liblinear", "newton-cg", "sag", "saga"]
 BOTH = [True, False]
+RFE = [{"name": "rfe", "estimator": "RFE"}]
 PCA = [{"name": "pca", "estimator": "PCA"}]
 
 
@@ -61,6 +62,17 @@ def fails(problem, params):
         (THREE, "SVC", {"model": ["SVC", "TunedThresholdClassifierCV"]}, {}),
         (TWO, "AdaBoostClassifier", {"estimator": ["GaussianNB", "KNeighborsClassifier"]}, {}),
         (TWO, "VotingClassifier", {"voting": ["soft", "hard"], "forest": ["SVC", "drop"]}, {}),
+        (TWO, "GaussianNB", {"priors": [[0.3, 0.7], [0.3, 0.3], [1], ["a", "b"], [2, -1]]}, {}),
+        (THREE, "BernoulliNB", {"class_prior": [None, [1, 1, 1], [0.5, 0.5]]}, {}),
+        (THREE, "LinearDiscriminantAnalysis", {"priors": [[1, 1, 1], [0.5, 0.5]]}, {}),
+        *[
+            (table, name, {"rfe__estimator": rankers}, {"steps": RFE})
+            for table, name, rankers in [
+                (TWO, "SVC", ["LinearSVC", "SGDClassifier", "AdaBoostClassifier", "GaussianNB"]),
+                (TWO, "SVC", ["LinearDiscriminantAnalysis", "HistGradientBoostingClassifier"]),
+                (AMOUNTS, "SVR", ["Lasso", "DecisionTreeRegressor", "KNeighborsRegressor"]),
+            ]
+        ],
         (AMOUNTS, "TweedieRegressor", {"power": [0, 1, 2]}, {}),
         (AMOUNTS, "Ridge", {"model": ["Ridge", "PoissonRegressor", "GammaRegressor"]}, {}),
         (AMOUNTS, "DecisionTreeRegressor", {"criterion": ["squared_error", "poisson"]}, {}),
