@@ -100,7 +100,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it works")
     quick = parser.parse_args().quick
-    rows, candidates, copies, runs = (100, 30, 50, 1) if quick else (10_000, 10_000, 5000, 5)
+    rows, candidates, copies, runs = (100, 30, 50, 1) if quick else (10_000, 10_000, 10_000, 5)
     if not CHROMIUM:
         sys.exit(NO_CHROMIUM)
     seconds = defaultdict(list)

@@ -10,6 +10,7 @@ from service.schemas.spec import JobSpec
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
+JobOrder = Literal["created_at", "status", "estimator", "target", "best_score", "holdout_score"]
 
 
 class RowCounts(BaseModel):

@@ -7,7 +7,19 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, ColumnElement, Connection, Engine, event, func, make_url, select
+from sqlalchemy import (
+    JSON,
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    cast,
+    event,
+    func,
+    make_url,
+    select,
+    type_coerce,
+)
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
 from sqlmodel import Session, create_engine
 
@@ -79,6 +91,13 @@ class Database:
         if self.is_sqlite:
             return (func.julianday("now") - _UNIX_EPOCH_AS_JULIAN_DAY) * 86400
         return func.date_part("epoch", func.clock_timestamp())
+
+    def as_json(self, text: Any) -> ColumnElement[Any]:
+        """A column of JSON text, in a form that can be indexed by a path."""
+        if self.is_sqlite:
+            return type_coerce(text, JSON)
+        # PostgreSQL reads no part of a document that spells a NUL anywhere.
+        return cast(func.replace(text, "\\u0000", "\\ufffd"), JSON)
 
     def close(self) -> None:
         """Close the idle connections."""

@@ -1,11 +1,13 @@
 """Jobs, as clients see and change them."""
 
-from sqlalchemy import update
+from typing import Any
+
+from sqlalchemy import ColumnElement, update
 from sqlmodel import Session, col, func, select
 
 from service.errors import Busy, Conflict
 from service.schemas.common import Page
-from service.schemas.jobs import UNFINISHED, Job
+from service.schemas.jobs import UNFINISHED, Job, JobOrder
 from service.store import files
 from service.store.database import Database
 from service.store.queries import newest, require
@@ -53,10 +55,22 @@ def get(db: Database, job_id: str) -> Job:
 
 
 def page(
-    db: Database, limit: int, offset: int, dataset: str | None, status: str | None
+    db: Database,
+    limit: int,
+    offset: int,
+    dataset: str | None,
+    status: str | None,
+    sort: JobOrder = "created_at",
+    descending: bool = True,
 ) -> Page[Job]:
+    """Jobs that have no value for `sort` come last in either direction."""
+    key = _sort_key(db, sort)
+    order = key.desc() if descending else key.asc()
+    # Left alone, the usual order is read from its index.
+    order = order if sort == "created_at" else order.nulls_last()
     with db.read() as session:
-        rows, total = newest(session, JobRow, limit, offset, dataset_id=dataset, status=status)
+        filters = {"dataset_id": dataset, "status": status}
+        rows, total = newest(session, JobRow, limit, offset, order, **filters)
         return Page(items=[to_job(row) for row in rows], total=total)
 
 
@@ -117,6 +131,17 @@ def to_job(row: JobRow) -> Job:
             "progress": job.progress.model_copy(update=counts),
         }
     )
+
+
+def _sort_key(db: Database, sort: JobOrder) -> ColumnElement[Any]:
+    if sort in ("created_at", "status"):
+        return getattr(JobRow, sort)
+    document = db.as_json(JobRow.document)
+    if sort in ("best_score", "holdout_score"):
+        return document[sort].as_float()
+    swaps = [("best_params", "model", "estimator"), ("best_params", "model")]
+    paths = [*swaps, ("spec", "estimator")] if sort == "estimator" else [("spec", sort)]
+    return func.lower(func.coalesce(*(document[path].as_string() for path in paths), ""))
 
 
 def _by_key(session: Session, key: str | None, request_digest: str) -> Job | None:

@@ -25,10 +25,13 @@ def missing(noun: str, key: str) -> NotFound:
 
 
 def newest(
-    session: Session, table: Any, limit: int, offset: int, **equal: object
+    session: Session, table: Any, limit: int, offset: int, *first: Any, **equal: object
 ) -> tuple[Sequence[Any], int]:
-    """A page of rows, newest first, and how many there are. A filter of None is no filter."""
+    """A page of rows, and how many there are. A filter of None is no filter.
+
+    They are in the order of `first`, and then newest first.
+    """
     where = [getattr(table, name) == value for name, value in equal.items() if value is not None]
     total = session.exec(select(func.count()).select_from(table).where(*where)).one()
-    query = select(table).where(*where).order_by(table.created_at.desc(), table.id)
+    query = select(table).where(*where).order_by(*first, table.created_at.desc(), table.id)
     return session.exec(query.limit(limit).offset(offset)).all(), total

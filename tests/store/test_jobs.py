@@ -3,7 +3,7 @@ from contextlib import suppress
 import pytest
 
 from service.errors import Busy, Conflict, NotFound
-from service.store import cells, datasets, jobs, models
+from service.store import cells, datasets, jobs, models, queue
 from tests.store.records import add_dataset, add_job, claimed, contents, succeed, together
 
 
@@ -77,3 +77,22 @@ def test_any_unknown_id_is_not_found(db, name):
     for find in (jobs.get, jobs.cancel, jobs.delete, datasets.parquet, models.get, add_job):
         with pytest.raises(NotFound):
             find(db, name)
+
+
+def test_jobs_sort_by_what_their_documents_hold(db):
+    def ended(score, params):
+        claim = claimed(db)
+        fields = {"status": "succeeded", "best_score": score, "best_params": params}
+        with queue.holding(db, claim, **queue.ending(claim.job.model_copy(update=fields))):
+            return claim.job.id
+
+    def order(sort, descending, offset=0):
+        return [job.id for job in jobs.page(db, 9, offset, None, None, sort, descending).items]
+
+    ridge, svr = ended(-10.0, {}), ended(0.5, {"model": "SVR"})
+    lasso, queued = ended(-9.0, {"model": {"estimator": "Lasso"}}), add_job(db).id
+    assert order("best_score", True) == [svr, lasso, ridge, queued]
+    assert order("best_score", False, offset=1) == [lasso, svr, queued]
+    assert order("estimator", False) == [lasso, queued, ridge, svr]
+    assert order("status", True) == [lasso, svr, ridge, queued]
+    assert order("target", True) == order("created_at", False)[::-1] == [queued, lasso, svr, ridge]

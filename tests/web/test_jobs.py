@@ -67,6 +67,18 @@ def test_a_sort_covers_every_page_of_candidates(tab, server):
     assert server.finish(tab.shown_id)["best_params"] == {"alpha": 1040}
 
 
+def test_the_server_sorts_a_list_of_jobs(tab, server):
+    dataset = server.upload("x,y\n" + "".join(f"{n % 7},{n % 7 > 3}\n" for n in range(60)))["id"]
+    for swap in ("SVC", "DummyClassifier"):
+        server.tune(dataset=dataset, target="y", param_grid={"model": [swap]})
+    tab.open(f"/datasets/{dataset}/jobs")
+    names = tab.page.get_by_role("table", name="Jobs").locator("td strong")
+    expect(names).to_have_text(["DummyClassifier", "SVC"])
+    tab.button("Cross-validated").click()
+    expect(names).to_have_text(["SVC", "DummyClassifier"])
+    assert not [url for url in tab.requests if "limit=1000" in url]
+
+
 def test_plots_are_chosen_and_a_failed_candidate_has_its_reason(tab, server):
     job = server.tune(param_grid={"n_neighbors": [1, 5, 9, 500], "p": [1, 2]})
     tab.open(f"/jobs/{job['id']}")

@@ -1,7 +1,7 @@
 """Starting, watching and ending jobs."""
 
 from collections.abc import AsyncIterable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Body, Depends, Query, Response
 from fastapi.sse import EventSourceResponse
@@ -9,7 +9,7 @@ from fastapi.sse import EventSourceResponse
 from service.api.routing import IdempotencyKey, Limit, Offset, make_router
 from service.api.services import Services, Wired
 from service.schemas.common import Page
-from service.schemas.jobs import Job, JobCheck, RefitRequest, Status
+from service.schemas.jobs import Job, JobCheck, JobOrder, RefitRequest, Status
 from service.schemas.spec import JobSpec
 from service.store import jobs
 
@@ -86,15 +86,19 @@ async def check_job(services: Wired, spec: Spec) -> JobCheck:
     return await services.reading(services.desk.check, spec)
 
 
-@router.get("", summary="List jobs, newest first")
+@router.get("", summary="List jobs, by default newest first")
 def list_jobs(
     services: Wired,
     dataset: Annotated[str | None, Query(pattern=r"^\w+$")] = None,
     status: Status | None = None,
+    sort: JobOrder = "created_at",
+    order: Annotated[
+        Literal["desc", "asc"], Query(description="With a score, `desc` is best first.")
+    ] = "desc",
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Page[Job]:
-    return jobs.page(services.db, limit, offset, dataset, status)
+    return jobs.page(services.db, limit, offset, dataset, status, sort, order == "desc")
 
 
 @router.get("/{id}", summary="See a job's progress and outcome")

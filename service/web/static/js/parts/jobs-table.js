@@ -2,13 +2,16 @@
 
 import { h } from "../lib/dom.js";
 import { day, paramsText, time } from "../lib/format.js";
-import { direction, firstMetric, metricName, scoreText, shown } from "../lib/metrics.js";
+import { direction, firstMetric, metricName, scoreText } from "../lib/metrics.js";
 import { datasetLink } from "./dataset-link.js";
 import { link, statusBadge } from "./layout.js";
 import { pagedTable, remote } from "./table.js";
 
 /** The estimator that won, where the grid swaps several. */
-export const estimatorOf = (job) => job.best_params?.model?.estimator ?? job.spec.estimator;
+export function estimatorOf({ best_params, spec }) {
+  const model = best_params?.model ?? spec.estimator;
+  return model.estimator ?? model;
+}
 
 function scoreColumn(title, name) {
   return {
@@ -16,7 +19,7 @@ function scoreColumn(title, name) {
     numeric: true,
     descending: true,
     cell: (job) => scoreText(firstMetric(job.spec), job[name]),
-    sortBy: (job) => (job[name] == null ? null : shown(firstMetric(job.spec), job[name])),
+    sortBy: name,
   };
 }
 
@@ -37,17 +40,17 @@ export function jobsTable(query) {
     !query.dataset && h("small.clipped", datasetLink(spec.dataset, "/jobs")),
   ];
   const columns = [
-    { title: "Job", cell: jobCell, sortBy: estimatorOf },
-    { title: "Status", cell: (job) => statusBadge(job.status), sortBy: (job) => job.status },
-    { title: "Target", cell: targetCell, sortBy: ({ spec }) => spec.target },
-    { title: "Metric", cell: metricCell, sortBy: ({ spec }) => metricName(firstMetric(spec)) },
+    { title: "Job", cell: jobCell, sortBy: "estimator" },
+    { title: "Status", cell: (job) => statusBadge(job.status), sortBy: "status" },
+    { title: "Target", cell: targetCell, sortBy: "target" },
+    { title: "Metric", cell: metricCell },
     scoreColumn("Cross-validated", "best_score"),
     scoreColumn("Hold-out", "holdout_score"),
     {
       title: "Started",
       numeric: true,
       cell: ({ created_at }) => [day(created_at), h("small", time(created_at))],
-      sortBy: (job) => Date.parse(job.created_at),
+      sortBy: "created_at",
     },
   ];
   const source = remote("jobs", query);

@@ -1,4 +1,5 @@
-// Tables. A column is { title, cell(item), numeric, sortBy(item), descending }.
+// Tables. A column is { title, cell(item), numeric, sortBy, descending }, where `sortBy` is the
+// name that the API sorts by, or else a function of an item.
 
 import { everything, get, wasAborted } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
@@ -8,11 +9,12 @@ import { problem, retryButton } from "./states.js";
 
 const TEXT_ORDER = new Intl.Collator("en", { numeric: true });
 
-/** A list of the API. Only the page on show is fetched, until a sort needs the rest. */
+/** A list of the API. Only the page on show is fetched, until a sort here needs the rest. */
 export function remote(path, query) {
   return {
     slice: (offset, limit) => get(path, { ...query, offset, limit }),
     all: () => everything(path, query),
+    by: (sort, descending) => remote(path, { ...query, sort, order: descending ? "desc" : "asc" }),
   };
 }
 
@@ -92,6 +94,8 @@ class PagedTable {
   }
 
   async #sorted(order) {
+    const { sortBy } = order.column;
+    if (typeof sortBy === "string") return this.source.by(sortBy, order.descending);
     this.#all ??= await this.source.all();
     return local(sorted(this.#all, order));
   }
