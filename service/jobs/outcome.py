@@ -10,11 +10,11 @@ from service.schemas.common import Notice
 from service.schemas.jobs import Job
 from service.schemas.models import Model
 from service.schemas.spec import JobSpec
-from service.serving.packing import library_versions
+from service.serving.packing import PIPELINE_FILE, library_versions
 from service.store.tables import new_id, now
 from service.tuning.problem import Problem
-from service.tuning.refit import Baseline
 from service.tuning.trials import Trial, finite
+from service.tuning.trust.dummy import Baseline
 from service.tuning.trust.findings import findings
 
 _MOST_FIT_WARNINGS = 20
@@ -48,11 +48,10 @@ def succeeded(
 def model(job: Job, problem: Problem, fitted: Fitted) -> Model:
     """The description of a succeeded job's model."""
     params = job.best_params or {}
-    swapped = params.get("model")
     return Model(
         id=job.model_id or "",
         job_id=job.id,
-        estimator=swapped["estimator"] if isinstance(swapped, dict) else job.spec.estimator,
+        estimator=job.spec.estimator_of(params),
         task=problem.task,
         target=problem.target,
         columns=problem.columns,
@@ -63,7 +62,7 @@ def model(job: Job, problem: Problem, fitted: Fitted) -> Model:
         cv_score=job.best_score,
         holdout_scores=job.holdout_scores,
         versions=library_versions(),
-        size_bytes=len(fitted.package.files["pipeline.joblib"]),
+        size_bytes=len(fitted.package.files[PIPELINE_FILE]),
         created_at=now(),
     )
 

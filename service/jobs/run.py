@@ -16,9 +16,9 @@ from service.settings import Settings
 from service.store import models, queue
 from service.store.database import Database
 from service.tuning.problem import Problem
-from service.tuning.refit import baseline
 from service.tuning.strategies import choose, nested_scores, search
 from service.tuning.trials import Trial
+from service.tuning.trust.dummy import baseline
 
 
 class JobFailed(FoldwiseError):

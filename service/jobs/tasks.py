@@ -10,7 +10,8 @@ from service.schemas.jobs import Interval
 from service.serving.packing import Package, pack
 from service.tuning.problem import Problem
 from service.tuning.refit import refit
-from service.tuning.run import run_stock, run_unit
+from service.tuning.run import run_unit
+from service.tuning.stock import run_stock
 from service.tuning.work import Cell, Split
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from service.reports.source import Source
 from service.schemas.common import Params
-from service.tuning.space import Distribution, Space
+from service.tuning.grids import Distribution
+from service.tuning.space import Space
 
 
 def stock_grids(space: Space, source: Source) -> list[Params] | None:

@@ -96,6 +96,11 @@ class JobSpec(Input):
         """The scorer names; the first picks the winner."""
         return [self.scoring] if isinstance(self.scoring, str) else list(self.scoring or [])
 
+    def estimator_of(self, candidate: Params) -> str:
+        """The class that a candidate fits: the job's own, unless its `model` swaps that."""
+        model = candidate.get("model", self.estimator)
+        return str(model["estimator"] if isinstance(model, dict) else model)
+
     def changed(self, **changes: Any) -> "JobSpec":
         """A copy with other values for some fields."""
         return self.model_copy(update=changes)

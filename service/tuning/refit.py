@@ -13,11 +13,8 @@ from service.tuning.holdout import in_time_order
 from service.tuning.problem import Problem, Rows
 from service.tuning.run import fit_candidate
 from service.tuning.trials import finite
-from service.tuning.trust.dummy import Baseline, baseline
 from service.tuning.trust.examiner import Examiner, joined_weights, part_of
 from service.tuning.trust.interval import interval, median_interval
-
-__all__ = ["Baseline", "Refit", "baseline", "fit_on_training_rows", "refit"]
 
 
 @dataclass(frozen=True)

@@ -90,11 +90,6 @@ class Standings:
         )
 
 
-def candidates(trials: Sequence[Trial], job: Job) -> list[Candidate]:
-    """Every trial, in the order proposed."""
-    return Standings(trials, job).candidates(range(len(trials)))
-
-
 def page(trials: Sequence[Trial], job: Job, sort: Sort, offset: int, limit: int) -> Results:
     """One slice of the candidates, as proposed or as a leaderboard."""
     standings = Standings(trials, job)

@@ -14,8 +14,6 @@ from service.tuning.sweeps import sharing
 from service.tuning.sweeps.base import Fold
 from service.tuning.work import Cell, Split, Work
 
-__all__ = ["fit_candidate", "run_stock", "run_unit"]
-
 _runners: WeakKeyDictionary[Work, Runner] = WeakKeyDictionary()
 
 

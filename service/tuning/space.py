@@ -20,8 +20,6 @@ from service.tuning.catalogue.parameters import NESTED
 from service.tuning.checks.obstacles import Demands, Outline
 from service.tuning.grids import Distribution, Grid, count
 
-__all__ = ["Distribution", "Space"]
-
 # These decide which estimators there are, or whether those give probabilities.
 _SHAPING = (*NESTED, "estimators", "loss", "voting")
 _MOST_ARRANGEMENTS = 1000
@@ -40,7 +38,7 @@ class Space:
     ) -> None:
         self.grids = grids
         self.size = count(grids)
-        self._pipeline, self._builder, self._demands = pipeline, builder, demands
+        self._spec, self._pipeline, self._builder, self._demands = spec, pipeline, builder, demands
         self._fixed = {step.name: (step.estimator, step.params) for step in spec.steps}
         self._fixed["model"] = (spec.estimator, spec.params)
         self._steps = set(pipeline.named_steps)
@@ -100,8 +98,8 @@ class Space:
         """Says so if some swapped-in estimator does not get the job's fixed `params`."""
         name, fixed = self._fixed["model"]
         swaps = (value for grid in self.grids for value in _tried(grid.get("model", [])))
-        names = (value if isinstance(value, str) else value["estimator"] for value in swaps)
-        if not fixed or not (others := sorted(set(names) - {name})):
+        names = {self._spec.estimator_of({"model": value}) for value in swaps}
+        if not fixed or not (others := sorted(names - {name})):
             return []
         message = (
             f"params applies to {name} only, not to {', '.join(others)}. "

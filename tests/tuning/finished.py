@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 from functools import partial
 
 from service.schemas.jobs import Job, Progress, RowCounts
-from service.tuning.refit import baseline, refit
+from service.tuning.refit import refit
 from service.tuning.run import run_unit
 from service.tuning.strategies import choose, search
 from service.tuning.trials import Trial
+from service.tuning.trust.dummy import baseline
 from service.tuning.work import Cell
 
 

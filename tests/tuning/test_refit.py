@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from service.tuning.refit import baseline, refit
+from service.tuning.refit import refit
 from service.tuning.scoring import metric_names
+from service.tuning.trust.dummy import baseline
 from tests.tuning.tables import numeric_table, pipeline_of, problem_of, table_of
 
 WEIGHTS = np.random.default_rng(0).uniform(0.5, 3, 150)

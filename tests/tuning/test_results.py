@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from service.tuning.results import candidates, caveats, page
+from service.tuning.results import caveats, page
 from tests.tuning.finished import job_of, made_up, trials_of
 from tests.tuning.tables import numeric_table, problem_of, stock_search
+
+
+def candidates(trials, job):
+    return page(trials, job, "index", 0, len(trials)).items
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -24,7 +24,8 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from service.tuning.run import fit_candidate, run_stock, run_unit
+from service.tuning.run import fit_candidate, run_unit
+from service.tuning.stock import run_stock
 from tests.tuning.oracle import (
     assert_like_stock,
     fits_per_split,

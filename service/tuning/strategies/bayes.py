@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from service.schemas.common import Params
+from service.tuning.grids import Distribution
 from service.tuning.problem import Problem
-from service.tuning.space import Distribution
 from service.tuning.strategies.base import Scope
 from service.tuning.trials import Evaluate, Round, Trial
 from service.tuning.work import Split

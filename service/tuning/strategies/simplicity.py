@@ -50,7 +50,7 @@ def complexities(candidates: Sequence[Params], spec: JobSpec) -> np.ndarray:
     The estimator's family decides first. Within a family, each parameter of known direction
     places the candidates between 0 and 1, and those places are averaged.
     """
-    estimators = [_estimator(params, spec) for params in candidates]
+    estimators = [spec.estimator_of(params) for params in candidates]
     sizes: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for index, (estimator, params) in enumerate(zip(estimators, candidates, strict=True)):
         for key, value in params.items():
@@ -63,11 +63,6 @@ def complexities(candidates: Sequence[Params], spec: JobSpec) -> np.ndarray:
         counts[list(by_index)] += 1
     within = np.where(counts > 0, places / np.maximum(counts, 1), 0.5)
     return np.array([_family(name) for name in estimators]) + within.round(12)
-
-
-def _estimator(params: Params, spec: JobSpec) -> str:
-    model = params.get("model", spec.estimator)
-    return str(model["estimator"] if isinstance(model, dict) else model)
 
 
 def _family(estimator: str) -> int:

@@ -9,8 +9,8 @@ import numpy as np
 
 from service.errors import Invalid
 from service.schemas.common import Params
+from service.tuning.grids import Distribution
 from service.tuning.problem import Problem
-from service.tuning.space import Distribution
 from service.tuning.trials import Trial, mean_scores
 from service.tuning.trust.factors import first_round, is_logarithmic, is_number
 

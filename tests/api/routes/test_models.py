@@ -33,3 +33,9 @@ def test_a_deleted_model_stops_answering_at_once(server):
     ok(server.http.delete(model.url), 204)
     problem(model.post("predict", json={"rows": ROWS}), 404)
     problem(server.http.get(f"{model.url}/download"), 404)
+
+
+def test_a_model_names_the_estimator_that_the_grid_swapped_in(server):
+    for swap in ("GaussianNB", {"estimator": "GaussianNB"}):
+        job = server.tune(param_grid={"model": [swap]})
+        assert ok(server.http.get(f"/models/{job['model_id']}"))["estimator"] == "GaussianNB"
