@@ -55,9 +55,16 @@ Runs = dict[tuple[str, int], list[Run]]
 """A run of each workload, by contender and number of workers."""
 
 
-def warm_runs(run: Callable[[Workload], Run], workloads: list[Workload]) -> list[Run]:
-    """Each after a tiny one, which starts the workers and imports the libraries."""
-    return [[run(shrunk(workload)), run(workload)][-1] for workload in workloads]
+def warm_runs(
+    run: Callable[[Workload], Run], workloads: list[Workload], times: int = 3
+) -> list[Run]:
+    """The median run of each. A tiny one comes first, to start workers and import libraries."""
+    medians = []
+    for workload in workloads:
+        run(shrunk(workload))
+        runs = sorted((run(workload) for _ in range(times)), key=lambda each: each.seconds)
+        medians.append(runs[times // 2])
+    return medians
 
 
 def resize(cluster: Cluster, server: Server, workers: int) -> None:
@@ -79,7 +86,7 @@ def compare(folder: Path, cluster: Cluster, workloads: list[Workload]) -> Runs:
             cluster.client() as client,
             joblib.parallel_config(backend="dask", client=client),
         ):
-            runs[PEER, 2] = warm_runs(partial(bench.peer, "sklearn"), workloads)
+            runs[PEER, 2] = warm_runs(partial(bench.peer, "sklearn"), workloads, times=1)
         resize(cluster, server, 0)
         cluster.start_worker(threads=2)
         eventually(lambda: ok(server.http.get("/health"))["workers"] == 2)

@@ -32,6 +32,10 @@ def threads(value):
     return {library["num_threads"] for library in threadpool_info()}
 
 
+def variable(value, name):
+    return os.environ.get(name)
+
+
 def fail(value, error):
     raise error
 

@@ -74,6 +74,16 @@ def test_a_call_has_one_native_thread(pool):
     assert pool.share(None).submit(calls.threads).result(WAIT) == {1}
 
 
+def test_a_lone_call_may_use_the_threads_of_all_its_machines_workers(pool):
+    assert pool.share(None).cores == 3
+
+
+def test_fits_do_not_inherit_the_workers_eagerness_to_return_memory(pool, client):
+    name = "MALLOC_TRIM_THRESHOLD_"
+    assert all(name in psutil.Process(pid).environ() for pid in client.run(os.getpid).values())
+    assert pool.share(None).submit(calls.variable, name).result(WAIT) is None
+
+
 def test_a_value_reaches_each_process_once(pool, tmp_path):
     share = pool.share(calls.Counted(tmp_path / "loads"))
     users = {future.result(WAIT) for future in [share.submit(calls.pid) for _ in range(60)]}

@@ -6,6 +6,7 @@ worker with many threads does not fit under one interpreter lock.
 """
 
 import multiprocessing
+import os
 import pickle
 import threading
 import time
@@ -27,6 +28,10 @@ _WATCH_SECONDS = 0.25
 _TIDY_SECONDS = 1.0
 _starting = threading.Lock()
 
+# Dask sets this for its workers. Fitting processes that inherited it would return each large
+# array's memory to the system, and fault it in again for the next.
+os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
+
 
 def greet() -> dict[str, str]:
     """Begin to load the libraries, so that the first call need not, and give their versions."""
@@ -45,7 +50,7 @@ def run(name: str, servers: dict[str, str], call: bytes, time_limit: float | Non
     future = share.submit(wire.apply, call, time_limit=time_limit)
     _attend(worker, name, share, future)
     error = future.exception()
-    return wire.dumps((None if error else wire.Deferred(pickle.loads, future.result()), error))
+    return wire.dumps((None, error)) if error else future.result()
 
 
 def _attend(worker: Worker, name: str, share: Share, future: Future[bytes]) -> None:

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import pickle
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
 from distributed import Client
+from distributed.comm import get_address_host
 
 from service.jobs.pools.dask import host, wire
 
@@ -31,7 +33,7 @@ class Link:
     def __init__(self, address: str, give_up: Callable[[str], None]) -> None:
         self.client: Client | None = None
         self.trouble: str | None = f"Foldwise is connecting to the Dask scheduler at {address}."
-        self.threads: list[int] = []
+        self.threads: Counter[str] = Counter()  # of the usable workers, by machine
         self._address = address
         self._give_up = give_up
         self._checks: dict[str, asyncio.Task[str | None]] = {}
@@ -45,7 +47,7 @@ class Link:
             except Exception as error:
                 # The text of a network error changes with each attempt, and adds nothing.
                 cause = "" if isinstance(error, OSError) else f" ({error!r})"
-                self.threads = []
+                self.threads = Counter()
                 self._report(
                     f"The Dask scheduler at {self._address} cannot be reached{cause}. Start it, "
                     "or correct --dask; jobs wait until then.",
@@ -87,7 +89,10 @@ class Link:
         if self._checks:  # or workers that are being checked would be reported as absent
             await asyncio.wait(self._checks.values(), timeout=10, return_when="FIRST_COMPLETED")
         checked = {worker: check.result() for worker, check in self._checks.items() if check.done()}
-        self.threads = [threads[worker] for worker, fault in checked.items() if not fault]
+        by_machine: Counter[str] = Counter()
+        for worker in (worker for worker, fault in checked.items() if not fault):
+            by_machine[get_address_host(worker)] += threads[worker]
+        self.threads = by_machine
         empty = (
             f"The Dask scheduler at {self._address} has no workers ready. "
             f"Start some with `dask worker {self._address}`; jobs wait until then."

@@ -42,7 +42,9 @@ class DaskShare:
 
     @property
     def cores(self) -> int:
-        return max(1, min(self._pool.link.threads, default=1) // max(1, len(self._pool.shares)))
+        # A lone call leaves the other workers of its machine idle, and Dask picks the machine.
+        least = min(self._pool.link.threads.values(), default=1)
+        return max(1, least // max(1, len(self._pool.shares)))
 
     def submit(
         self, function: Callable[..., Result], *args: Any, time_limit: float | None = None
@@ -142,7 +144,7 @@ class DaskPool:
 
     @property
     def size(self) -> int:
-        return sum(self.link.threads)
+        return self.link.threads.total()
 
     @property
     def busy(self) -> int:

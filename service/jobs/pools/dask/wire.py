@@ -33,9 +33,9 @@ def dumps(value: Any) -> bytes:
 
 
 def apply(value: Any, call: bytes) -> bytes:
-    """Run a pickled call in a fitting process, so that its Dask worker loads no model."""
+    """Run a pickled call in a fitting process. Its Dask worker hands the reply on unopened."""
     function, args = pickle.loads(call)
-    return dumps(function(value, *args))
+    return dumps((function(value, *args), None))
 
 
 def versions() -> dict[str, str]:
