@@ -1,9 +1,10 @@
 """Long requests read a column at a time, where `RowReader` would change none of the values."""
 
-from array import array
+import struct
 from collections.abc import Sequence
 from contextlib import suppress
-from operator import itemgetter
+from functools import reduce
+from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
@@ -28,14 +29,21 @@ class Reader:
             return {c.name: c.read(own) for c, own in zip(self._columns, cells, strict=True)}
         return self._whole.read(rows)
 
-    def _cells(self, rows: Sequence[Any]) -> list[Sequence[Any]] | None:
-        with suppress(KeyError, TypeError):
-            # The parser makes each key once, and finding that very object compares no text.
-            keys = {key: key for key in rows[0]}
-            return [list(map(itemgetter(keys[column.name]), rows)) for column in self._columns]
-        if set(map(type, rows)) == {list} and set(map(len, rows)) == {len(self._columns)}:
-            return list(zip(*rows, strict=True))
-        return None
+    def _cells(self, rows: Sequence[Any]) -> list[list[Any]] | None:
+        """Each row is visited once, and the columns are then slices of one list."""
+        width, kinds = len(self._columns), set(map(type, rows))
+        flat: list[Any] = []
+        try:
+            if kinds == {dict}:
+                # The parser makes each key once, and finding that very object compares no text.
+                keys = {key: key for key in rows[0]}
+                picked = map(itemgetter(*(keys[column.name] for column in self._columns)), rows)
+                flat = reduce(iadd, picked, flat) if width > 1 else list(picked)
+            elif kinds == {list} and set(map(len, rows)) == {width}:
+                flat = reduce(iadd, rows, flat)
+        except KeyError:
+            return None
+        return [flat[at::width] for at in range(width)] if flat else None
 
 
 class _ColumnReader:
@@ -44,14 +52,14 @@ class _ColumnReader:
         self._numbers = column.type == "number" and not markers_of(column).numbers
         self._words = frozenset(self._carefully(list(known or ()))) & (known or frozenset())
 
-    def read(self, cells: Sequence[Any]) -> Any:
-        with suppress(TypeError, OverflowError):
+    def read(self, cells: list[Any]) -> Any:
+        with suppress(TypeError, OverflowError, struct.error):
             if self._numbers:
-                numbers = np.frombuffer(array("d", cells))
+                numbers = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
                 if not np.isinf(numbers).any():
                     return numbers
             elif self._words.issuperset(cells):
-                return list(cells)
+                return cells
         return self._carefully(cells)
 
     def _carefully(self, cells: Sequence[Any]) -> Any:

@@ -1,8 +1,12 @@
 """The compiled loop that takes rows down trees. Importing it loads Numba, which is slow."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
+import joblib
 import numba
 import numpy as np
 
@@ -10,6 +14,9 @@ import numpy as np
 # `test` is twice the column, plus one if a missing value goes right.
 NODE = np.dtype([("threshold", "f8"), ("child", "u4"), ("test", "u4")], align=True)
 _WALKS = 256
+_WALKS_WORTH_A_THREAD = 25_000
+_THREADS = min(joblib.cpu_count(), 4)
+_helpers = ThreadPoolExecutor(max(1, _THREADS - 1), "walker")
 
 _MATRIX = numba.float64[:, ::1]
 _SIGNATURE = numba.void(_MATRIX, numba.from_dtype(NODE)[::1], numba.intp, _MATRIX, _MATRIX)
@@ -22,8 +29,24 @@ def _compiled(function: Callable[..., None]) -> Any:
         return numba.njit(_SIGNATURE, nogil=True)(function)
 
 
-@_compiled
 def add_leaves(
+    X: np.ndarray, nodes: np.ndarray, trees: int, values: np.ndarray, sums: np.ndarray
+) -> None:
+    """`_walk`, with the rows of a large batch shared among any threads that are free."""
+    count = min(_THREADS, len(X) * trees // _WALKS_WORTH_A_THREAD)
+    if count < 2:
+        return _walk(X, nodes, trees, values, sums)
+    cuts = pairwise(len(X) * part // count for part in range(count + 1))
+    own, *others = (partial(_walk, X[a:b], nodes, trees, values, sums[a:b]) for a, b in cuts)
+    offered = [(_helpers.submit(part), part) for part in others]
+    own()
+    for future, part in offered:
+        (part if future.cancel() else future.result)()
+    return None
+
+
+@_compiled
+def _walk(
     X: np.ndarray, nodes: np.ndarray, trees: int, values: np.ndarray, sums: np.ndarray
 ) -> None:
     """Add to each row of `sums` the values of the leaves that it reaches, tree after tree.
