@@ -33,7 +33,7 @@ class DaskShare:
         self._numbers = itertools.count()
         self._used_seconds = 0.0
         self._ended: Unavailable | None = None
-        self._published = pool.start(self._publish(wire.dumps(value)))
+        self._published = pool.start(self._publish(wire.packed(value)))
 
     @property
     def width(self) -> int:
