@@ -16,7 +16,6 @@ from sklearn.metrics import make_scorer
 WIDTH = 96
 _INDENT = "    "
 _LISTS_FIRST = ("steps", "transformers", "transformer_list", "estimators")
-_PANDAS = {pd.DataFrame.apply: "DataFrame.apply", pd.to_datetime: "to_datetime"}
 _ALIASES = {"numpy": "np", "pandas": "pd"}
 
 
@@ -134,11 +133,10 @@ class Source:
 
     def _reference(self, value: Any) -> Code:
         """By the shortest path that offers it, which is the public one."""
-        if value in _PANDAS:
-            return Code(f"{self.module('pandas')}.{_PANDAS[value]}")
         name, parts = value.__name__, value.__module__.split(".")
-        if parts[0] == "numpy":
-            return Code(f"{self.module('numpy')}.{name}")
+        if parts[0] in _ALIASES:
+            owner = "DataFrame." if getattr(pd.DataFrame, name, None) is value else ""
+            return Code(f"{self.module(parts[0])}.{owner}{name}")
         paths = (".".join(parts[:end]) for end in range(1, len(parts) + 1))
         return self.name(next(p for p in paths if vars(sys.modules[p]).get(name) is value), name)
 

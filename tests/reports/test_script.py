@@ -6,6 +6,7 @@ from functools import partial
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 
 from service.reports.script import script
@@ -153,6 +154,16 @@ def test_the_script_gets_the_jobs_numbers(name, tmp_path, monkeypatch):
     assert list(got.get("nested_scores", [])) == same(nested)
     served = refit(problem, job.best_params).pipeline.predict(problem.train.X)
     assert got["model"].predict(problem.train.X).tolist() == same(served.tolist())
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%y", "%d %b %Y"])
+def test_it_repeats_how_dates_were_spelt(spelling, tmp_path, monkeypatch):
+    table = numeric_table(day=pd.date_range("2023-01-01", periods=60, freq="125h"))
+    table.columns[-1].date_format = spelling
+    problem = problem_of(table, "GaussianNB", cv=2)
+    trials, job = finish(problem)
+    got = run(written(table, problem, trials, tmp_path), monkeypatch)
+    assert got["best_score"] == pytest.approx(job.best_score)
 
 
 def test_it_runs_by_itself_and_imports_only_public_names(tmp_path, monkeypatch):
