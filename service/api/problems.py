@@ -10,22 +10,11 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from service import errors
-from service.schemas.common import ProblemDetails
+from service.schemas.common import ERRORS, ProblemDetails
 from service.schemas.protocols import InferError, MlflowError
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUSES = {
-    errors.Unauthorized: 401,
-    errors.Forbidden: 403,
-    errors.NotFound: 404,
-    errors.Conflict: 409,
-    errors.TooLarge: 413,
-    errors.Invalid: 422,
-    errors.Busy: 429,
-    errors.Unavailable: 503,
-    errors.StorageFull: 507,
-}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}}
 _MOST_FAULTS = 5
 _MLFLOW = re.compile(r"/models/[^/]+/(invocations|ping)")
@@ -43,7 +32,7 @@ def describe(error: Exception) -> ProblemDetails:
     if isinstance(error, RequestValidationError):
         error = invalid(error.errors(), skip=1)
     if isinstance(error, errors.FoldwiseError):
-        status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
+        status = next((code for code, kind in ERRORS.items() if isinstance(error, kind)), 500)
         detail, field = error.detail, error.field
     elif isinstance(error, HTTPException):
         status, detail = error.status_code, f"{error.detail.rstrip('.')}. /docs lists the routes."

@@ -12,21 +12,9 @@ import httpx2
 from pydantic import ValidationError
 
 from service import __version__, errors
-from service.schemas.common import ProblemDetails
+from service.schemas.common import ERRORS, ProblemDetails
 
 log = logging.getLogger(__name__)
-
-ERRORS: dict[int, type[errors.FoldwiseError]] = {
-    401: errors.Unauthorized,
-    403: errors.Forbidden,
-    404: errors.NotFound,
-    409: errors.Conflict,
-    413: errors.TooLarge,
-    422: errors.Invalid,
-    429: errors.Busy,
-    503: errors.Unavailable,
-    507: errors.StorageFull,
-}
 
 _PASSING = (429, 502, 503, 504)
 _CONNECT_SECONDS = 10

@@ -198,7 +198,7 @@ class _Writer:
 
     def _candidates(self) -> list[Params]:
         space, n_iter = self._problem.space, self._spec.search.n_iter
-        return self._tried or (space.sample(n_iter, self._spec.seed) if n_iter else list(space))
+        return self._tried or list(space.draws(n_iter, self._spec.seed) if n_iter else space)
 
     def _simplest(self) -> Iterator[str]:
         order = np.unique(complexities(self._candidates(), self._spec), return_inverse=True)[1]

@@ -4,12 +4,26 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from service import errors
 from service.errors import did_you_mean
 
 Item = TypeVar("Item")
 Label = bool | int | float | str
 Params = dict[str, Any]
 Task = Literal["classification", "regression"]
+
+ERRORS: dict[int, type[errors.FoldwiseError]] = {
+    401: errors.Unauthorized,
+    403: errors.Forbidden,
+    404: errors.NotFound,
+    409: errors.Conflict,
+    413: errors.TooLarge,
+    422: errors.Invalid,
+    429: errors.Busy,
+    503: errors.Unavailable,
+    507: errors.StorageFull,
+}
+"""The error that each status stands for, to the server and to the client."""
 
 
 class Input(BaseModel):

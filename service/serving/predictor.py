@@ -65,8 +65,7 @@ class Predictor:
         if count(values) > self._rows_at_once:
             raise Doubt
         with np.errstate(all="ignore"):
-            X = self.features(values)
-            return self.direct(X, probabilities) if self.direct else self._ask(X, probabilities)
+            return (self.direct or self._ask)(self.features(values), probabilities)
 
     def decisions(self, values: Values) -> np.ndarray:
         """The pipeline's `decision_function`."""
@@ -82,15 +81,12 @@ class Predictor:
     def _answer(self, values: Values, probabilities: bool) -> Answers:
         try:
             with np.errstate(all="ignore"):
-                return self._answer_features(self.features(values), probabilities)
+                X = self.features(values)
+                with suppress(Doubt):
+                    return (self.direct or self._ask)(X, probabilities)
+                return self._ask(X, probabilities)
         except ValueError as error:
             raise _refusal(values, error) from None
-
-    def _answer_features(self, X: Any, probabilities: bool) -> Answers:
-        try:
-            return self.direct(X, probabilities) if self.direct else self._ask(X, probabilities)
-        except Doubt:
-            return self._ask(X, probabilities)
 
     def _ask(self, X: Any, probabilities: bool) -> Answers:
         X = self._named(X)

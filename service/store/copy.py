@@ -11,7 +11,7 @@ from sqlmodel import SQLModel
 from service.errors import Conflict, Invalid
 from service.store import revision
 from service.store.database import Database
-from service.store.migrate import open_database
+from service.store.migrate import open_database, require_this_format
 from service.store.tables import Revision
 
 
@@ -25,7 +25,8 @@ def backup(db: Database, destination: Path) -> None:
         partial = Path(folder, "backup.db")
         if db.is_sqlite:
             _copy_pages(db, partial)
-        else:
+        else:  # row by row, so not in whatever format it has
+            require_this_format(db)
             with closing(open_database(str(partial))) as target:
                 copy(db, target)
         partial.chmod(0o600)

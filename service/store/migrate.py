@@ -9,7 +9,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 
 from service import __version__
-from service.errors import Unavailable
+from service.errors import Conflict, Unavailable
 from service.store.database import Database
 
 _PACKAGE = Path(__file__).parents[1]
@@ -49,6 +49,17 @@ def upgrade(db: Database) -> None:
             )
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
+
+
+def require_this_format(db: Database) -> None:
+    """Refuse a database whose tables are not this release's, and leave it as it is."""
+    with db.read() as session:
+        found = MigrationContext.configure(session.connection()).get_current_revision()
+    if found != ScriptDirectory.from_config(alembic_config()).get_current_head():
+        raise Conflict(
+            f"The database {db} is not in this release's format. Use the release that wrote it, "
+            "or upgrade it first with `foldwise serve`."
+        )
 
 
 def alembic_config() -> Config:

@@ -56,12 +56,8 @@ class Space:
         """Every candidate, in `ParameterGrid`'s order over the full keys."""
         return list(self)
 
-    def sample(self, n: int, seed: int) -> list[Params]:
-        """`ParameterSampler`'s draws over the full keys; no more than there are candidates."""
-        return list(self.draws(n, seed))
-
     def draws(self, n: int, seed: int) -> Iterator[Params]:
-        """The same, one at a time."""
+        """`ParameterSampler`'s draws over the full keys; no more than there are candidates."""
         drawn = ParameterSampler(self._for_sklearn(), min(n, self.size or n), random_state=seed)
         return map(self._as_written, drawn)
 

@@ -5,9 +5,8 @@ from secrets import token_hex
 import pytest
 
 from service import errors
-from service.api import problems
 from service.client import Client
-from service.client.connection import ERRORS
+from service.schemas.common import ERRORS
 from tests.client.proxy import Proxy
 from tests.server import Server, eventually
 
@@ -109,9 +108,7 @@ def test_waiting_outlasts_a_crash_of_the_server(tmp_path):
             assert waiting.result().status == "succeeded"
 
 
-def test_each_status_raises_the_error_that_the_server_had():
-    for status, kind in ERRORS.items():
-        assert problems.describe(kind("Why.")).status == status
+def test_each_error_has_a_status():
     defined = {
         kind for kind in errors.FoldwiseError.__subclasses__() if kind.__module__ == errors.__name__
     }

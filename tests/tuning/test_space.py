@@ -52,14 +52,14 @@ def test_draws_are_parameter_samplers(seed):
     space = problem_of(
         estimator="SVC", steps=PCA, param_grid=grids, search={"kind": "random"}
     ).space
-    drawn = json.loads(json.dumps(space.sample(12, seed)))
+    drawn = json.loads(json.dumps(list(space.draws(12, seed))))
     assert full(space, drawn) == list(ParameterSampler(stock, 12, random_state=seed))
     assert space.size is None
 
 
 def test_draws_from_lists_do_not_repeat():
     space = problem_of(param_grid={"n_neighbors": [1, 2, 3]}, search={"kind": "random"}).space
-    assert sorted(params["n_neighbors"] for params in space.sample(10, 0)) == [1, 2, 3]
+    assert sorted(params["n_neighbors"] for params in space.draws(10, 0)) == [1, 2, 3]
 
 
 def test_ranges():

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from service.serving.direct.base import ROUNDING, Answers, Direct, Doubt, largest, winners
+from service.tuning.sweeps.neighbours import closeness
 
 _ORDERS = {"euclidean": 2, "manhattan": 1}
 _MOST_SCANNED = 256  # among more rows a tie is likely, and a second scan would double the work
@@ -75,19 +76,12 @@ class _Vote:
         largest(X)
         distances, found = self._find(np.ascontiguousarray(X))
         targets = self._targets[found]
-        weights = _inverse(distances) if self._by_distance else None
+        weights = closeness(distances) if self._by_distance else None
         if self._classes is None:
             return Answers(np.average(targets, axis=1, weights=weights))
         shares = _shares(targets, weights, len(self._classes))
         best = shares.argmax(axis=1) if weights is None else winners(shares, 100 * ROUNDING)
         return Answers(self._classes.take(best), shares if probabilities else None)
-
-
-def _inverse(distances: np.ndarray) -> np.ndarray:
-    """Where a row is one of the training rows, those alone vote."""
-    weights = 1 / distances
-    exact = np.isinf(weights)
-    return np.where(exact.any(axis=1, keepdims=True), exact, weights)
 
 
 def _shares(codes: np.ndarray, weights: np.ndarray | None, classes: int) -> np.ndarray:

@@ -21,8 +21,8 @@ def _grid_size(problem: Problem, _: Scope) -> int:
 def _random(
     problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate
 ) -> list[Trial]:
-    drawn = problem.space.sample(_random_size(problem, scope), problem.spec.seed)
-    return evaluate(Round(drawn, splits))
+    drawn = problem.space.draws(_random_size(problem, scope), problem.spec.seed)
+    return evaluate(Round(list(drawn), splits))
 
 
 def _random_size(problem: Problem, _: Scope) -> int:

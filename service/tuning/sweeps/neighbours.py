@@ -50,7 +50,7 @@ def _predict(tallies: Sequence[Any], model: Any, method: str, query: int) -> np.
     return getattr(tallies[query], method)(model.n_neighbors, model.weights == "distance")
 
 
-def _closeness(distances: np.ndarray) -> np.ndarray:
+def closeness(distances: np.ndarray) -> np.ndarray:
     """Weights by distance: a row that coincides with some neighbours hears only from those."""
     with np.errstate(divide="ignore"):
         weights = 1.0 / distances
@@ -67,7 +67,7 @@ class _Votes:
         self._rows = np.arange(len(nearest.targets))
         self._weights = {
             False: np.ones_like(nearest.distances),
-            True: _closeness(nearest.distances),
+            True: closeness(nearest.distances),
         }
         self._counted = {False: 0, True: 0}
         self._votes = {
@@ -83,7 +83,7 @@ class _Votes:
 
     def _recount(self, distances: np.ndarray, targets: np.ndarray, weighted: bool) -> np.ndarray:
         votes = np.zeros((len(targets), len(self._classes)))
-        weights = _closeness(distances) if weighted else 1.0
+        weights = closeness(distances) if weighted else 1.0
         np.add.at(votes, (np.arange(len(targets))[:, None], targets), weights)
         return votes
 
@@ -99,7 +99,7 @@ class _Votes:
         if (unsure := self._too_close(votes, k, weighted)).size:
             distances, targets = self._nearest.again(unsure, k)
             if weighted:
-                winners[unsure] = weighted_mode(targets, _closeness(distances), axis=1)[0].ravel()
+                winners[unsure] = weighted_mode(targets, closeness(distances), axis=1)[0].ravel()
             else:
                 winners[unsure] = self._recount(distances, targets, False).argmax(axis=1)
         return self._classes[winners]
@@ -133,5 +133,5 @@ class _Averages:
             distances[unsure], targets[unsure] = nearest.again(unsure.nonzero()[0], k)
         if not weighted:
             return targets.mean(axis=1)
-        weights = _closeness(distances)
+        weights = closeness(distances)
         return (targets * weights).sum(axis=1) / weights.sum(axis=1)
