@@ -23,10 +23,10 @@ import psutil
 
 from benchmarks.search_peers import PEERS, Search
 from benchmarks.search_workloads import WORKLOADS, Synthetic, Workload, scaling, shrunk
-from service.schemas.datasets import ReadOptions
+from service.schemas.datasets import Dataset
 from service.schemas.spec import JobSpec
 from service.settings import MB, Settings
-from service.tables.read import read_table
+from service.tables.parquet import from_parquet
 from service.tables.samples import sample
 from service.tables.table import Table
 from service.tuning.prepare import prepare
@@ -105,10 +105,9 @@ class Bench:
         if isinstance(data, str):
             return data, sample(data)
         if data not in self._tables:
-            path = self.server.folder / "table.parquet"
-            data.frame().to_parquet(path)
-            uploaded = self.server.upload(path.read_bytes())
-            self._tables[data] = uploaded["id"], read_table(path, ReadOptions(), Settings())
+            stored = Dataset(**self.server.upload(data.frame().to_parquet()))
+            frame = from_parquet(self.server.http.get(f"/datasets/{stored.id}/download").content)
+            self._tables[data] = stored.id, Table(frame, stored.columns, stored.read_as, [])
         return self._tables[data]
 
     def foldwise(self, workload: Workload) -> Run:

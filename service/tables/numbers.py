@@ -64,6 +64,13 @@ def _cast(texts: pa.ChunkedArray, decimal: DecimalMark | None) -> pa.ChunkedArra
     return numbers if pc.all(pc.less(pc.abs(numbers), EXACT), min_count=0).as_py() else None
 
 
+def narrowed(whole: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In one or two bytes each if they fit. As int64, digits take four times their file's size."""
+    low, high = pc.min_max(whole).as_py().values()
+    size = max(-low, high)
+    return whole.cast(pa.int8() if size < 2**7 else pa.int16() if size < 2**15 else pa.int64())
+
+
 def find_unit(texts: pa.Array) -> str | None:
     """The one sign or unit that most of these numbers carry, such as `$` or `kg`."""
     sample = spaced(texts).to_pylist()

@@ -3,24 +3,31 @@
 import io
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from service.tables.frames import to_arrow, to_pandas
 
-_GROUP_ROWS = 65_536
+_GROUP_ROWS = (4096, 65_536)
+_GROUP_CELLS = 4_000_000
 
 
 def to_parquet(frame: pd.DataFrame) -> bytes:
+    """Whole numbers are stored as int64, and widened to that a group of rows at a time."""
     names = [str(name) for name in frame.columns]
     table = pa.table([to_arrow(column) for _, column in frame.items()], names=names)
     # Measurements seldom repeat, so a dictionary of them is built only to be thrown away.
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
-    sink = io.BytesIO()
-    pq.write_table(
-        table, sink, row_group_size=_GROUP_ROWS, use_dictionary=repeating, write_statistics=False
+    schema = pa.schema(
+        field.with_type(pa.int64()) if pa.types.is_integer(field.type) else field
+        for field in table.schema
     )
+    sink, rows = io.BytesIO(), int(np.clip(_GROUP_CELLS // len(names), *_GROUP_ROWS))
+    with pq.ParquetWriter(sink, schema, use_dictionary=repeating, write_statistics=False) as writer:
+        for start in range(0, len(table), rows):
+            writer.write_table(table.slice(start, rows).cast(schema))
     return sink.getvalue()
 
 

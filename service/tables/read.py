@@ -20,7 +20,7 @@ from service.tables.frames import frame_of
 from service.tables.grid import is_empty
 from service.tables.infer import infer
 from service.tables.names import NameIndex, listed, shown
-from service.tables.numbers import file_decimal
+from service.tables.numbers import file_decimal, narrowed
 from service.tables.profile import describe, review_numbers
 from service.tables.records import STARTS_AS_JSON, read_records
 from service.tables.source import Block, Source, no_rows
@@ -167,7 +167,10 @@ def _typed(
         reading = infer(cells, style, given.get(cells.name))
         if reading.type == "number":
             review_numbers(cells, reading)
-        return reading, describe(cells.name, reading, width)
+        column = describe(cells.name, reading, width)
+        if is_large and reading.values.type == pa.int64() and not column.missing:
+            reading.values = narrowed(reading.values)
+        return reading, column
 
     if not is_large:
         return [read(at) for at in range(len(waiting))]

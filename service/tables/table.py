@@ -14,7 +14,8 @@ class Table:
 
     `frame` has a plain range index, and one dtype for each column type:
 
-    - `number`: int64, or float64 with NaN for missing
+    - `number`: int64, or float64 with NaN for missing; a large upload has narrower whole numbers
+      until it is stored
     - `category` and `text`: pandas' `str`, with NaN for missing
     - `boolean`: bool, or pandas' `boolean` where values are missing
     - `datetime`: datetime64[us] with no zone; zoned input is turned to UTC
