@@ -14,7 +14,7 @@ from service.tuning.work import Split
 _SAMPLE_CELLS = 100_000
 _SAMPLE_ROWS = (60, 1000)
 _ROWS_TO_TELL = 20
-_CLOSE_CORRELATION = 0.97
+_CLOSE_CORRELATION = 0.93
 _MOST_TERMS = 100
 _COLUMNS_COMPARED = 40
 _TIED_SHARE = 0.1
@@ -36,8 +36,8 @@ def target_leaks(train: Rows, columns: list[Column], codes: np.ndarray | None) -
         terms, close = _sum_terms(values, y), _follow(values, y)
     if terms.sum() > 1:
         summed = _notice(names[terms], "add up to the target exactly, with suitable weights")
-        return summed + _notice(names[close & ~terms], "follows the target almost exactly")
-    return _notice(names[close], "follows the target almost exactly")
+        return summed + _notice(names[close & ~terms], "follows the target very closely")
+    return _notice(names[close], "follows the target very closely")
 
 
 def duplicate_rows(
