@@ -91,6 +91,8 @@ def compare(folder: Path, cluster: Cluster, workloads: list[Workload]) -> Runs:
         cluster.start_worker(threads=2)
         eventually(lambda: ok(server.http.get("/health"))["workers"] == 2)
         runs["Dask, two threads", 1] = warm_runs(bench.foldwise, workloads)
+        resize(cluster, server, 0)
+        resize(cluster, server, 2)
     return runs
 
 
