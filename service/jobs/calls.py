@@ -1,11 +1,13 @@
 """Single calls on the pool, which are tried again if their worker dies."""
 
+import threading
 from collections.abc import Callable
 from typing import Any, Generic
 
 from service.jobs.pools import Result, Share, WorkerDied
 
 _RETRIES = 2
+_GRACE_SECONDS = 0.3
 
 
 class Call(Generic[Result]):
@@ -26,5 +28,8 @@ class Call(Generic[Result]):
             self._future = self._start()
         return self._future.result()
 
-    def cancel(self) -> None:
-        self._share.cancel(self._future)
+    def abandon(self) -> None:
+        """Stop it unless it ends soon. Stopping costs a warm worker, and the time to replace it."""
+        timer = threading.Timer(_GRACE_SECONDS, self._share.cancel, [self._future])
+        timer.daemon = True
+        timer.start()

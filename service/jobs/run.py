@@ -101,7 +101,7 @@ class JobRun:
         if index in self._refits:
             return
         for guess in self._refits.values():
-            guess.cancel()
+            guess.abandon()
         # It has more rows than any fold, so the limit that the folds met does not bind it.
         limit = self._settings.time_limit
         call = Call(self._share, tasks.fit_model, params, self._share.cores, time_limit=limit)
