@@ -7,6 +7,7 @@ FOLDWISE_TEST_POSTGRES is set. Exits with 1 if an answer differs.
 """
 
 import argparse
+import math
 import operator
 import os
 import sys
@@ -24,7 +25,7 @@ import joblib
 import numpy as np
 import psutil
 
-from benchmarks.search import Bench, Run
+from benchmarks.search import Bench, Run, typical
 from benchmarks.search_workloads import FOREST, RAW, Synthetic, Workload, shrunk
 from service.jobs.pools.dask.pool import DaskPool
 from service.store import cells, queue
@@ -62,8 +63,7 @@ def warm_runs(
     medians = []
     for workload in workloads:
         run(shrunk(workload))
-        runs = sorted((run(workload) for _ in range(times)), key=lambda each: each.seconds)
-        medians.append(runs[times // 2])
+        medians.append(typical(partial(run, workload), times, enough=math.inf))
     return medians
 
 

@@ -85,10 +85,10 @@ def measure(action: Callable, processes: set[psutil.Process]) -> tuple[float, fl
     return seconds, max(samples) / MB, result
 
 
-def typical(run: Callable[[], Run], repeats: int) -> Run:
+def typical(run: Callable[[], Run], repeats: int, enough: float = LONG_SECONDS) -> Run:
     """The median time and the highest memory of several runs, or one long run."""
     runs = [run()]
-    while len(runs) < repeats and sum(each.seconds for each in runs) < LONG_SECONDS:
+    while len(runs) < repeats and sum(each.seconds for each in runs) < enough:
         runs.append(run())
     return Run(median(r.seconds for r in runs), max(r.megabytes for r in runs), runs[-1].scores)
 

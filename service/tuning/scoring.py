@@ -1,6 +1,5 @@
 """Scorers by name, and which of them suit a task, its classes and an estimator."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from service.errors import Invalid, did_you_mean
 from service.schemas.common import Label, Task
+from service.tuning.judge import takes_weights
 
 _REGRESSION = (
     "r2",
@@ -62,7 +62,7 @@ def make_scorers(
             raise Invalid(reason, field)
     scorers = {name: _scorer(name, list(classes or ()), positive_label) for name in names}
     for name, scorer in scorers.items():
-        if weighted and "sample_weight" not in inspect.signature(scorer._score_func).parameters:
+        if weighted and not takes_weights(scorer):
             raise Invalid(f"{name} cannot weight rows. Use another, or no sample_weight.", field)
     if estimator is not None and (reason := missing_response(scorers, estimator)):
         raise Invalid(reason, field)

@@ -5,6 +5,7 @@ from secrets import token_hex
 import pytest
 
 from service import errors
+from service.api import problems
 from service.client import Client
 from service.schemas.common import ERRORS
 from tests.client.proxy import Proxy
@@ -108,7 +109,9 @@ def test_waiting_outlasts_a_crash_of_the_server(tmp_path):
             assert waiting.result().status == "succeeded"
 
 
-def test_each_error_has_a_status():
+def test_each_status_raises_the_error_that_the_server_had():
+    for status, kind in ERRORS.items():
+        assert problems.describe(kind("Why.")).status == status
     defined = {
         kind for kind in errors.FoldwiseError.__subclasses__() if kind.__module__ == errors.__name__
     }

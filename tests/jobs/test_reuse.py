@@ -4,6 +4,7 @@ from sklearn.datasets import load_wine
 
 from service.jobs import ledger
 from service.schemas.spec import JobSpec
+from service.serving.packing import library_versions
 from service.settings import Settings
 from service.tables.samples import sample
 from service.tuning.prepare import prepare
@@ -88,6 +89,6 @@ def test_another_library_version_is_another_context(monkeypatch):
     problem = prepare(JobSpec(**IRIS), sample("iris"), Settings())
     before = ledger.context_key(problem, "iris")
     assert ledger.context_key(prepare(problem.spec, sample("iris"), Settings()), "iris") == before
-    upgraded = ledger.library_versions() | {"scikit-learn": "9.9"}
+    upgraded = library_versions() | {"scikit-learn": "9.9"}
     monkeypatch.setattr(ledger, "library_versions", lambda: upgraded)
     assert ledger.context_key(problem, "iris") != before
