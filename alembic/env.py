@@ -1,9 +1,9 @@
-"""Runs migrations on the connection that `service.store.migrate` hands over."""
+"""Runs migrations on the connection that `foldwise.store.migrate` hands over."""
 
 from alembic import context
 from sqlmodel import SQLModel
 
-import service.store.tables  # noqa: F401  (fills the metadata)
+import foldwise.store.tables  # noqa: F401  (fills the metadata)
 
 context.configure(
     connection=context.config.attributes["connection"],

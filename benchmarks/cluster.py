@@ -27,10 +27,10 @@ import psutil
 
 from benchmarks.search import Bench, Run, typical
 from benchmarks.search_workloads import FOREST, RAW, Synthetic, Workload, shrunk
-from service.jobs.pools.dask.pool import DaskPool
-from service.store import cells, queue
-from service.store.migrate import open_database
-from service.tuning.work import Cell
+from foldwise.engine.search_data import Cell
+from foldwise.store import cells, queue
+from foldwise.store.migrate import open_database
+from foldwise.workers.dask.pool import DaskPool
 from tests.cluster.dask_cluster import Cluster
 from tests.databases import VARIABLE, new_postgres_database
 from tests.server import Server, eventually, ok

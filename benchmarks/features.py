@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from service.client import Client
-from service.schemas.jobs import Job
-from service.store import jobs
-from service.store.migrate import open_database
-from service.store.tables import new_id
+from foldwise.client import Client
+from foldwise.schemas.jobs import Job
+from foldwise.store import jobs
+from foldwise.store.migrate import open_database
+from foldwise.store.tables import new_id
 from tests.server import COMMAND, Server, environment, ok
 
 SIZES = {"usual": (20_000, 1_000), "tenfold": (200_000, 10_000)}  # rows; candidates and jobs

@@ -13,10 +13,10 @@ import time
 from collections import defaultdict
 from contextlib import closing
 
-from service.schemas.jobs import Job
-from service.store import jobs
-from service.store.database import Database
-from service.store.tables import new_id
+from foldwise.schemas.jobs import Job
+from foldwise.store import jobs
+from foldwise.store.database import Database
+from foldwise.store.tables import new_id
 from tests.server import Server
 from tests.web.browser import CHROMIUM, NO_CHROMIUM, Tab, chromium
 from tests.web.tables import fruit

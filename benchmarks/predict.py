@@ -23,7 +23,7 @@ import psutil
 from benchmarks.predict_models import Model, deploy, mixed
 from benchmarks.predict_peers import PEERS, Dialect
 from benchmarks.search import measure, resident
-from service.settings import MB
+from foldwise.settings import MB
 from tests.server import Server, eventually, ok
 
 OURS = Dialect("/models/{name}/predict")

@@ -23,13 +23,13 @@ import psutil
 
 from benchmarks.search_peers import PEERS, Search
 from benchmarks.search_workloads import WORKLOADS, Synthetic, Workload, scaling, shrunk
-from service.schemas.datasets import Dataset
-from service.schemas.spec import JobSpec
-from service.settings import MB, Settings
-from service.tables.parquet import from_parquet
-from service.tables.samples import sample
-from service.tables.table import Table
-from service.tuning.prepare import prepare
+from foldwise.problem.prepare import prepare
+from foldwise.schemas.datasets import Dataset
+from foldwise.schemas.spec import JobSpec
+from foldwise.settings import MB, Settings
+from foldwise.tables.parquet import from_parquet
+from foldwise.tables.samples import sample
+from foldwise.tables.table import Table
 from tests.server import Server, ok
 
 TOLERANCE = 1e-9

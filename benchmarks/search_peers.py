@@ -10,18 +10,22 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from threadpoolctl import threadpool_limits
 
-from service.tuning.problem import Problem
+from foldwise.problem.definition import Problem
 
 
 class Search:
     """A job in scikit-learn's terms."""
 
     def __init__(self, problem: Problem) -> None:
-        self.pipeline, self.X, self.y = problem.work.estimator, problem.work.X, problem.work.y
+        self.pipeline, self.X, self.y = (
+            problem.search_data.estimator,
+            problem.search_data.X,
+            problem.search_data.y,
+        )
         self.candidates = [problem.space.build(params) for params in problem.space.candidates()]
         self.grid = [{key: [value] for key, value in each.items()} for each in self.candidates]
         self.cv = [(split.train, split.test) for split in problem.splits]
-        [self.scorer] = problem.work.scorers.values()
+        [self.scorer] = problem.search_data.scorers.values()
 
     def run(self, kind: type, pipeline, **options) -> np.ndarray:
         search = kind(pipeline, self.grid, scoring=self.scorer, cv=self.cv, **options)

@@ -18,10 +18,10 @@ from scipy.stats import binomtest
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import HalvingGridSearchCV, RandomizedSearchCV
 
-from service.schemas.spec import JobSpec
-from service.settings import Settings
-from service.tables.samples import sample
-from service.tuning.prepare import prepare
+from foldwise.problem.prepare import prepare
+from foldwise.schemas.spec import JobSpec
+from foldwise.settings import Settings
+from foldwise.tables.samples import sample
 from tests.server import Server, ok
 
 TARGET = 2.0
@@ -95,7 +95,7 @@ def in_sklearn(request: dict) -> tuple[float, int, np.ndarray]:
     }
     options = dict(request["search"], cv=problem.cv, random_state=0, n_jobs=-1)
     kind = RandomizedSearchCV if options.pop("kind") == "random" else HalvingGridSearchCV
-    search = kind(problem.work.estimator, grid, return_train_score=False, **options)
+    search = kind(problem.search_data.estimator, grid, return_train_score=False, **options)
     started = time.perf_counter()
     search.fit(problem.train.X, problem.train.y)
     return time.perf_counter() - started, search.best_index_, search.cv_results_["mean_test_score"]

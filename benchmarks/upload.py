@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from service.settings import MB
+from foldwise.settings import MB
 from tests.server import Server, ok
 
 ROWS = 1_130_000

@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from service.tuning.catalogue.registry import ENTRIES
+from foldwise.catalogue.registry import ENTRIES
+from tests.databases import db, location, postgres_url  # noqa: F401
 from tests.server import Server
 
 

@@ -15,7 +15,7 @@ from secrets import token_hex
 import pytest
 from sqlalchemy import make_url
 
-from service.store.migrate import open_database
+from foldwise.store.migrate import open_database
 
 VARIABLE = "FOLDWISE_TEST_POSTGRES"
 

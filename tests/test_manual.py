@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from sklearn.datasets import load_iris
 
-from service.settings import Settings
+from foldwise.settings import Settings
 from tests.manual import PAGES, ROOT, blocks
 from tests.server import environment, ok
 

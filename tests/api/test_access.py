@@ -5,12 +5,12 @@ import httpx2
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from service.api.access import Access
-from service.api.app import create_api
-from service.errors import Unauthorized
-from service.settings import Settings
-from service.store import keys
-from service.store.migrate import open_database
+from foldwise.api.access import Access
+from foldwise.api.app import create_api
+from foldwise.errors import Unauthorized
+from foldwise.settings import Settings
+from foldwise.store import keys
+from foldwise.store.migrate import open_database
 from tests.server import IRIS, Server, eventually, ok, problem
 
 ADMIN = "admin-secret"

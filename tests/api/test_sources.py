@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.api import sources
-from service.errors import Invalid
+from foldwise.api import sources
+from foldwise.errors import Invalid
 
 CELL = st.sampled_from([1, None, "},{", "],[", '"}, {"', "\\"])
 VALUE = st.recursive(CELL, lambda v: st.lists(v) | st.dictionaries(st.sampled_from("ab"), v))

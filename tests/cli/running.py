@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import NamedTuple
 from unittest.mock import patch
 
-from service.cli import main
+from foldwise.cli import main
 from tests.server import COMMAND, environment
 
 KNN = ("--target", "target", "--estimator", "KNeighborsClassifier", "--cv", "3")

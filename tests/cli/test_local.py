@@ -7,10 +7,10 @@ import psutil
 import pytest
 from sklearn.datasets import load_iris
 
-from service.cli.local import local_client
-from service.settings import Settings
-from service.store import jobs
-from service.store.migrate import open_database
+from foldwise.cli.local import local_client
+from foldwise.settings import Settings
+from foldwise.store import jobs
+from foldwise.store.migrate import open_database
 from tests.cli.running import ENDLESS, KNN, call, finish, start
 from tests.server import eventually
 

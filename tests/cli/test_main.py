@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from service import __version__
-from service.cli.parser import build_parser
+from foldwise import __version__
+from foldwise.cli.parser import build_parser
 from tests.cli.running import KNN, call, finish, run, start
 from tests.server import environment
 
 HEAVY = {"sklearn", "scipy", "pandas", "numpy", "pyarrow", "joblib", "fastapi", "sqlalchemy"}
 PROBE = """
 import atexit, sys
-from service.cli import main
+from foldwise.cli import main
 atexit.register(lambda: print(*{name.partition(".")[0] for name in sys.modules}))
 sys.exit(main())
 """
@@ -59,7 +59,7 @@ def test_every_command_has_code_help_and_documentation():
     manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
     for parser in list(parsers(build_parser()))[1:]:
         module, _, function = parser.get_default("run").partition(".")
-        assert callable(getattr(import_module(f"service.cli.commands.{module}"), function))
+        assert callable(getattr(import_module(f"foldwise.cli.commands.{module}"), function))
         assert parser.prog.removeprefix("foldwise ") in manual
         for flag in set(re.findall(r"--[a-z-]+", parser.format_help())):
             assert flag in manual

@@ -6,7 +6,6 @@ from functools import partial
 import pytest
 
 from tests.cli.running import KNN, call, finish, run, start
-from tests.databases import postgres_url  # noqa: F401
 from tests.server import Server, eventually
 
 
@@ -63,7 +62,7 @@ def test_copy_db_copies_into_an_empty_database_only(live, tmp_path):
     assert "not empty" in call("copy-db", target, db=live.settings["db"]).error(1)
 
 
-def test_a_database_goes_to_postgres_and_comes_back(live, tmp_path, postgres_url):  # noqa: F811
+def test_a_database_goes_to_postgres_and_comes_back(live, tmp_path, postgres_url):
     model, saved = live.tune()["model_id"], tmp_path / "saved.db"
     assert "not in this release's format" in call("backup", saved, db=postgres_url).error(1)
 

@@ -3,11 +3,11 @@ import random
 
 import pytest
 
-from service.cli import values
-from service.cli.commands.tune import job_fields
-from service.cli.parser import READ_OPTIONS, build_parser
-from service.errors import Invalid
-from service.schemas.datasets import ReadOptions
+from foldwise.cli import values
+from foldwise.cli.commands.tune import job_fields
+from foldwise.cli.parser import READ_OPTIONS, build_parser
+from foldwise.errors import Invalid
+from foldwise.schemas.datasets import ReadOptions
 
 
 def fields(*flags):

@@ -11,8 +11,8 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
-from service import errors
-from service.client import Client, JobFailed
+from foldwise import errors
+from foldwise.client import Client, JobFailed
 from tests.cli.running import interruptible
 from tests.server import eventually
 

@@ -4,10 +4,10 @@ from secrets import token_hex
 
 import pytest
 
-from service import errors
-from service.api import problems
-from service.client import Client
-from service.schemas.common import ERRORS
+from foldwise import errors
+from foldwise.api import problems
+from foldwise.client import Client
+from foldwise.schemas.common import ERRORS
 from tests.client.proxy import Proxy
 from tests.server import Server, eventually
 
@@ -63,7 +63,7 @@ def test_a_refusal_is_not_repeated_and_carries_the_servers_words(server, proxy, 
 
 
 def test_a_long_outage_is_mentioned_once(proxy, client, caplog, monkeypatch):
-    monkeypatch.setattr("service.client.connection._LONGEST_PAUSE", 0.01)
+    monkeypatch.setattr("foldwise.client.connection._LONGEST_PAUSE", 0.01)
     proxy.faults = {"GET": [503] * 9}
     assert client.dataset("iris").rows == 150
     assert caplog.text.count("Trying again for up to") == 1

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from service.errors import Unavailable
-from service.jobs.pools.opening import open_pool
-from service.settings import Settings
+from foldwise.errors import Unavailable
+from foldwise.settings import Settings
+from foldwise.workers.opening import open_pool
 from tests.cluster.dask_cluster import Cluster
 from tests.jobs.slow import FOREVER, LONG, PATIENT, answer, wait_for_cells
 from tests.server import Server, eventually, ok, problem
@@ -119,7 +119,7 @@ def other_version(folder):
 
 
 def no_foldwise(folder):
-    (folder / "service.py").write_text("raise ModuleNotFoundError('No module named service')")
+    (folder / "foldwise.py").write_text("raise ModuleNotFoundError('No module named foldwise')")
     return "cannot load Foldwise"
 
 

@@ -1,4 +1,4 @@
-"""The promises of `Pool` and `Share`, on a scheduler with two workers."""
+"""The promises of `Pool` and `PoolSession`, on a scheduler with two workers."""
 
 import os
 import signal
@@ -9,10 +9,10 @@ from contextlib import closing
 import psutil
 import pytest
 
-from service.errors import Invalid, Unavailable
-from service.jobs.pools import Stopped, TimedOut, WorkerDied
-from service.jobs.pools.dask import wire
-from service.jobs.pools.dask.pool import DaskPool
+from foldwise.errors import Invalid, Unavailable
+from foldwise.workers import Stopped, TimedOut, WorkerDied
+from foldwise.workers.dask import wire
+from foldwise.workers.dask.pool import DaskPool
 from tests.cluster import calls
 from tests.cluster.dask_cluster import ROOT, Cluster, alive
 from tests.server import eventually
@@ -98,7 +98,7 @@ def test_a_worker_fetches_a_value_once_and_forgets_it_afterwards(pool, client):
         )
 
     def held(dask_worker):
-        from service.jobs.pools.dask import host
+        from foldwise.workers.dask import host
 
         return len(host._host_of(dask_worker)._shares)
 
@@ -165,7 +165,7 @@ def test_dask_runs_a_call_again_when_its_worker_is_killed(pool, tmp_path):
 def test_a_dead_servers_fits_are_stopped_and_its_value_is_freed(pool, cluster, client, tmp_path):
     program = f"""
 import time
-from service.jobs.pools.dask.pool import DaskPool
+from foldwise.workers.dask.pool import DaskPool
 from tests.cluster import calls
 pool = DaskPool({cluster.address!r})
 while pool.trouble:
@@ -198,7 +198,7 @@ def test_a_call_that_outlives_each_of_its_dask_workers_is_given_up(pool, client,
 
 def test_each_call_checks_its_workers_versions(pool, monkeypatch):
     share, ours = pool.share(1), wire.versions()
-    monkeypatch.setattr("service.jobs.pools.dask.wire.versions", lambda: ours | {"numpy": "1.0"})
+    monkeypatch.setattr("foldwise.workers.dask.wire.versions", lambda: ours | {"numpy": "1.0"})
     error = share.submit(calls.add, 1).exception(WAIT)
     assert type(error) is Unavailable
     assert f"numpy is {ours['numpy']} there and 1.0 on the server" in error.detail

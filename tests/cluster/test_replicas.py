@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from service.store import keys
-from service.store.copy import copy
-from service.store.migrate import open_database
+from foldwise.store import keys
+from foldwise.store.copy import copy
+from foldwise.store.migrate import open_database
 from tests.databases import PrivatePostgres
 from tests.jobs.slow import ENDLESS, PATIENT, answer, busy_workers, wait_for_cells
 from tests.server import IRIS, Server, eventually, ok, problem

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from alembic.script import ScriptDirectory
 
-from service.store.migrate import alembic_config
+from foldwise.store.migrate import alembic_config
 from tests.jobs.slow import PATIENT, wait_for_cells
 from tests.server import COMMAND, Server, environment, ok
 

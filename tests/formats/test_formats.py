@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from alembic.script import ScriptDirectory
 
-from service.store.migrate import alembic_config
+from foldwise.store.migrate import alembic_config
 from tests.server import Server, ok, problem
 
 HERE = Path(__file__).parent

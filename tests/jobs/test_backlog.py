@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from service.jobs.backlog import Backlog, Lane, Unit
+from foldwise.jobs.backlog import Backlog, Lane, Unit
 
 
 def grid(splits, candidates):

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 
-from service.jobs import ledger
-from service.schemas.spec import JobSpec
-from service.serving.packing import library_versions
-from service.settings import Settings
-from service.tables.samples import sample
-from service.tuning.prepare import prepare
+from foldwise.jobs import result_cache
+from foldwise.problem.prepare import prepare
+from foldwise.schemas.spec import JobSpec
+from foldwise.serving.packing import library_versions
+from foldwise.settings import Settings
+from foldwise.tables.samples import sample
 from tests.jobs.slow import answer
 from tests.server import IRIS
 
@@ -87,8 +87,11 @@ def test_changing_one_value_of_the_data_reuses_nothing(server, base, frame):
 
 def test_another_library_version_is_another_context(monkeypatch):
     problem = prepare(JobSpec(**IRIS), sample("iris"), Settings())
-    before = ledger.context_key(problem, "iris")
-    assert ledger.context_key(prepare(problem.spec, sample("iris"), Settings()), "iris") == before
+    before = result_cache.context_key(problem, "iris")
+    assert (
+        result_cache.context_key(prepare(problem.spec, sample("iris"), Settings()), "iris")
+        == before
+    )
     upgraded = library_versions() | {"scikit-learn": "9.9"}
-    monkeypatch.setattr(ledger, "library_versions", lambda: upgraded)
-    assert ledger.context_key(problem, "iris") != before
+    monkeypatch.setattr(result_cache, "library_versions", lambda: upgraded)
+    assert result_cache.context_key(problem, "iris") != before

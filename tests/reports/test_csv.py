@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from service.reports.csv import frame_csv, results_csv
-from tests.tuning.finished import job_of, made_up, trials_of
-from tests.tuning.tables import problem_of, stock_search
+from foldwise.reports.csv import frame_csv, results_csv
+from tests.finished import job_of, made_up, trials_of
+from tests.made_tables import problem_of, stock_search
 
 
 def rows_of(data):

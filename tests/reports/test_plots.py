@@ -7,13 +7,13 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from service.errors import NotFound
-from service.reports import plots
-from service.tuning.trust.factors import is_logarithmic
-from service.tuning.trust.importance import column_importance
-from service.tuning.trust.predictions import split_predictions
-from tests.tuning.finished import finish, job_of, made_up
-from tests.tuning.tables import numeric_table, problem_of, table_of
+from foldwise.diagnostics.factors import is_logarithmic
+from foldwise.diagnostics.importance import column_importance
+from foldwise.diagnostics.predictions import split_predictions
+from foldwise.errors import NotFound
+from foldwise.reports import plots
+from tests.finished import finish, job_of, made_up
+from tests.made_tables import numeric_table, problem_of, table_of
 
 LABELS = ("$5 to $10 \\x", "好瓜", "_a<b>&\x01")
 OF_ANY_SEARCH = {"split_scores", "history", "fit_time", "parameter_importance"}
@@ -120,5 +120,7 @@ def test_which_grids_are_logarithmic(values, expected):
 
 
 def test_slow_libraries_wait_until_they_are_needed():
-    code = "import sys, service.reports.plots; assert not {'matplotlib', 'optuna'} & {*sys.modules}"
+    code = (
+        "import sys, foldwise.reports.plots; assert not {'matplotlib', 'optuna'} & {*sys.modules}"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)

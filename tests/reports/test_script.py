@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from service.reports.script import script
-from service.reports.source import Source
-from service.schemas.datasets import Dataset
-from service.tables.parquet import to_parquet
-from service.tables.samples import sample
-from service.tuning.catalogue.build import Builder
-from service.tuning.catalogue.registry import ENTRIES
-from service.tuning.refit import refit
-from service.tuning.strategies import nested_scores
-from tests.tuning.finished import evaluate, finish
-from tests.tuning.tables import messy_table, numeric_table, problem_of, table_of
+from foldwise.catalogue.build import Builder
+from foldwise.catalogue.registry import ENTRIES
+from foldwise.reports.script import script
+from foldwise.reports.source import PythonSource
+from foldwise.schemas.datasets import Dataset
+from foldwise.search.refit import refit
+from foldwise.search.strategies import nested_scores
+from foldwise.tables.parquet import to_parquet
+from foldwise.tables.samples import sample
+from tests.finished import evaluate, finish
+from tests.made_tables import messy_table, numeric_table, problem_of, table_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RNG = np.random.default_rng(0)
@@ -174,7 +174,7 @@ def test_it_runs_by_itself_and_imports_only_public_names(tmp_path, monkeypatch):
     done = subprocess.run([sys.executable, path], cwd=tmp_path, capture_output=True, text=True)
     assert f"best_score: {job.best_score}\n" in done.stdout, done.stderr
     text = (tmp_path / "job.py").read_text()
-    assert "service" not in text and "._" not in text and len(text.splitlines()) < 60
+    assert "foldwise" not in text and "._" not in text and len(text.splitlines()) < 60
 
 
 def test_users_text_stays_inside_literals(tmp_path, monkeypatch):
@@ -197,7 +197,7 @@ def test_the_source_of_every_catalogue_estimator_rebuilds_it():
         members = [{"name": "m", "estimator": f"Dummy{entry.kind.title()}"}]
         params = {"estimators": members} if name.startswith(("Voting", "Stacking")) else {}
         built = Builder(task, 7, ["a", "b"], "a").estimator(name, params, entry.kind, "params")
-        source, names = Source(), {}
+        source, names = PythonSource(), {}
         statement = source.assign("rebuilt", built)
         exec(f"{source.imports()}\n{statement}", names)
         assert "._" not in source.imports()

@@ -5,7 +5,7 @@ from functools import cache
 
 import joblib
 
-from service.tables.rows import to_rows
+from foldwise.tables.rows import to_rows
 from tests.server import ok
 from tests.serving.fitting import TARGETS, customers
 

@@ -6,15 +6,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from service.schemas.datasets import ReadOptions
-from service.schemas.spec import JobSpec
-from service.serving.predictor import Predictor
-from service.serving.probes import Probes
-from service.settings import Settings
-from service.tables.read import read_table
-from service.tables.rows import RowReader, to_frame
-from service.tuning.prepare import prepare
-from service.tuning.refit import fit_on_training_rows
+from foldwise.problem.prepare import prepare
+from foldwise.schemas.datasets import ReadOptions
+from foldwise.schemas.spec import JobSpec
+from foldwise.search.refit import fit_on_training_rows
+from foldwise.serving.predictor import Predictor
+from foldwise.serving.probes import Probes
+from foldwise.settings import Settings
+from foldwise.tables.read import read_table
+from foldwise.tables.rows import RowReader, to_frame
 
 TARGETS = ["churn", "tier", "spend"]
 WORDS = ["late", "parcel", "thanks", "refund", "broken", "quick", "again", "never"]

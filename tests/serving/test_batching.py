@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from service.errors import Invalid
-from service.serving.batching import Batcher
-from service.tables.rows import to_rows
+from foldwise.errors import Invalid
+from foldwise.serving.batching import Batcher
+from foldwise.tables.rows import to_rows
 from tests.serving.fitting import Fitted, customers, table_of
 
 ROWS = to_rows(customers(12, seed=1))

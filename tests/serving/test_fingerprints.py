@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from service.serving.fingerprints import TrainingRows, fingerprints, to_bytes
+from foldwise.serving.fingerprints import TrainingRows, fingerprints, to_bytes
 from tests.serving.fitting import table_of, tickets
 
 

@@ -3,9 +3,9 @@ import json
 
 import joblib
 
-from service.serving.packing import PIPELINE_FILE, pack
-from service.serving.probes import ANSWERS_FILE, ROWS_FILE, Probes
-from service.tables.rows import to_rows
+from foldwise.serving.packing import PIPELINE_FILE, pack
+from foldwise.serving.probes import ANSWERS_FILE, ROWS_FILE, Probes
+from foldwise.tables.rows import to_rows
 from tests.serving.fitting import Fitted, table_of, tickets
 
 

@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.errors import Invalid
-from service.serving import predictor
-from service.serving.direct import Answers, Doubt
-from service.serving.inputs import part
-from service.tables.rows import to_frame, to_rows
-from service.tuning import preprocessing
-from service.tuning.catalogue.registry import ENTRIES
+from foldwise.catalogue.registry import ENTRIES
+from foldwise.columns import preprocessing
+from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.errors import Invalid
+from foldwise.serving import predictor
+from foldwise.serving.direct import Answers
+from foldwise.serving.inputs import part
+from foldwise.tables.rows import to_frame, to_rows
 from tests.serving.fitting import WORDS, Fitted, customers, table_of, tickets
 
 pytestmark = pytest.mark.filterwarnings(
@@ -160,7 +161,7 @@ def test_a_row_on_a_linear_boundary_is_left_to_the_estimator():
     fitted = Fitted(data, "tier", "LogisticRegression", preprocessing="none")
     model = fitted.pipeline[-1]
     row = [-model.intercept_[0] / model.coef_[0, 0], 0, 0, 0]
-    with pytest.raises(Doubt):
+    with pytest.raises(FastPathUnavailable):
         fitted.predictor.at_once(fitted.read([row]), False)
     fitted.assert_agrees([row])
 

@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.errors import Invalid
-from service.schemas.datasets import Column
-from service.serving.reading import Reader
-from service.tables.rows import RowReader
+from foldwise.errors import Invalid
+from foldwise.schemas.datasets import Column
+from foldwise.serving.reading import Reader
+from foldwise.tables.rows import RowReader
 
 FACTS = {"missing": 0, "distinct": 2}
 COLUMNS = [

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from sqlalchemy import select
 from sqlmodel import SQLModel
 
-from service.schemas.datasets import Column, Dataset, ReadAs
-from service.schemas.jobs import Job, Progress, RowCounts
-from service.schemas.models import Model
-from service.schemas.spec import JobSpec
-from service.store import aliases, cells, datasets, jobs, keys, models, queue
-from service.store.cells import StoredRound
-from service.store.tables import new_id, now
-from service.tuning.work import Cell
+from foldwise.engine.search_data import Cell
+from foldwise.schemas.datasets import Column, Dataset, ReadAs
+from foldwise.schemas.jobs import Job, Progress, RowCounts
+from foldwise.schemas.models import Model
+from foldwise.schemas.spec import JobSpec
+from foldwise.store import aliases, cells, datasets, jobs, keys, models, queue
+from foldwise.store.cells import StoredRound
+from foldwise.store.tables import new_id, now
 
 COLUMN = Column(name="größe 尺寸", type="number", missing=0, distinct=3)
 SPEC = JobSpec(

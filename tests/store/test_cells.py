@@ -3,9 +3,9 @@ import random
 
 import numpy as np
 
-from service.store import cells, queue
-from service.store.cells import StoredRound
-from service.tuning.work import Cell
+from foldwise.engine.search_data import Cell
+from foldwise.store import cells, queue
+from foldwise.store.cells import StoredRound
 from tests.store.records import ROUND, claimed
 
 

@@ -7,11 +7,11 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
-from service.errors import Conflict, Invalid, Unavailable
-from service.store import datasets, keys, models, queue, revision
-from service.store.copy import backup, copy
-from service.store.files import CHUNK_BYTES
-from service.store.migrate import open_database
+from foldwise.errors import Conflict, Invalid, Unavailable
+from foldwise.store import datasets, keys, models, queue, revision
+from foldwise.store.copy import backup, copy
+from foldwise.store.files import CHUNK_BYTES
+from foldwise.store.migrate import open_database
 from tests.store.records import add_dataset, add_job, contents, fill
 
 

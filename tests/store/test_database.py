@@ -8,10 +8,10 @@ from secrets import token_hex
 import pytest
 from sqlalchemy import make_url, select, text
 
-from service.errors import Invalid, Unavailable
-from service.store import datasets, files, jobs, keys, queue, revision
-from service.store.database import Database
-from service.store.migrate import open_database
+from foldwise.errors import Invalid, Unavailable
+from foldwise.store import datasets, files, jobs, keys, queue, revision
+from foldwise.store.database import Database
+from foldwise.store.migrate import open_database
 from tests.databases import administer, free_port, new_postgres_database
 from tests.store.records import add_dataset, add_job, claimed, contents, succeed, together
 

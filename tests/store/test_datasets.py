@@ -2,8 +2,8 @@ from contextlib import suppress
 
 import pytest
 
-from service.errors import Conflict, NotFound
-from service.store import datasets, jobs
+from foldwise.errors import Conflict, NotFound
+from foldwise.store import datasets, jobs
 from tests.store.records import add_dataset, add_job, contents, together
 
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from service.store import files
-from service.store.files import CHUNK_BYTES
+from foldwise.store import files
+from foldwise.store.files import CHUNK_BYTES
 from tests.store.records import contents
 
 

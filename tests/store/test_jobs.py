@@ -2,8 +2,8 @@ from contextlib import suppress
 
 import pytest
 
-from service.errors import Busy, Conflict, NotFound
-from service.store import cells, datasets, jobs, models, queue
+from foldwise.errors import Busy, Conflict, NotFound
+from foldwise.store import cells, datasets, jobs, models, queue
 from tests.store.records import add_dataset, add_job, claimed, contents, succeed, together
 
 

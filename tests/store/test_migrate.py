@@ -6,9 +6,9 @@ from alembic.migration import MigrationContext
 from sqlalchemy import inspect, text
 from sqlmodel import SQLModel
 
-from service.errors import Unavailable
-from service.store.database import Database
-from service.store.migrate import open_database
+from foldwise.errors import Unavailable
+from foldwise.store.database import Database
+from foldwise.store.migrate import open_database
 from tests.store.records import contents, fill, together
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from service.errors import Conflict, NotFound
-from service.store import aliases, keys, models, revision
+from foldwise.errors import Conflict, NotFound
+from foldwise.store import aliases, keys, models, revision
 from tests.store.records import claimed, contents, succeed, together
 
 

@@ -5,12 +5,12 @@ from contextlib import closing, suppress
 import pytest
 from sqlalchemy import select
 
-from service.errors import Conflict
-from service.store import cells, jobs, queue
-from service.store.database import Database
-from service.store.migrate import open_database
-from service.store.tables import JobRow
-from service.tuning.work import Cell
+from foldwise.engine.search_data import Cell
+from foldwise.errors import Conflict
+from foldwise.store import cells, jobs, queue
+from foldwise.store.database import Database
+from foldwise.store.migrate import open_database
+from foldwise.store.tables import JobRow
 from tests.store.records import add_job, claimed, contents, succeed, together
 
 

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from service.schemas.datasets import ReadOptions
-from service.settings import Settings
-from service.tables.read import read_batches, read_table
+from foldwise.schemas.datasets import ReadOptions
+from foldwise.settings import Settings
+from foldwise.tables.read import read_batches, read_table
 
 
 @pytest.fixture

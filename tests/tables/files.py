@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 import pyarrow.parquet as pq
 
-from service.tables.rows import to_rows
+from foldwise.tables.rows import to_rows
 
 NAMES = ["id", "city", "amount", "signup", "active", "note"]
 ROWS = [

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from service.errors import Invalid
+from foldwise.errors import Invalid
 from tests.tables.files import codes, text, values
 
 

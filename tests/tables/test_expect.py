@@ -6,13 +6,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from service.errors import Invalid
-from service.schemas.datasets import Column, ReadOptions
-from service.settings import Settings
-from service.tables.conform import conform
-from service.tables.names import find_column
-from service.tables.read import read_batches
-from service.tables.rows import to_rows
+from foldwise.errors import Invalid
+from foldwise.schemas.datasets import Column, ReadOptions
+from foldwise.settings import Settings
+from foldwise.tables.conform import conform
+from foldwise.tables.names import find_column
+from foldwise.tables.read import read_batches
+from foldwise.tables.rows import to_rows
 from tests.tables.files import (
     assert_same,
     clean_frame,

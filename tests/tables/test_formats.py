@@ -12,10 +12,10 @@ import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 
-from service.errors import Invalid, TooLarge
-from service.schemas.datasets import ReadOptions
-from service.tables.parquet import from_parquet, to_parquet
-from service.tables.rows import to_rows
+from foldwise.errors import Invalid, TooLarge
+from foldwise.schemas.datasets import ReadOptions
+from foldwise.tables.parquet import from_parquet, to_parquet
+from foldwise.tables.rows import to_rows
 from tests.tables.files import (
     NAMES,
     ROWS,

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from service.errors import Invalid
+from foldwise.errors import Invalid
 from tests.tables.files import codes, column_of, types, values
 
 MEASURES = [f"{n}.5" for n in range(30)]

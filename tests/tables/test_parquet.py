@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from service.errors import NotFound
-from service.tables.parquet import from_parquet, parquet_batches, parquet_slice, to_parquet
-from service.tables.samples import SAMPLES, sample
+from foldwise.errors import NotFound
+from foldwise.tables.parquet import from_parquet, parquet_batches, parquet_slice, to_parquet
+from foldwise.tables.samples import SAMPLES, sample
 from tests.tables.files import assert_same, clean_frame
 
 LONG = pd.DataFrame({"n": range(150_000)})

@@ -6,9 +6,9 @@ from datetime import datetime
 
 import pytest
 
-from service.errors import Invalid
-from service.schemas.datasets import Column
-from service.tables.rows import RowReader, to_frame, to_rows
+from foldwise.errors import Invalid
+from foldwise.schemas.datasets import Column
+from foldwise.tables.rows import RowReader, to_frame, to_rows
 from tests.tables.files import assert_same, clean_frame, text
 
 

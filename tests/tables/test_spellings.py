@@ -9,7 +9,7 @@ import unicodedata
 import pyarrow as pa
 import pytest
 
-from service.tables.rows import to_rows
+from foldwise.tables.rows import to_rows
 from tests.tables.files import (
     NAMES,
     ROWS,

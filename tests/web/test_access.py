@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from service.store import keys
-from service.store.database import Database
+from foldwise.store import keys
+from foldwise.store.database import Database
 from tests.server import eventually
 from tests.web.tables import ENDLESS
 

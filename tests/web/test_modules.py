@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from service.tuning.trust.wording import sign
+from foldwise.diagnostics.formatting import sign
 from tests.web.browser import Tab
 
 

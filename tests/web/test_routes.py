@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from service import web
+from foldwise import web
 from tests.server import ok, problem
 
 STATIC = Path(web.__file__).with_name("static")

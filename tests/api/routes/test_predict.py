@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from service.store import keys
-from service.store.database import Database
+from foldwise.store import keys
+from foldwise.store.database import Database
 from tests.server import Server, eventually, ok, problem
 from tests.serving.deployed import FEATURES, NEW, ROWS, Deployed, codes, deployed
 

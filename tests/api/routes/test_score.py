@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from service.tables.rows import to_rows
-from service.tuning.scoring import make_scorers, metric_names
+from foldwise.catalogue.scorers import make_scorers, metric_names
+from foldwise.tables.rows import to_rows
 from tests.server import ok, problem
 from tests.serving.deployed import FEATURES, NEW, Deployed, codes, deployed
 from tests.serving.fitting import customers

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
-from service.serving.direct import derive
+from foldwise.serving.direct import derive
 
 WALK = """
 import numpy as np
-from service.serving.direct.walker import NODE, _walk, add_leaves
+from foldwise.serving.direct.walker import NODE, _walk, add_leaves
 nodes = np.array([(0.5, 1, 1), (np.inf, 1, 0), (np.inf, 2, 0)], NODE)
 sums = np.zeros((3, 1))
 add_leaves(np.array([[0.5], [0.6], [np.nan]]), nodes, 1, np.array([[0.0], [1], [2]]), sums)

@@ -1,5 +1,0 @@
-"""The Python client. It needs none of the server's libraries to be imported."""
-
-from service.client.client import Client, JobFailed
-
-__all__ = ["Client", "JobFailed"]

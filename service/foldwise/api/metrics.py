@@ -1,0 +1,46 @@
+"""Prometheus metrics."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from foldwise.store import jobs
+from foldwise.store.database import Database
+from foldwise.workers import Pool
+
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 300)
+
+
+class Metrics(Collector):
+    """Requests and predictions are counted as they happen; the rest is read when scraped."""
+
+    def __init__(self, db: Database, pool: Pool) -> None:
+        self._db = db
+        self._pool = pool
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+        self.predicted_rows = Counter(
+            "foldwise_predictions", "Rows predicted.", registry=self.registry
+        )
+        seconds = Histogram(
+            "foldwise_request_seconds",
+            "Time to answer a request.",
+            ["method", "route", "status"],
+            buckets=_BUCKETS,
+            registry=self.registry,
+        )
+        self.request_seconds = cache(seconds.labels)
+
+    def collect(self) -> Iterator[Metric]:
+        unfinished = GaugeMetricFamily("foldwise_jobs", "Jobs in the queue.", labels=["status"])
+        for status, count in jobs.count_unfinished(self._db).items():
+            unfinished.add_metric([status], count)
+        yield unfinished
+        pool = self._pool
+        yield GaugeMetricFamily("foldwise_workers", "Workers in the pool.", pool.size)
+        yield GaugeMetricFamily("foldwise_workers_busy", "Workers in a call.", pool.busy)
+        yield CounterMetricFamily("foldwise_worker_deaths", "Workers lost in a call.", pool.deaths)

@@ -1,0 +1,87 @@
+"""Tables to tune on."""
+
+from typing import Annotated, Any
+
+from fastapi import Path, Query, Request, Response
+from pydantic import Field
+
+from foldwise.api import bodies
+from foldwise.api.routing import IdempotencyKey, Limit, Offset, also, attachment, make_router
+from foldwise.api.services import Wired
+from foldwise.schemas.common import Page
+from foldwise.schemas.datasets import Dataset, ReadOptions
+from foldwise.tables.parquet import parquet_slice
+from foldwise.tables.rows import to_rows
+
+router = make_router("datasets", "/datasets")
+
+DatasetId = Annotated[str, Path(openapi_examples={"sample": {"value": "iris"}})]
+
+_PARQUET = "application/vnd.apache.parquet"
+_EXAMPLE = "size,colour,ripe\n3.1,red,yes\n2.4,green,no\n3.3,red,yes\n2.2,green,no\n"
+_BODY = {"text/csv": {"schema": {"type": "string"}, "example": _EXAMPLE}, **bodies.FILE_BODY}
+
+
+class UploadOptions(ReadOptions):
+    """How to read a file, and what to call it."""
+
+    name: str | None = Field(None, max_length=255, description="By default, the file's name.")
+
+
+@router.post(
+    "",
+    summary="Upload a table",
+    status_code=201,
+    openapi_extra={"requestBody": {"required": True, "content": _BODY}},
+)
+async def upload_dataset(
+    services: Wired,
+    request: Request,
+    response: Response,
+    options: Annotated[UploadOptions, Query()],
+    idempotency_key: IdempotencyKey = None,
+) -> Dataset:
+    """CSV or other delimited text, xlsx, Parquet, JSON records or JSON Lines; text may be gzipped.
+
+    Send it as the form field `file`, or as the whole body. `read_as` shows how it was read.
+    """
+    async with bodies.uploaded(request, services.settings) as upload:
+        name = options.name or (upload.filename or "upload")[:255]
+        add = services.datasets.add
+        dataset = await services.reading(add, upload.path, name, options, idempotency_key)
+    response.headers["Location"] = f"/datasets/{dataset.id}"
+    return dataset
+
+
+@router.get("", summary="List the uploads, newest first, and the built-in samples")
+def list_datasets(services: Wired, limit: Limit = 100, offset: Offset = 0) -> Page[Dataset]:
+    return services.datasets.page(limit, offset)
+
+
+@router.get("/{id}", summary="See a dataset's columns and how it was read")
+def get_dataset(services: Wired, id: DatasetId) -> Dataset:
+    return services.datasets.get(id)
+
+
+@router.get("/{id}/rows", summary="Preview a dataset's rows")
+def list_rows(
+    services: Wired, id: DatasetId, limit: Limit = 100, offset: Offset = 0
+) -> Page[dict[str, Any]]:
+    total = services.datasets.get(id).rows
+    frame = parquet_slice(services.datasets.parquet(id), offset, limit)
+    return Page(items=to_rows(frame), total=total)
+
+
+@router.get(
+    "/{id}/download",
+    summary="Download the typed table as Parquet",
+    response_class=Response,
+    responses=also(_PARQUET),
+)
+def download_dataset(services: Wired, id: DatasetId) -> Response:
+    return attachment(services.datasets.parquet(id), _PARQUET, f"{id}.parquet")
+
+
+@router.delete("/{id}", summary="Delete a dataset; its jobs and models stay", status_code=204)
+def delete_dataset(services: Wired, id: str) -> None:
+    services.datasets.delete(id)

@@ -1,0 +1,143 @@
+"""Starting, watching and ending jobs."""
+
+from collections.abc import AsyncIterable
+from typing import Annotated, Any, Literal
+
+from fastapi import Body, Depends, Query, Response
+from fastapi.sse import EventSourceResponse
+
+from foldwise.api.routing import IdempotencyKey, Limit, Offset, make_router
+from foldwise.api.services import Services, Wired
+from foldwise.schemas.common import Page
+from foldwise.schemas.jobs import Job, JobCheck, JobOrder, RefitRequest, Status
+from foldwise.schemas.spec import JobSpec
+from foldwise.store import jobs
+
+router = make_router("jobs", "/jobs")
+
+_EXAMPLES: dict[str, Any] = {
+    "grid": {
+        "summary": "Tune k on iris",
+        "value": {
+            "dataset": "iris",
+            "target": "target",
+            "estimator": "KNeighborsClassifier",
+            "param_grid": {"n_neighbors": [1, 3, 5]},
+            "cv": 3,
+        },
+    },
+    "steps": {
+        "summary": "A tuned PCA step, and two metrics",
+        "value": {
+            "dataset": "breast_cancer",
+            "target": "target",
+            "estimator": "LogisticRegression",
+            "steps": [{"name": "pca", "estimator": "PCA"}],
+            "param_grid": {"pca__n_components": [2, 5, 10], "C": {"logspace": [-2, 2, 5]}},
+            "scoring": ["roc_auc", "accuracy"],
+        },
+    },
+    "regression": {
+        "summary": "Regression with the suggested grid",
+        "value": {
+            "dataset": "diabetes",
+            "target": "target",
+            "estimator": "Ridge",
+            "param_grid": "auto",
+        },
+    },
+}
+
+Spec = Annotated[JobSpec, Body(openapi_examples=_EXAMPLES)]
+Choice = Annotated[RefitRequest, Body(openapi_examples={"first": {"value": {"candidate": 0}}})]
+Wait = Annotated[
+    float,
+    Query(
+        ge=0,
+        le=300,
+        description="Reply when the job ends, or after this many seconds.",
+        openapi_examples={"half a minute": {"value": 30}},
+    ),
+]
+
+
+def _job(services: Wired, id: str) -> Job:
+    return services.jobs.get(id)
+
+
+FoundJob = Annotated[Job, Depends(_job)]
+
+
+@router.post("", summary="Start a tuning job", status_code=202)
+async def create_job(
+    services: Wired,
+    response: Response,
+    spec: Spec,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """A job that cannot succeed is refused with a 422 that gives the fix."""
+    job = await services.reading(services.jobs.submit, spec, idempotency_key)
+    return await _accepted(services, response, job, wait)
+
+
+@router.post("/check", summary="Check a job without starting it")
+async def check_job(services: Wired, spec: Spec) -> JobCheck:
+    return await services.reading(services.jobs.check, spec)
+
+
+@router.get("", summary="List jobs, by default newest first")
+def list_jobs(
+    services: Wired,
+    dataset: Annotated[str | None, Query(pattern=r"^\w+$")] = None,
+    status: Status | None = None,
+    sort: JobOrder = "created_at",
+    order: Annotated[
+        Literal["desc", "asc"], Query(description="With a score, `desc` is best first.")
+    ] = "desc",
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> Page[Job]:
+    return jobs.page(services.db, limit, offset, dataset, status, sort, order == "desc")
+
+
+@router.get("/{id}", summary="See a job's progress and outcome")
+async def get_job(services: Wired, job: FoundJob, wait: Wait = 0) -> Job:
+    return await services.waiting.until_ended(job, wait, services.jobs.get)
+
+
+@router.get("/{id}/events", summary="Follow a job", response_class=EventSourceResponse)
+async def follow_job(services: Wired, job: FoundJob) -> AsyncIterable[Job]:
+    """Server-sent events. Each holds the whole job, and the last is the ended job."""
+    async for state in services.waiting.states(job.id, services.jobs.get):
+        yield state
+
+
+@router.post("/{id}/cancel", summary="Stop a job, keeping its results so far")
+def cancel_job(services: Wired, id: str) -> Job:
+    return services.jobs.cancel(id)
+
+
+@router.post("/{id}/models", summary="Refit another candidate as a model", status_code=202)
+async def refit_candidate(
+    services: Wired,
+    response: Response,
+    id: str,
+    choice: Choice,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Starts a job whose grid is that one candidate. Its `model_id` is the new model."""
+    submit = services.jobs.submit_candidate
+    job = await services.reading(submit, id, choice.candidate, idempotency_key)
+    return await _accepted(services, response, job, wait)
+
+
+@router.delete("/{id}", summary="Delete an ended job; its model stays", status_code=204)
+def delete_job(services: Wired, id: str) -> None:
+    jobs.delete(services.db, id)
+
+
+async def _accepted(services: Services, response: Response, job: Job, wait: float) -> Job:
+    response.headers["Location"] = f"/jobs/{job.id}"
+    return await services.waiting.until_ended(job, wait, services.jobs.get)

@@ -1,0 +1,73 @@
+"""Stored models."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+from anyio import to_thread
+from fastapi import Depends, Path, Response
+
+from foldwise.api.routing import Limit, Offset, also, attachment, make_router
+from foldwise.api.services import Services, Wired
+from foldwise.errors import Unavailable
+from foldwise.schemas.common import Page
+from foldwise.schemas.models import Model
+from foldwise.serving.packing import PIPELINE_FILE, library_versions
+from foldwise.serving.served import Served
+from foldwise.store import models
+
+router = make_router("models", "/models")
+
+Ref = Annotated[str, Path(description="A model's id, such as a job's `model_id`, or an alias.")]
+
+_BINARY = "application/octet-stream"
+
+
+async def _load(services: Wired, ref: Ref) -> Served:
+    return await services.registry.get(ref)
+
+
+Loaded = Annotated[Served, Depends(_load)]
+"""The type of a route's parameter that receives the model that `{ref}` names."""
+
+
+@router.get("", summary="List the models, newest first")
+def list_models(services: Wired, limit: Limit = 100, offset: Offset = 0) -> Page[Model]:
+    return models.page(services.db, limit, offset)
+
+
+@router.get("/{ref}", summary="See a model's inputs, an example row, its scores and versions")
+async def get_model(services: Wired, ref: Ref) -> Model:
+    return await _checked(services, ref)
+
+
+@router.get("/{ref}/schema", summary="Get the JSON Schema of a model's predict requests")
+async def get_model_schema(served: Loaded) -> dict[str, Any]:
+    return served.inspector.schema()
+
+
+@router.get(
+    "/{ref}/download",
+    summary="Download the scikit-learn pipeline as a joblib file",
+    response_class=Response,
+    responses=also(_BINARY),
+)
+async def download_model(services: Wired, ref: Ref) -> Response:
+    """It needs only the libraries in the model's `versions`, and predicts from a DataFrame."""
+    model = await _checked(services, ref)
+    data = await to_thread.run_sync(models.read_file, services.db, model.id, PIPELINE_FILE)
+    return attachment(data, _BINARY, f"{model.id}.joblib")
+
+
+@router.delete("/{ref}", summary="Delete a model that no alias names", status_code=204)
+def delete_model(services: Wired, ref: Ref) -> None:
+    models.delete(services.db, ref)
+    services.registry.invalidate()
+
+
+async def _checked(services: Services, ref: str) -> Model:
+    """A model from other library releases is loaded first, since that may rebuild it."""
+    model = await to_thread.run_sync(models.get, services.db, ref)
+    if model.versions != library_versions():
+        with suppress(Unavailable):
+            return (await services.registry.get(model.id)).model
+    return model

@@ -1,0 +1,110 @@
+"""Predictions and scores."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Request, Response
+from pydantic import Field
+
+from foldwise.api import bodies, replies, sources
+from foldwise.api.declaring import json_body
+from foldwise.api.predicting import predict_json, predict_table
+from foldwise.api.routes.models import Loaded
+from foldwise.api.routing import also, make_router
+from foldwise.api.services import Services, Wired
+from foldwise.schemas.datasets import ReadOptions
+from foldwise.schemas.predict import Predictions, PredictRequest, Score, ScoreRequest
+from foldwise.serving.evaluation import Evaluation
+from foldwise.serving.inputs import Frames
+from foldwise.serving.packing import FINGERPRINTS_FILE
+from foldwise.serving.served import Served
+from foldwise.store import models
+
+router = make_router("predict", "/models/{ref}")
+
+IRIS_ROW = {
+    "sepal length (cm)": 6.0,
+    "sepal width (cm)": 2.8,
+    "petal length (cm)": 4.4,
+    "petal width (cm)": 1.3,
+}
+
+_SETOSA = dict(zip(IRIS_ROW, (5.0, 3.3, 1.5, 0.3), strict=True))
+_PREDICT_EXAMPLES = {
+    "Rows for an iris model": {"rows": [IRIS_ROW], "probabilities": True},
+    "Rows as lists": {"rows": [list(IRIS_ROW.values()), list(_SETOSA.values())]},
+    "A stored dataset": {"dataset": "iris"},
+}
+_SCORE_EXAMPLES = {
+    "Rows for an iris model": {"rows": [IRIS_ROW | {"target": 1}, _SETOSA | {"target": 0}]},
+    "A stored dataset": {"dataset": "iris", "scoring": ["accuracy", "neg_log_loss"]},
+}
+_FILES: Mapping[str, Any] = {replies.CSV: {"schema": {"type": "string"}}, **bodies.FILE_BODY}
+
+
+class PredictOptions(ReadOptions):
+    """How to answer, and how to read a file."""
+
+    probabilities: bool | None = Field(None, description="As in the JSON body; for files too.")
+    format: Literal["json", "csv"] | None = Field(None, description="Or send `Accept: text/csv`.")
+
+
+class ScoreOptions(ReadOptions):
+    """What to score, and how to read a file."""
+
+    scoring: list[str] | None = Field(None, description="As in the JSON body; for files too.")
+
+
+@router.post(
+    "/predict",
+    summary="Predict for rows, a stored dataset or a file",
+    response_model=Predictions,
+    responses=also(replies.CSV),
+    openapi_extra=json_body(PredictRequest, _PREDICT_EXAMPLES, _FILES),
+)
+async def predict(
+    services: Wired, request: Request, served: Loaded, options: Annotated[PredictOptions, Query()]
+) -> Response:
+    """`GET /models/{ref}` shows the columns and an example row. Send a file as to `/datasets`."""
+    media_type = _media_type(options, request.headers.get("accept", ""))
+    wanted, role = bool(options.probabilities), request.scope["role"]
+    request, is_json = await sources.sniffed(request)
+    if not is_json:
+        async with sources.file_frames(request, options, served.model, services) as frames:
+            return await predict_table(services, served, frames, wanted, media_type)
+    reply = await predict_json(services, served, request.receive, role, media_type, wanted)
+    return Response(reply, media_type=media_type) if isinstance(reply, bytes) else reply
+
+
+@router.post(
+    "/score",
+    summary="Score a model on rows whose target is known",
+    openapi_extra=json_body(ScoreRequest, _SCORE_EXAMPLES, _FILES),
+)
+async def score(
+    services: Wired, request: Request, served: Loaded, options: Annotated[ScoreOptions, Query()]
+) -> Score:
+    """Takes what predict takes, with the target column, and the job's weights if it had any."""
+    names = options.scoring and [name for each in options.scoring for name in each.split(",")]
+    request, is_json = await sources.sniffed(request)
+    over_table = services.registry.threads.over_table
+    if not is_json:
+        async with sources.file_frames(request, options, served.model, services) as frames:
+            return await over_table(_score, services, served, frames, names)
+    body = await bodies.json_bytes(request.receive, services.settings)
+    asked = await sources.asked(ScoreRequest, body, services)
+    if asked.scoring is not None:
+        names = [asked.scoring] if isinstance(asked.scoring, str) else asked.scoring
+    frames = sources.frames_of(asked, served.model, request.scope["role"], services)
+    return await over_table(_score, services, served, frames, names)
+
+
+def _media_type(options: PredictOptions, accept: str) -> str:
+    only_csv = replies.CSV in accept and replies.JSON not in accept
+    as_csv = options.format == "csv" if options.format else only_csv
+    return replies.CSV if as_csv else replies.JSON
+
+
+def _score(services: Services, served: Served, frames: Frames, scoring: list[str] | None) -> Score:
+    prints = models.read_file(services.db, served.model.id, FINGERPRINTS_FILE)
+    return Evaluation(served, scoring, prints).run(frames)

@@ -1,0 +1,127 @@
+"""What a job found."""
+
+from typing import Annotated, Literal
+
+from fastapi import Depends, Query, Response
+from fastapi.responses import PlainTextResponse
+
+from foldwise.api.routes.jobs import FoundJob
+from foldwise.api.routing import Limit, Offset, also, attachment, make_router
+from foldwise.api.services import Wired
+from foldwise.diagnostics.importance import caveats, parameter_importance
+from foldwise.errors import NotFound, did_you_mean
+from foldwise.reports import plots
+from foldwise.reports.csv import frame_csv, results_csv
+from foldwise.reports.script import script
+from foldwise.schemas.common import Page
+from foldwise.schemas.jobs import Job
+from foldwise.schemas.results import Importances, Plot, Prediction, Results
+from foldwise.search import results
+from foldwise.tables.rows import to_rows
+
+router = make_router("results", "/jobs/{id}")
+
+Format = Annotated[Literal["json", "csv"], Query(description="`csv` gives every item at once.")]
+
+_PICTURES = {"svg": "image/svg+xml", "png": "image/png"}
+
+
+def _succeeded(services: Wired, id: str) -> Job:
+    return services.jobs.succeeded(id)
+
+
+SucceededJob = Annotated[Job, Depends(_succeeded)]
+
+
+@router.get(
+    "/results",
+    summary="List the candidates and their scores, also while the job runs",
+    response_model=Results,
+    responses=also("text/csv"),
+)
+def list_results(
+    services: Wired,
+    job: FoundJob,
+    sort: results.Sort = "index",
+    format: Format = "json",
+    limit: Limit = 1000,
+    offset: Offset = 0,
+) -> Results | Response:
+    """The CSV is `cv_results_`, under scikit-learn's column names."""
+    trials = services.jobs.trials(job)
+    if format == "csv":
+        return attachment(results_csv(trials, job), "text/csv", f"{job.id}-results.csv")
+    return results.page(trials, job, sort, offset, limit)
+
+
+@router.get(
+    "/predictions",
+    summary="List the winner's out-of-fold and hold-out predictions",
+    response_model=Page[Prediction],
+    responses=also("text/csv"),
+)
+async def list_predictions(
+    services: Wired,
+    job: SucceededJob,
+    format: Format = "json",
+    limit: Limit = 1000,
+    offset: Offset = 0,
+) -> Page[Prediction] | Response:
+    """The first call fits the winner on each split, so it takes about as long as that does."""
+    frame = await services.on_pool(services.artifacts.predictions, job)
+    frame = frame[list(Prediction.model_fields)]
+    if format == "csv":
+        text = await services.reading(frame_csv, frame)
+        return attachment(text, "text/csv", f"{job.id}-predictions.csv")
+    items = [Prediction(**row) for row in to_rows(frame.iloc[offset : offset + limit])]
+    return Page(items=items, total=len(frame))
+
+
+@router.get("/importances", summary="See which parameters and columns mattered")
+async def get_importances(services: Wired, job: SucceededJob) -> Importances:
+    parameters = await services.reading(lambda: parameter_importance(services.jobs.trials(job)))
+    if reasons := caveats(job):
+        return Importances(parameters=parameters, columns=[], warnings=reasons)
+    columns = await services.on_pool(services.artifacts.column_importances, job)
+    return Importances(parameters=parameters, columns=columns)
+
+
+@router.get("/plots", summary="List the plots that suit a job")
+def list_plots(services: Wired, job: FoundJob) -> Page[Plot]:
+    suitable = plots.available(job, services.jobs.trials(job))
+    return Page(items=suitable, total=len(suitable))
+
+
+@router.get(
+    "/plots/{name}.{format}",
+    summary="Draw a plot",
+    response_class=Response,
+    responses=also(*_PICTURES.values()),
+)
+async def get_plot(
+    services: Wired, job: FoundJob, name: str, format: Literal["svg", "png"]
+) -> Response:
+    def draw() -> bytes:
+        trials = services.jobs.trials(job)
+        names = [plot.name for plot in plots.available(job, trials)]
+        if name not in names:
+            raise NotFound(f"This job has no plot {name[:100]!r}.{did_you_mean(name, names)}")
+        return services.artifacts.plot(job, trials, name, format)
+
+    policy = {
+        "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    }
+    return Response(await services.on_pool(draw), headers=policy, media_type=_PICTURES[format])
+
+
+@router.get(
+    "/script",
+    summary="Get a plain scikit-learn script that repeats the job",
+    response_class=PlainTextResponse,
+)
+async def get_script(services: Wired, job: FoundJob) -> Response:
+    def write() -> str:
+        problem = services.artifacts.problem(job.spec)
+        return script(problem, services.datasets.get(job.spec.dataset), services.jobs.trials(job))
+
+    return PlainTextResponse(await services.reading(write))

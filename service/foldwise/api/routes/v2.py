@@ -1,0 +1,159 @@
+"""The Open Inference Protocol, as KServe, Triton and MLServer speak it."""
+
+import zlib
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Request, Response
+
+from foldwise import __version__
+from foldwise.api import bodies, replies, sources
+from foldwise.api.declaring import errors_as, json_body
+from foldwise.api.predicting import predict_rows
+from foldwise.api.routes.models import Loaded, Ref
+from foldwise.api.routes.predict import IRIS_ROW
+from foldwise.api.routing import also, make_router
+from foldwise.api.services import Wired
+from foldwise.errors import Invalid, NotFound, TooLarge
+from foldwise.schemas import protocols
+from foldwise.serving import tensors
+from foldwise.serving.served import Reply, Served
+from foldwise.settings import MB, Settings
+
+router = make_router("Open Inference Protocol", "/v2")
+router.responses = errors_as(protocols.InferError)
+
+_JSON_LENGTH = "Inference-Header-Content-Length"
+_BINARY = "application/octet-stream"
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_MATRIX = {"name": "rows", "shape": [1, 4], "datatype": "FP64", "data": list(IRIS_ROW.values())}
+_COLUMNS = [
+    {"name": name, "shape": [1, 1], "datatype": "FP64", "data": [value]}
+    for name, value in IRIS_ROW.items()
+]
+_EXAMPLES = {
+    "One matrix, for an iris model": {"inputs": [_MATRIX]},
+    "One tensor for each column": {"inputs": _COLUMNS, "outputs": [{"name": "predict"}]},
+}
+_INFER: dict[str, Any] = {
+    "response_model": protocols.InferReply,
+    "responses": also(_BINARY),
+    "openapi_extra": json_body(protocols.InferRequest, _EXAMPLES, {}),
+}
+_VERSIONED = "/models/{ref}/versions/{version}"
+
+
+async def _check_version(
+    served: Loaded,
+    version: Annotated[
+        str, Path(description="The model's id, or 1.", openapi_examples={"1": {"value": "1"}})
+    ],
+) -> None:
+    if version not in ("1", served.model.id):
+        raise NotFound(f"This name has only the version {served.model.id}. Leave the version out.")
+
+
+def _of_version(name: str, summary: str) -> dict[str, Any]:
+    return {"name": name, "summary": summary, "dependencies": [Depends(_check_version)]}
+
+
+@router.get("", summary="See the server's name and extensions")
+async def v2_server() -> protocols.ServerMetadata:
+    return protocols.ServerMetadata(
+        name="foldwise", version=__version__, extensions=["binary_tensor_data"]
+    )
+
+
+@router.get("/health/live", summary="Check that the server is running")
+async def v2_live() -> protocols.Live:
+    return protocols.Live()
+
+
+@router.get("/health/ready", summary="Check that the server takes requests")
+async def v2_ready() -> protocols.Ready:
+    return protocols.Ready()
+
+
+@router.get(_VERSIONED, **_of_version("v2_version", "See the tensors of one version"))
+@router.get("/models/{ref}", summary="See a model's input and output tensors")
+async def v2_model(ref: Ref, served: Loaded) -> protocols.ModelMetadata:
+    return protocols.ModelMetadata(
+        name=ref,
+        versions=[served.model.id],
+        platform="sklearn",
+        inputs=tensors.inputs_of(served.model),
+        outputs=tensors.outputs_of(served.model, served.predictor.has_probabilities),
+    )
+
+
+@router.get(f"{_VERSIONED}/ready", **_of_version("v2_version_ready", "Check one version"))
+@router.get("/models/{ref}/ready", summary="Check that a model answers")
+async def v2_model_ready(ref: Ref, _: Loaded) -> protocols.ModelReady:
+    return protocols.ModelReady(name=ref)
+
+
+@router.post(
+    f"{_VERSIONED}/infer", **_of_version("v2_version_infer", "Predict with one version"), **_INFER
+)
+@router.post("/models/{ref}/infer", summary="Predict from tensors", **_INFER)
+async def v2_infer(services: Wired, request: Request, ref: Ref, served: Loaded) -> Response:
+    """Tensors may also follow the JSON as bytes, as tritonclient sends them."""
+    body = await bodies.json_bytes(request.receive, services.settings)
+    if request.headers.get("content-encoding") in ("gzip", "deflate"):
+        body = await services.registry.threads.in_bulk(_unpack, body, services.settings)
+    end = _json_length(request.headers.get(_JSON_LENGTH), len(body))
+    asked = sources.validated(protocols.InferRequest, await sources.parsed(body[:end], services))
+    wanted = _wanted(asked, served)
+    model = served.model
+    rows = await sources.sized(body, services, tensors.rows_of, asked.inputs, body[end:], model)
+    reply = await predict_rows(services, served, body, rows, "predict_proba" in wanted)
+    head = {"model_name": ref, "model_version": model.id} | ({"id": asked.id} if asked.id else {})
+    return await sources.sized(body, services, _respond, head, served, wanted, reply)
+
+
+def _unpack(body: bytes, settings: Settings) -> bytes:
+    most = settings.max_json_mb * MB
+    try:
+        unpacked = zlib.decompressobj(_GZIP_OR_ZLIB).decompress(body, most + 1)
+    except zlib.error:
+        raise Invalid("The body is not packed as its Content-Encoding says. Correct one.") from None
+    if len(unpacked) > most:
+        raise TooLarge(
+            f"A body may unpack to {settings.max_json_mb} MB at most (FOLDWISE_MAX_JSON_MB). "
+            "Send fewer rows."
+        )
+    return unpacked
+
+
+def _json_length(header: str | None, total: int) -> int:
+    if header is None:
+        return total
+    if not (header.isdecimal() and len(header) < 20 and int(header) <= total):
+        raise Invalid(f"{_JSON_LENGTH} must be the number of bytes of JSON that begin the body.")
+    return int(header)
+
+
+def _wanted(asked: protocols.InferRequest, served: Served) -> dict[str, bool]:
+    """The outputs to send, and whether each is to go as bytes."""
+    binary = bool(asked.parameters and asked.parameters.binary_data_output)
+    if not asked.outputs:
+        return dict.fromkeys(
+            ("predict", "predict_proba")[: 1 + served.predictor.has_probabilities], binary
+        )
+    own = {out.name: out.parameters and out.parameters.binary_data for out in asked.outputs}
+    return {name: binary if choice is None else bool(choice) for name, choice in own.items()}
+
+
+def _respond(
+    head: dict[str, Any], served: Served, wanted: dict[str, bool], reply: Reply
+) -> Response:
+    forms = {form.name: form for form in tensors.outputs_of(served.model, probabilities=True)}
+    values = {"predict": reply.predictions, "predict_proba": reply.probabilities or []}
+    written = [tensors.write(forms[name], values[name], binary) for name, binary in wanted.items()]
+    head["outputs"] = [tensor for tensor, _ in written]
+    if reply.warnings:
+        head["parameters"] = {"warnings": replies.dumps(reply.warnings).decode()}
+    text = replies.dumps(head)
+    if not any(wanted.values()):
+        return Response(text, media_type=replies.JSON)
+    body = b"".join([text, *(data for _, data in written)])
+    return Response(body, headers={_JSON_LENGTH: str(len(text))}, media_type=_BINARY)

@@ -1,0 +1,81 @@
+"""LightGBM and XGBoost, where they are installed.
+
+Both take any keyword, and some keywords name files or hosts. Only those listed here can be set.
+"""
+
+from typing import Any
+
+from foldwise.catalogue.constraints import number, one_of, whole
+from foldwise.catalogue.entry import classifier, regressor
+
+_SHARE = number(0, 1, closed="right")
+_COMMON = {
+    "n_estimators": [whole(1)],
+    "learning_rate": [number(0, closed="neither")],
+    "min_child_weight": [number(0)],
+    "subsample": [_SHARE],
+    "colsample_bytree": [_SHARE],
+    "reg_alpha": [number(0)],
+    "reg_lambda": [number(0)],
+    "max_bin": [whole(2)],
+    "random_state": ["random_state"],
+}
+_LIGHTGBM = _COMMON | {
+    "boosting_type": [one_of("gbdt", "dart")],
+    "num_leaves": [whole(2)],
+    "max_depth": [whole(-1)],
+    "min_split_gain": [number(0)],
+    "min_child_samples": [whole(0)],
+    "subsample_freq": [whole(0)],
+    "extra_trees": ["boolean"],
+}
+_XGBOOST = _COMMON | {
+    "max_depth": [whole(0)],
+    "max_leaves": [whole(0)],
+    "grow_policy": [one_of("depthwise", "lossguide")],
+    "tree_method": [one_of("hist", "approx", "exact")],
+    "gamma": [number(0)],
+    "max_delta_step": [number(0)],
+    "colsample_bylevel": [_SHARE],
+    "colsample_bynode": [_SHARE],
+}
+_POSITIVE_WEIGHT = {"scale_pos_weight": [number(0, closed="neither")]}
+_LIGHTGBM_LOSSES = one_of("regression", "regression_l1", "huber", "poisson", "gamma", "tweedie")
+_XGBOOST_LOSSES = one_of(
+    "reg:squarederror", "reg:absoluteerror", "count:poisson", "reg:gamma", "reg:tweedie"
+)
+
+_LENGTHS = {"n_estimators": [50, 100, 200, 400], "learning_rate": [0.03, 0.1]}
+_OF_LIGHTGBM: dict[str, Any] = {
+    "summary": "LightGBM's gradient boosting.",
+    "grid": _LENGTHS | {"num_leaves": [7, 15, 31]},
+    # Left alone, it picks its histogram layout by timing both.
+    "fixed": {"n_jobs": 1, "verbose": -1, "deterministic": True, "force_col_wise": True},
+    "sparse": True,
+}
+_OF_XGBOOST: dict[str, Any] = {
+    "summary": "XGBoost's gradient boosting.",
+    "grid": _LENGTHS | {"max_depth": [2, 4, 6]},
+    "fixed": {"n_jobs": 1},
+}
+
+BOOSTERS = [
+    *classifier(
+        "lightgbm.LGBMClassifier",
+        constraints=_LIGHTGBM
+        | _POSITIVE_WEIGHT
+        | {"class_weight": [dict, one_of("balanced"), None]},
+        **_OF_LIGHTGBM,
+    ),
+    *regressor(
+        "lightgbm.LGBMRegressor",
+        constraints=_LIGHTGBM | {"objective": [_LIGHTGBM_LOSSES, None]},
+        **_OF_LIGHTGBM,
+    ),
+    *classifier("xgboost.XGBClassifier", constraints=_XGBOOST | _POSITIVE_WEIGHT, **_OF_XGBOOST),
+    *regressor(
+        "xgboost.XGBRegressor",
+        constraints=_XGBOOST | {"objective": [_XGBOOST_LOSSES]},
+        **_OF_XGBOOST,
+    ),
+]

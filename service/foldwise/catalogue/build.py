@@ -1,0 +1,305 @@
+"""JSON in, stock estimators out. Every name and value is checked on the way."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from sklearn.compose import ColumnTransformer
+from sklearn.model_selection import KFold
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from foldwise.catalogue import tree
+from foldwise.catalogue.entry import Entry
+from foldwise.catalogue.labels import match_label
+from foldwise.catalogue.parameters import (
+    INVERSES,
+    NESTED,
+    SCORE_FUNCTIONS,
+    TARGET_FUNCTIONS,
+    allowed_for,
+    own_defaults,
+    settable,
+)
+from foldwise.catalogue.registry import find_entry
+from foldwise.catalogue.scorers import make_scorers
+from foldwise.errors import Invalid, did_you_mean
+from foldwise.schemas.common import Label, Params, Task
+from foldwise.schemas.estimators import Kind
+
+_CONTAINERS = (Pipeline, ColumnTransformer, FeatureUnion, FunctionTransformer)
+_TUPLES = ("hidden_layer_sizes", "feature_range", "quantile_range", "ngram_range", "degree")
+# These turn the labels into 0..n-1 before they, or their members, read `class_weight`.
+_NUMBERING = (
+    "VotingClassifier",
+    "StackingClassifier",
+    "BaggingClassifier",
+    "HistGradientBoostingClassifier",
+)
+_NAME = re.compile(r"[^\W\d_](?:[_-]?[^\W_])*")
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Builds the estimators of one job."""
+
+    task: Task
+    seed: int
+    classes: list[Label] | None = None
+    positive_label: Label | None = None
+    numbered: bool = False  # inside an ensemble that has turned the labels into 0..n-1
+    gaps: bool = False  # some training fold lacks a class
+
+    @property
+    def kind(self) -> Kind:
+        """The kind of estimator that does this job's task."""
+        return "classifier" if self.task == "classification" else "regressor"
+
+    def estimator(self, name: Any, params: Params, kind: Kind, field: str) -> Any:
+        """A fresh, seeded estimator. `field` is where its `params` stand in the request."""
+        entry = find_entry(name, field.removesuffix("params") + "estimator")
+        if entry.kind != kind:
+            raise Invalid(
+                f"{entry.name} is a {entry.kind}, but a {kind} is needed here. "
+                "GET /estimators lists each kind.",
+                field.removesuffix("params") + "estimator",
+            )
+        given = self._defaults(entry, params) | params
+        inner = self.inside(entry.cls)
+        own = {
+            key: inner.argument(entry.cls, key, value, f"{field}.{key}")
+            for key, value in given.items()
+            if "__" not in key
+        }
+        built = entry.cls(**entry.fixed, **own)
+        nested: Params = {}
+        for key in sorted(given.keys() - own.keys()):  # an estimator comes before its parameters
+            self.add_setting(nested, built, key, given[key], f"{field}.{key}")
+        if nested:
+            built.set_params(**nested)
+        return tree.with_own_labels(built) if self._needs_translation(entry) else built
+
+    def add_setting(self, built: Params, root: Any, key: str, value: Any, field: str) -> None:
+        """Add a key such as `pca__whiten` to `built`, the `set_params` arguments of `root`."""
+        builder, owner, path = self.locate(root, key, built, field)
+        built[path] = builder.value(owner, key.rpartition("__")[2], value, field)
+
+    def locate(
+        self, root: Any, key: str, swapped: Params, field: str
+    ) -> tuple["Builder", Any, str]:
+        """The estimator that `key` sets a parameter of, its builder, and the key to set."""
+        *route, last = key.split("__")
+        builder, owner, path = self.inside(type(root)), root, list[str]()
+        for name, following in zip(route, [*route, last][1:], strict=True):
+            owner = _child(owner, name, "".join(f"{each}__" for each in path), swapped, field)
+            path.append(name)
+            builder = builder.inside(type(owner))
+            if tree.translates_labels(owner) and following != tree.XGBOOST:
+                path.append(tree.XGBOOST)
+                owner = tree.members(owner)[tree.XGBOOST]
+        return builder, owner, "__".join([*path, last])
+
+    def inside(self, cls: type) -> "Builder":
+        """The builder for the parameters of that class."""
+        return replace(self, numbered=True) if cls.__name__ in _NUMBERING else self
+
+    def value(self, owner: Any, name: str, value: Any, field: str) -> Any:
+        """What to set a parameter or a member of `owner` to."""
+        known = tree.members(owner)
+        if name not in known and not isinstance(owner, _CONTAINERS):
+            return self.argument(type(owner), name, value, field)
+        if name not in known or isinstance(known[name], _CONTAINERS):
+            steps = did_you_mean(name, known.keys() - {name}) if name not in known else ""
+            inner = ", ".join(f"{name}__{each}" for each in tree.members(known.get(name)))
+            hint = f" Tune what is inside it: {inner}." if inner else steps
+            raise Invalid(f"{name!r:.80} cannot be set there.{hint}", field)
+        if not isinstance(owner, Pipeline):
+            return value if value == "drop" else self.described(value, self.kind, field)
+        if name == "model":
+            return self.described(value, self.kind, field)
+        if value in ("passthrough", None):
+            return "passthrough"
+        return self.described(value, "transformer", field)
+
+    def described(self, value: Any, kind: Kind, field: str) -> Any:
+        """The estimator that `{"estimator": NAME, "params": {...}}`, or just a name, describes."""
+        value = {"estimator": value} if isinstance(value, str) else value
+        if not (
+            isinstance(value, dict)
+            and value.keys() | {"params"} == {"estimator", "params"}
+            and isinstance(value.get("params", {}), dict)
+        ):
+            raise Invalid(
+                f"{_shown(value)} is not an estimator. "
+                'Write {"estimator": NAME, "params": {...}}, where params is optional.',
+                field,
+            )
+        return self.estimator(value["estimator"], value.get("params", {}), kind, f"{field}.params")
+
+    def argument(self, cls: type, name: str, value: Any, field: str) -> Any:
+        """The constructor argument that a JSON value stands for."""
+        allowed = allowed_for(cls, name, field)
+        if name in NESTED and (value is not None or None not in allowed):
+            kind = "transformer" if name == "transformer" else self.kind
+            return self.described(value, kind, field)
+        if name in _TUPLES and isinstance(value, list):
+            value = _as_tuple(name, value, field)
+        if value not in allowed or not _finite(value):
+            names = [choice for choice in allowed.choices if isinstance(choice, str)]
+            near = did_you_mean(value, names) if isinstance(value, str) else ""
+            raise Invalid(
+                f"{name} of {cls.__name__} cannot be {_shown(value)}. It takes {allowed}."
+                + (near if near.endswith("?") else ""),
+                field,
+            )
+        return self._meaning(cls.__name__, name, value, field)
+
+    def _meaning(self, owner: str, name: str, value: Any, field: str) -> Any:
+        match owner, name, value:
+            case _, "random_state", None:
+                return self.seed
+            case _, "estimators", _:
+                return self._members(value, field)
+            case _, "class_weight", dict() | list():
+                return self._class_weight(owner, value, field)
+            case _, "score_func", _:
+                return self._score_function(value, field)
+            case _, "func" | "inverse_func", str():
+                return TARGET_FUNCTIONS[value]
+            case "TargetEncoder", "cv", _:
+                return KFold(value, shuffle=True, random_state=self.seed)
+            case "TunedThresholdClassifierCV", "scoring", _:
+                return self._threshold_scorer(value, field)
+            case (_, "pos_label", _) | ("DummyClassifier", "constant", _) if value is not None:
+                return self._label(value, field)
+        return value
+
+    def _defaults(self, entry: Entry, params: Params) -> Params:
+        defaults = entry.defaults_for(self.task)
+        if "random_state" in settable(entry.cls):
+            defaults["random_state"] = self.seed
+        if "pos_label" in own_defaults(entry.cls):
+            defaults["pos_label"] = self.positive_label
+        if isinstance(func := params.get("func"), str) and func in INVERSES:
+            defaults["inverse_func"] = INVERSES[func]
+        return defaults
+
+    def _needs_translation(self, entry: Entry) -> bool:
+        if entry.name != "XGBClassifier" or self.numbered:
+            return False
+        in_order = all(type(label) is int and label == i for i, label in enumerate(self._classes))
+        return self.gaps or not in_order
+
+    @property
+    def _classes(self) -> list[Label]:
+        return self.classes or []
+
+    def _label(self, value: Any, field: str) -> Label:
+        label = match_label(value, self._classes, field)
+        return self._classes.index(label) if self.numbered else label
+
+    def _class_weight(self, owner: str, weights: Any, field: str) -> dict[Label, float]:
+        if not isinstance(weights, dict) or not all(
+            type(weight) in (int, float) and weight >= 0 for weight in weights.values()
+        ):
+            raise Invalid('class_weight maps labels to weights of 0 or more: {"yes": 5}.', field)
+        matched = {self._label(label, field): weight for label, weight in weights.items()}
+        if self.numbered or owner == "LGBMClassifier":
+            return matched
+        # scikit-learn looks a label such as "007" up as the number 7.
+        digits = {int(each): each for each in self._classes if _spells_integer(each)}
+        if not digits:
+            return matched
+        full = dict.fromkeys(self._classes, 1) | matched
+        return full | {number: full[label] for number, label in digits.items()}
+
+    def _members(self, listed: list[Any], field: str) -> list[tuple[str, Any]]:
+        if not listed or not all(isinstance(each, dict) and "name" in each for each in listed):
+            raise Invalid(
+                'estimators takes a list of {"name": ..., "estimator": NAME, "params": {...}}.',
+                field,
+            )
+        taken = ("estimators", "weights", "voting", "cv", "passthrough", "n_jobs", "verbose")
+        check_names([each["name"] for each in listed], (*taken, *NESTED), field)
+        described = ({k: v for k, v in each.items() if k != "name"} for each in listed)
+        return [
+            (each["name"], self.described(rest, self.kind, f"{field}.{i}"))
+            for i, (each, rest) in enumerate(zip(listed, described, strict=True))
+        ]
+
+    def _score_function(self, name: str, field: str) -> Any:
+        known = SCORE_FUNCTIONS[self.task]
+        if name not in known:
+            raise Invalid(f"{name} does not suit {self.task}. Use {' or '.join(known)}.", field)
+        return partial(known[name], random_state=self.seed) if "mutual" in name else known[name]
+
+    def _threshold_scorer(self, name: str, field: str) -> Any:
+        classes, positive = self.classes, self.positive_label
+        if self.numbered and positive is not None:
+            classes, positive = [0, 1], self._label(positive, field)
+        return make_scorers([name], self.task, classes, positive, field=field)[name]
+
+
+def check_names(names: list[Any], taken: Iterable[str], field: str) -> None:
+    """Refuse names of steps or members that keys could not tell apart."""
+    used = set(taken)
+    for name in names:
+        if not isinstance(name, str) or len(name) > 64 or not _NAME.fullmatch(name):
+            raise Invalid(
+                f"{_shown(name)} cannot be a name. Use up to 64 letters, digits and single "
+                "underscores, starting with a letter.",
+                field,
+            )
+        if name in used:
+            raise Invalid(f"The name {name!r} is taken. Choose another.", field)
+        used.add(name)
+
+
+def _child(owner: Any, name: str, prefix: str, swapped: Params, field: str) -> Any:
+    known = dict(swapped.get(f"{prefix}estimators", ())) or tree.children(owner)
+    if name not in known:
+        owned = type(owner).__name__
+        raise Invalid(
+            f"{owned} holds nothing named {name!r:.80}.{did_you_mean(name, known)}", field
+        )
+    child = swapped.get(prefix + name, known[name])
+    if child is None:
+        raise Invalid(f'{name} is not set. Set it to {{"estimator": NAME}} in params.', field)
+    if isinstance(child, str):
+        raise Invalid(
+            f"{name} has no parameters when it is {child!r}. "
+            f"Make param_grid a list, with {child!r} in a grid of its own.",
+            field,
+        )
+    return child
+
+
+def _as_tuple(name: str, value: list[Any], field: str) -> tuple[Any, ...]:
+    if name == "hidden_layer_sizes":
+        if not all(type(size) is int and size > 0 for size in value):
+            raise Invalid(f"{name} takes whole numbers above 0, such as [64, 32].", field)
+        return tuple(value)
+    kinds = (int,) if name in ("degree", "ngram_range") else (int, float)
+    if len(value) != 2 or not all(type(end) in kinds for end in value) or value[0] > value[1]:
+        raise Invalid(f"{name} takes a low and a high number, such as [1, 2].", field)
+    return tuple(value)
+
+
+def _spells_integer(label: Label) -> bool:
+    return isinstance(label, str) and bool(re.fullmatch(r"[+-]?\d{1,100}", label))
+
+
+def _finite(value: Any) -> bool:
+    """A stored spec is JSON, which has no NaN or infinity."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return all(map(_finite, value))
+    return not isinstance(value, float) or abs(value) < float("inf")
+
+
+def _shown(value: Any) -> str:
+    return f"{json.dumps(value, ensure_ascii=False, default=str):.80}"

@@ -1,0 +1,93 @@
+"""Which parameters of a class a job can set, and to what."""
+
+import inspect
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn import feature_selection
+
+from foldwise.catalogue.constraints import Allowed, declared, number, one_of, whole
+from foldwise.catalogue.registry import ENTRIES
+from foldwise.errors import Invalid, did_you_mean
+
+NESTED = ("estimator", "regressor", "transformer", "final_estimator")
+SCORE_FUNCTIONS = {
+    "classification": {
+        "f_classif": feature_selection.f_classif,
+        "chi2": feature_selection.chi2,
+        "mutual_info_classif": feature_selection.mutual_info_classif,
+    },
+    "regression": {
+        "f_regression": feature_selection.f_regression,
+        "mutual_info_regression": feature_selection.mutual_info_regression,
+    },
+}
+TARGET_FUNCTIONS = {
+    name: getattr(np, name) for name in ("log", "exp", "log1p", "expm1", "sqrt", "square")
+}
+INVERSES = {"log": "exp", "log1p": "expm1", "sqrt": "square"}
+
+# These reach outside the fit, overwrite data that candidates share, or take code.
+_WITHHELD = {
+    *("n_jobs", "verbose", "memory", "warm_start", "copy", "copy_X", "prefit", "refit"),
+    *("input", "encoding", "decode_error", "preprocessor", "tokenizer", "token_pattern"),
+    *("vocabulary", "dtype", "init", "covariance_estimator", "importance_getter"),
+    *("feature_name_combiner", "missing_values", "store_cv_results", "precompute"),
+}
+_RETIRED = {
+    "LogisticRegression.penalty": (
+        "Use l1_ratio instead: 0 for 'l2', 1 for 'l1' (with solver 'saga' or 'liblinear'), "
+        "a value between for 'elasticnet' (with 'saga'). For no penalty use a large C."
+    ),
+    "SVC.probability": (
+        'For probabilities use "estimator": "CalibratedClassifierCV" with '
+        '"params": {"estimator": {"estimator": "SVC"}, "ensemble": false}.'
+    ),
+}
+_BY_NAME = {
+    "score_func": [one_of(*(name for names in SCORE_FUNCTIONS.values() for name in names))],
+    "func": [one_of(*INVERSES), None],
+    "inverse_func": [one_of(*INVERSES.values()), None],
+    "TunedThresholdClassifierCV.cv": [whole(2), number(0, 1, closed="neither"), None],
+    "TunedThresholdClassifierCV.scoring": [str],
+    "TargetEncoder.cv": [whole(2)],
+    "cv": [whole(2), None],
+    "estimators": [list],
+}
+
+
+@cache
+def settable(cls: type) -> dict[str, Allowed]:
+    """The parameters that a job can set, in the constructor's order."""
+    entry = ENTRIES.get(cls.__name__)
+    if entry and entry.constraints:
+        return {name: Allowed(each) for name, each in entry.constraints.items()}
+    return {
+        name: Allowed(
+            _BY_NAME.get(f"{cls.__name__}.{name}") or _BY_NAME.get(name) or declared(cls)[name]
+        )
+        for name, default in own_defaults(cls).items()
+        if name not in _WITHHELD and default != "deprecated"
+    }
+
+
+@cache
+def own_defaults(cls: type) -> dict[str, Any]:
+    """The constructor's arguments and their defaults; None where there is none."""
+    arguments = inspect.signature(cls).parameters.values()
+    return {each.name: None if each.default is each.empty else each.default for each in arguments}
+
+
+def allowed_for(cls: type, name: str, field: str) -> Allowed:
+    """What the parameter accepts, if a job can set it."""
+    known = settable(cls)
+    if name in known:
+        return known[name]
+    owner = cls.__name__
+    if own_defaults(cls).get(name) == "deprecated":
+        advice = _RETIRED.get(f"{owner}.{name}", "Leave it out.")
+        raise Invalid(f"scikit-learn has deprecated {name} in {owner}. {advice}", field)
+    if name in own_defaults(cls):
+        raise Invalid(f"A job cannot set {name} of {owner}. Leave it out.", field)
+    raise Invalid(f"{owner} has no parameter {name!r:.80}.{did_you_mean(name, known)}", field)

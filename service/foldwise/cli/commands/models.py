@@ -1,0 +1,81 @@
+"""`foldwise models`."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from foldwise.cli import terminal
+from foldwise.cli.connect import connect
+from foldwise.cli.outcome import score
+from foldwise.cli.text import settings_text, shown
+from foldwise.diagnostics.formatting import metric_label, metric_name
+from foldwise.errors import Conflict
+from foldwise.schemas.models import Model
+
+_HEADER = ("id", "created", "estimator", "target", "metric", "cv", "hold-out")
+
+
+def index(args: Namespace) -> None:
+    with connect(args) as client:
+        page = client.models(args.limit, args.offset)
+    if args.json:
+        terminal.as_json(page)
+        return
+    terminal.listing(page, "models", _HEADER, map(_row, page.items))
+
+
+def show(args: Namespace) -> None:
+    with connect(args) as client:
+        model = client.model(args.model)
+    if args.json:
+        terminal.as_json(model)
+        return
+    terminal.warn(model.warnings)
+    inputs = [
+        (column.name, column.type, model.example.get(column.name)) for column in model.columns
+    ]
+    terminal.table(("input", "type", "example"), inputs)
+    terminal.line()
+    terminal.fields(_facts(model))
+
+
+def download(args: Namespace) -> None:
+    if (path := Path(args.file)).exists():
+        raise Conflict(f"{path} exists. Name a new file.")
+    with connect(args) as client:
+        path.write_bytes(client.download(args.model))
+    terminal.remark(f"Saved {path}. Open it with joblib.load.")
+
+
+def delete(args: Namespace) -> None:
+    with connect(args) as client:
+        client.delete_model(args.model)
+    terminal.remark(f"Deleted {args.model}.")
+
+
+def _scores(model: Model) -> tuple[str | None, str | None]:
+    metric = model.spec.metrics[0]
+    return score(metric, model.cv_score), score(metric, (model.holdout_scores or {}).get(metric))
+
+
+def _row(model: Model) -> tuple[Any, ...]:
+    metric = metric_name(model.spec.metrics[0])
+    return model.id, model.created_at, model.estimator, model.target.name, metric, *_scores(model)
+
+
+def _facts(model: Model) -> dict[str, Any]:
+    cv, holdout = _scores(model)
+    return {
+        "Estimator": model.estimator,
+        "Parameters": settings_text(model.spec.params | model.params),
+        "Target": model.target.name,
+        "Classes": ", ".join(map(shown, model.classes or ())),
+        "Metric": metric_label(model.spec.metrics[0]),
+        "Cross-validation": cv,
+        "Hold-out": holdout,
+        "Size": f"{model.size_bytes:,} bytes",
+        "Libraries": settings_text(model.versions),
+        "Created": model.created_at,
+        "Job": model.job_id,
+        "Model": model.id,
+    }

@@ -1,0 +1,5 @@
+"""The Python client. It needs none of the server's libraries to be imported."""
+
+from foldwise.client.client import Client, JobFailed
+
+__all__ = ["Client", "JobFailed"]

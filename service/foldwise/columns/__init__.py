@@ -1,0 +1,1 @@
+"""The column plan: how each column of a table reaches the estimator."""

@@ -1,0 +1,149 @@
+"""The rows of the current split, and what each pipeline prefix makes of them."""
+
+import copy
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_selection import SelectKBest, SelectPercentile
+from sklearn.utils import _safe_indexing
+
+from foldwise.engine.branches import Branches, NumericColumns, Parts, fit_and_transform, is_standard
+from foldwise.engine.candidates import CandidateStep, token
+from foldwise.engine.capture_warnings import capture_warnings, drain
+from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.search_data import Split
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """A split's rows after some steps: those to fit on, then those to score."""
+
+    identity: Hashable
+    parts: Parts
+    warnings: tuple[str, ...] = ()
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    def parts_for(self, step: CandidateStep) -> Parts:
+        """The rows themselves, or copies for a step that might write to them."""
+        if step.native:
+            return self.parts
+        copies = {id(part): _copied(part) for part in self.parts}
+        return [copies[id(part)] for part in self.parts]
+
+
+def _copied(X: Any) -> Any:
+    if isinstance(X, np.ndarray):
+        return X.copy(order="K")
+    return X.copy(deep=False) if isinstance(X, pd.DataFrame | pd.Series) else copy.deepcopy(X)
+
+
+def take(values: Any, rows: np.ndarray) -> Any:
+    """Some rows of an array, frame or list."""
+    return values[rows] if type(values) is np.ndarray else _safe_indexing(values, rows)
+
+
+class SplitCache:
+    """One split, with the stages of the latest prefix only: candidates come in that order."""
+
+    def __init__(self, split: Split, scores_training: bool) -> None:
+        self.key, self.train = split.key, split.train
+        self.scored = [split.test, self.train] if scores_training else [split.test]
+        self.stages: list[Stage] = []
+        self.memo: dict[Any, Any] = {}
+
+
+class PrefixCache:
+    """Preprocesses the splits of one table. Each thread has its own current split."""
+
+    def __init__(self, X: Any, y: Any, scores_training: bool) -> None:
+        self._X, self._y, self._scores_training = X, y, scores_training
+        self._current = threading.local()
+        self._branches: tuple[Hashable, Branches | None] = (None, None)
+
+    def visit(self, split: Split) -> SplitCache:
+        """The split, with whatever has been done on it if it was also the last."""
+        visit = getattr(self._current, "visit", None)
+        if visit is None or visit.key != split.key:
+            visit = self._current.visit = SplitCache(split, self._scores_training)
+        return visit
+
+    def stage(
+        self, visit: SplitCache, prefix: Sequence[CandidateStep], model: CandidateStep
+    ) -> Stage:
+        """What the model is given after these steps."""
+        if not prefix:
+            as_array = model.native and model.params.get("categorical_features") is None
+            return self._keep(visit, 0, as_array, lambda: self._untransformed(visit, as_array))
+        for depth, step in enumerate(prefix):
+            stage = self._keep(
+                visit, depth, step.identity, partial(self._apply, visit, depth, step)
+            )
+        return stage
+
+    def _keep(
+        self, visit: SplitCache, depth: int, identity: Hashable, make: Callable[[], Parts]
+    ) -> Stage:
+        stages = visit.stages
+        if depth >= len(stages) or stages[depth].identity != identity:
+            del stages[depth:]
+            with capture_warnings() as log:
+                parts = make()
+            stages.append(
+                Stage(identity, parts, (stages[-1].warnings if depth else ()) + drain(log))
+            )
+        return stages[depth]
+
+    def _apply(self, visit: SplitCache, depth: int, step: CandidateStep) -> Parts:
+        y = take(self._y, visit.train)
+        if depth == 0 and (branches := self._branches_of(step)):
+            return branches.transform([visit.train, *visit.scored], y)
+        transformer = step.build()
+        if depth == 0:
+            return fit_and_transform(transformer, self._raw(visit, is_standard(transformer)), y)
+        before = visit.stages[depth - 1]
+        if step.kind in (SelectKBest, SelectPercentile) and step.valid:
+            transformer.score_func = partial(_scored_once, before.memo, transformer.score_func)
+        return fit_and_transform(transformer, before.parts_for(step), y)
+
+    def _untransformed(self, visit: SplitCache, as_array: bool) -> Parts:
+        parts = self._raw(visit, as_array)
+        if self._scores_training and not isinstance(self._X, pd.DataFrame):
+            # Some distances are exactly zero only between a matrix and the very same object.
+            parts[-1] = parts[0]
+        return parts
+
+    def _raw(self, visit: SplitCache, as_array: bool) -> Parts:
+        rows = [visit.train, *visit.scored]
+        if as_array and self._numbers:
+            return self._numbers(rows)
+        return [take(self._X, part) for part in rows]
+
+    @cached_property
+    def _numbers(self) -> NumericColumns | None:
+        with suppress(FastPathUnavailable):
+            return NumericColumns(self._X)
+        return None
+
+    def _branches_of(self, step: CandidateStep) -> Branches | None:
+        identity, branches = self._branches
+        if identity != step.identity:
+            try:
+                branches = Branches(step.build() if step.changes else step.template, self._X)
+            except FastPathUnavailable:
+                branches = None
+            self._branches = step.identity, branches
+        return branches
+
+
+def _scored_once(memo: dict[Any, Any], score: Callable, X: Any, y: Any) -> Any:
+    """The scores of the columns, which do not depend on how many will be kept."""
+    key = token(score)
+    if key not in memo:
+        memo[key] = score(X, y)
+    return memo[key]

@@ -1,0 +1,67 @@
+"""The kinds of work that candidates of one estimator can share."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from foldwise.engine.candidates import CandidateStep
+from foldwise.engine.sweeps.adaboost import AdaBoost
+from foldwise.engine.sweeps.bagging import Bagging
+from foldwise.engine.sweeps.base import Sweep
+from foldwise.engine.sweeps.boosting import GradientBoosting, HistogramBoosting
+from foldwise.engine.sweeps.forest import Forest
+from foldwise.engine.sweeps.inert import inert
+from foldwise.engine.sweeps.lightgbm import LightGBM
+from foldwise.engine.sweeps.logistic import Logistic
+from foldwise.engine.sweeps.neighbours import Neighbours
+from foldwise.engine.sweeps.ridge import Ridge
+from foldwise.engine.sweeps.svm import SupportVectors
+from foldwise.engine.sweeps.tree import SingleTree
+from foldwise.engine.sweeps.xgboost import VoteOfXGBoost, XGBoost
+
+SWEEPS: tuple[Sweep, ...] = (
+    AdaBoost(),
+    Bagging(),
+    Forest(),
+    GradientBoosting(),
+    HistogramBoosting(),
+    LightGBM(),
+    Logistic(),
+    Neighbours(),
+    Ridge(),
+    SingleTree(),
+    SupportVectors(),
+    VoteOfXGBoost(),
+    XGBoost(),
+)
+_BY_ESTIMATOR = {name: sweep for sweep in SWEEPS for name in sweep.estimators}
+
+
+class Sharing(NamedTuple):
+    """What a model has in common with others on the same rows."""
+
+    sweep: Sweep | None
+    group: Hashable  # equal for models that one run of the sweep serves
+    twin: Hashable  # equal for models that are the same in effect
+    cost: float
+
+
+def sharing(model: CandidateStep) -> Sharing:
+    """How a candidate's model shares. An invalid one shares nothing, and fails alone."""
+    if (known := _known.get(model)) is None:
+        known = _known[model] = _work_out(model)
+    return known
+
+
+_known: WeakKeyDictionary[CandidateStep, Sharing] = WeakKeyDictionary()
+
+
+def _work_out(model: CandidateStep) -> Sharing:
+    if not model.valid:
+        return Sharing(None, model.identity, model.identity, 0.0)
+    unused = inert(model.kind.__name__, model.params) if model.native else ()
+    twin = model.key(unused) if unused else model.identity
+    sweep = _BY_ESTIMATOR.get(f"{model.kind.__module__.partition('.')[0]}.{model.kind.__name__}")
+    if sweep is None or not sweep.accepts(model.params):
+        return Sharing(None, twin, twin, 1.0)
+    return Sharing(sweep, (sweep, model.key(unused + sweep.axes)), twin, sweep.cost(model.params))

@@ -1,0 +1,109 @@
+"""Logistic regression along `C`, with the rows checked and the labels read once."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+from scipy.special import expit
+from sklearn._loss.loss import HalfBinomialLoss, HalfMultinomialLoss
+from sklearn.linear_model._logistic import _LOGISTIC_SOLVER_CONVERGENCE_MSG
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.extmath import softmax
+from sklearn.utils.optimize import _check_optimize_result
+from sklearn.utils.validation import _check_sample_weight
+
+from foldwise.engine.sweeps.base import Answers, Fold, Sweep, as_doubles, in_order, predict_linear
+
+_ROWS_WORTH_THREADS = 5_000
+_STOCK_OPTIONS = {"maxls": 50, "ftol": 64 * np.finfo(float).eps}
+
+
+class Logistic(Sweep):
+    """Each fit starts from zero, as scikit-learn's does: a warm start would end somewhere else."""
+
+    estimators = ("sklearn.LogisticRegression",)
+    axes = ("C", "max_iter", "tol")
+
+    def accepts(self, params: Mapping[str, Any]) -> bool:
+        usual = {"solver": "lbfgs", "l1_ratio": 0, "dual": False, "n_jobs": None}
+        current = params["penalty"] == "deprecated"
+        return current and all(params[name] == value for name, value in usual.items())
+
+    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
+        objective = _Objective(fold, models[0])
+        queries = [as_doubles(query) for query in fold.queries]
+        threads = fold.threads if len(fold.y) >= _ROWS_WORTH_THREADS else 1
+        for at, result in enumerate(in_order(objective.minimise, models, threads)):
+            advice = _LOGISTIC_SOLVER_CONVERGENCE_MSG
+            _check_optimize_result("lbfgs", result, models[at].max_iter, advice)
+            coef, intercept = objective.unpack(result.x)
+            linear = partial(predict_linear, queries, coef, intercept, objective.classes)
+            yield at, partial(_predict, linear)
+
+
+def _predict(linear: Any, method: str, query: int) -> np.ndarray:
+    if method in ("predict", "decision_function"):
+        return linear(method, query)
+    margins = linear("decision_function", query)
+    if margins.ndim == 2:
+        return softmax(margins, copy=False)
+    positive = expit(margins)
+    return np.stack([1 - positive, positive], axis=1)
+
+
+class _Objective:
+    """scikit-learn's loss and gradient, in the same operations."""
+
+    def __init__(self, fold: Fold, model: Any) -> None:
+        self._X = np.ascontiguousarray(as_doubles(fold.X))
+        self.classes, codes = np.unique(fold.y, return_inverse=True)
+        if len(self.classes) < 2:
+            raise ValueError("Logistic regression needs two classes.")
+        self._y, self._intercept = codes.astype(np.float64), bool(model.fit_intercept)
+        self._binary = len(self.classes) == 2
+        many = partial(HalfMultinomialLoss, n_classes=len(self.classes))
+        self._loss = HalfBinomialLoss() if self._binary else many()
+        self._weights = self._row_weights(fold, model.class_weight, codes)
+        self._total = len(codes) if self._weights is None else float(self._weights.sum())
+        self._shape = (1 if self._binary else len(self.classes), self._X.shape[1] + self._intercept)
+
+    def _row_weights(self, fold: Fold, by_class: Any, codes: np.ndarray) -> np.ndarray | None:
+        if fold.weights is None and by_class is None:
+            return None
+        weights = _check_sample_weight(fold.weights, self._X, dtype=np.float64, copy=True)
+        if by_class is None:
+            return weights
+        each = compute_class_weight(by_class, classes=self.classes, y=fold.y, sample_weight=weights)
+        return weights * each[codes]
+
+    def minimise(self, model: Any) -> optimize.OptimizeResult:
+        return optimize.minimize(
+            self._with_gradient,
+            np.zeros(np.prod(self._shape)),
+            args=(1.0 / (model.C * self._total),),
+            method="L-BFGS-B",
+            jac=True,
+            options={"maxiter": model.max_iter, "gtol": model.tol, **_STOCK_OPTIONS},
+        )
+
+    def unpack(self, point: np.ndarray) -> tuple[np.ndarray, Any]:
+        """The coefficients, a row for each class or one for two classes, and the intercepts."""
+        table = point.reshape(self._shape, order="F")
+        return (table[:, :-1], table[:, -1]) if self._intercept else (table, 0.0)
+
+    def _with_gradient(self, point: np.ndarray, strength: float) -> tuple[float, np.ndarray]:
+        X, (coef, intercept) = self._X, self.unpack(point)
+        coef = coef[0] if self._binary else coef
+        losses, slopes = self._loss.loss_gradient(self._y, X @ coef.T + intercept, self._weights)
+        flat = coef.ravel(order="K")
+        loss = float(losses.sum() / self._total) + float(0.5 * strength * (flat @ flat))
+        slopes /= self._total
+        gradient = np.empty(self._shape, order="F")
+        gradient[:, : X.shape[1]] = (
+            X.T @ slopes if self._binary else slopes.T @ X
+        ) + strength * coef
+        if self._intercept:
+            gradient[:, -1] = slopes.sum(axis=0)
+        return loss, gradient.ravel(order="F")

@@ -1,0 +1,96 @@
+"""A long list of neighbours, and where cutting it short is not what scikit-learn would find."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.utils import _safe_indexing
+from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
+
+from foldwise.engine.sweeps.base import in_order
+
+_IN_CHUNKS = ("euclidean", "manhattan", "chebyshev", "minkowski")
+_BEYOND = 4  # neighbours past the largest k, to see where a tie at the cut ends
+_TIED = 1 + 1e-12
+
+
+class Nearest:
+    """The neighbours of some rows under a fitted model, nearest first."""
+
+    def __init__(self, model: Any, query: Any, threads: int) -> None:
+        self._model, self._query = model, query
+        length = min(model.n_neighbors + _BEYOND, model.n_samples_fit_)
+        self.distances, self.targets = self._search_all(length, threads)
+        if self.distances.dtype != np.float64 or not np.isfinite(self.distances).all():
+            raise ArithmeticError("Ties can only be told among finite float64 distances.")
+        self._seats, self._mixed = self._find_ties(complete=length == model.n_samples_fit_)
+        self._asked: tuple[Any, tuple[np.ndarray, np.ndarray]] | None = None
+
+    def _search_all(self, k: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
+        query, model = self._query, self._model
+        by_row = model._tree is not None or model.effective_metric_ in _IN_CHUNKS
+        if threads == 1 or not by_row or not _both_doubles(query, model._fit_X):
+            return self._search(query, k)
+        # Whole chunks of scikit-learn's, so that each matrix product is the one that it makes.
+        chunk = get_config()["pairwise_dist_chunk_size"]
+        step = chunk * math.ceil(len(query) / chunk / threads)
+        parts = [query[start : start + step] for start in range(0, len(query), step)]
+        distances, targets = zip(*in_order(partial(self._search, k=k), parts, threads), strict=True)
+        return np.concatenate(distances), np.concatenate(targets)
+
+    def _search(self, query: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        tree = self._model._tree
+        if tree is not None and isinstance(query, np.ndarray):
+            distances, found = tree.query(query, k)
+        else:
+            distances, found = self._model.kneighbors(query, k)
+        return distances, self._model._y[found]
+
+    def _find_ties(self, complete: bool) -> tuple[np.ndarray, np.ndarray]:
+        """For each place in the lists: the seats contested by a cut after it, and whether it is
+        in a run of equal distances whose targets differ."""
+        shape = self.distances.shape
+        continues = np.zeros(shape, dtype=bool)
+        continues[:, 1:] = self.distances[:, 1:] <= self.distances[:, :-1] * _TIED
+        runs = (~continues).cumsum().reshape(shape) - 1
+        mixed = np.zeros(runs[-1, -1] + 1, dtype=bool)
+        mixed[runs[:, 1:][continues[:, 1:] & (self.targets[:, 1:] != self.targets[:, :-1])]] = True
+        mixed[runs[:, -1]] |= not complete
+        places = np.arange(shape[1])
+        taken = places - np.maximum.accumulate(np.where(continues, 0, places), axis=1) + 1
+        seats = np.zeros(shape, dtype=np.int32)
+        seats[:, :-1] = (taken * mixed[runs])[:, :-1] * continues[:, 1:]
+        return seats, mixed[runs]
+
+    def contested(self, k: int) -> np.ndarray:
+        """How many of each row's first k could as well be others, with other targets."""
+        return self._seats[:, k - 1]
+
+    def shuffled(self, k: int) -> np.ndarray:
+        """Whether each row's first k targets could come in another order."""
+        return self._mixed[:, :k].max(axis=1)
+
+    def again(self, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and targets of the k neighbours that scikit-learn picks for these rows."""
+        key = (k, rows.tobytes())
+        if self._asked is None or self._asked[0] != key:
+            self._asked = key, self._ask(rows, k)
+        return self._asked[1]
+
+    def _ask(self, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        brute = self._model._tree is None
+        if brute and _openmp_effective_n_threads() > 1:
+            raise ArithmeticError("Threads break ties by how the rows fall among them.")
+        dense = isinstance(self._query, np.ndarray)
+        found = self._search(self._query[rows] if dense else _safe_indexing(self._query, rows), k)
+        if brute and not np.array_equal(found[0], self.distances[rows, :k]):
+            # A matrix product can round a row differently among other rows.
+            distances, targets = self._search(self._query, k)
+            return distances[rows], targets[rows]
+        return found
+
+
+def _both_doubles(*matrices: Any) -> bool:
+    return all(isinstance(X, np.ndarray) and X.dtype == np.float64 for X in matrices)

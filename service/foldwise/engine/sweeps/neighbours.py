@@ -1,0 +1,137 @@
+"""One neighbour query serves every `n_neighbors` and weighting."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils.extmath import weighted_mode
+
+from foldwise.engine.sweeps.base import Answers, Fold, Sweep
+from foldwise.engine.sweeps.nearest import Nearest
+
+_ROUNDING = 1e-12
+_SMALL_FOLD = 100_000  # pairs of rows, below which asking again costs next to nothing
+
+
+class Neighbours(Sweep):
+    """Reads each k off the longest list, and asks again for the rows where a tie could matter."""
+
+    estimators = ("sklearn.KNeighborsClassifier", "sklearn.KNeighborsRegressor")
+    axes = ("n_neighbors", "weights")
+    one_fit = True
+
+    def accepts(self, params: Mapping[str, Any]) -> bool:
+        named = isinstance(params["metric"], str) and params["metric"] != "precomputed"
+        counted = params["n_neighbors"] is not None and not callable(params["weights"])
+        return named and counted and not params["metric_params"]
+
+    def cost(self, params: Mapping[str, Any]) -> float:
+        # Euclidean distances come from a matrix product, and other powers call `pow`.
+        return {2: 1.0, 1: 3.0}.get(params["p"], 30.0)
+
+    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
+        rows = len(fold.y)
+        order = sorted(range(len(models)), key=lambda at: models[at].n_neighbors)
+        # With algorithm="auto", a k of half the rows or more turns to brute force.
+        few = [at for at in order if models[at].n_neighbors < rows // 2]
+        many = [at for at in order[len(few) :] if models[at].n_neighbors <= rows]
+        for members in filter(None, (few, many)):
+            largest = fold.fit(models[members[-1]])
+            kind = _Votes if hasattr(largest, "classes_") else _Averages
+            tallies = [
+                kind(largest, Nearest(largest, query, fold.threads)) for query in fold.queries
+            ]
+            for at in members:
+                yield at, partial(_predict, tallies, models[at])
+
+
+def _predict(tallies: Sequence[Any], model: Any, method: str, query: int) -> np.ndarray:
+    return getattr(tallies[query], method)(model.n_neighbors, model.weights == "distance")
+
+
+def closeness(distances: np.ndarray) -> np.ndarray:
+    """Weights by distance: a row that coincides with some neighbours hears only from those."""
+    with np.errstate(divide="ignore"):
+        weights = 1.0 / distances
+    coincide = np.isinf(weights[:, 0])
+    weights[coincide] = np.isinf(weights[coincide])
+    return weights
+
+
+class _Votes:
+    """A classifier's votes, counted on from one k to the next larger."""
+
+    def __init__(self, model: Any, nearest: Nearest) -> None:
+        self._classes, self._nearest = model.classes_, nearest
+        self._rows = np.arange(len(nearest.targets))
+        self._weights = {
+            False: np.ones_like(nearest.distances),
+            True: closeness(nearest.distances),
+        }
+        self._counted = {False: 0, True: 0}
+        self._votes = {
+            key: np.zeros((len(self._rows), len(self._classes))) for key in (False, True)
+        }
+
+    def _up_to(self, k: int, weighted: bool) -> np.ndarray:
+        votes, targets = self._votes[weighted], self._nearest.targets
+        for column in range(self._counted[weighted], k):
+            votes[self._rows, targets[:, column]] += self._weights[weighted][:, column]
+        self._counted[weighted] = k
+        return votes
+
+    def _recount(self, distances: np.ndarray, targets: np.ndarray, weighted: bool) -> np.ndarray:
+        votes = np.zeros((len(targets), len(self._classes)))
+        weights = closeness(distances) if weighted else 1.0
+        np.add.at(votes, (np.arange(len(targets))[:, None], targets), weights)
+        return votes
+
+    def predict_proba(self, k: int, weighted: bool) -> np.ndarray:
+        votes = self._up_to(k, weighted).copy()
+        if (unsure := self._nearest.contested(k).nonzero()[0]).size:
+            votes[unsure] = self._recount(*self._nearest.again(unsure, k), weighted)
+        return votes / votes.sum(axis=1)[:, None]
+
+    def predict(self, k: int, weighted: bool) -> np.ndarray:
+        votes = self._up_to(k, weighted)
+        winners = votes.argmax(axis=1)
+        if (unsure := self._too_close(votes, k, weighted)).size:
+            distances, targets = self._nearest.again(unsure, k)
+            if weighted:
+                winners[unsure] = weighted_mode(targets, closeness(distances), axis=1)[0].ravel()
+            else:
+                winners[unsure] = self._recount(distances, targets, False).argmax(axis=1)
+        return self._classes[winners]
+
+    def _too_close(self, votes: np.ndarray, k: int, weighted: bool) -> np.ndarray:
+        """The rows whose winner could change with the tied neighbours, or the order of adding."""
+        seats = self._nearest.contested(k)
+        if votes.shape[1] < 2 or not (weighted or seats.any()):
+            return self._rows[:0]
+        ranked = np.sort(votes, axis=1)
+        swing = 2 * seats * self._weights[weighted][:, k - 1] + _ROUNDING * ranked[:, -1]
+        close = ranked[:, -1] - ranked[:, -2] <= swing
+        return (close if weighted else close & (seats > 0)).nonzero()[0]
+
+
+class _Averages:
+    """A regressor's predictions."""
+
+    def __init__(self, model: Any, nearest: Nearest) -> None:
+        self._nearest = nearest
+        self._small = len(nearest.targets) * model.n_samples_fit_ <= _SMALL_FOLD
+
+    def predict(self, k: int, weighted: bool) -> np.ndarray:
+        nearest = self._nearest
+        distances, targets = nearest.distances[:, :k].copy(), nearest.targets[:, :k].copy()
+        unsure = nearest.contested(k) > 0
+        if self._small:
+            # The order of tied neighbours only rounds a sum, but on few rows that settles ranks.
+            unsure |= nearest.shuffled(k)
+        if unsure.any():
+            distances[unsure], targets[unsure] = nearest.again(unsure.nonzero()[0], k)
+        if not weighted:
+            return targets.mean(axis=1)
+        weights = closeness(distances)
+        return (targets * weights).sum(axis=1) / weights.sum(axis=1)

@@ -1,0 +1,146 @@
+"""One kernel matrix serves every `C`, `epsilon` and `nu`, and one product every `gamma`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+
+from foldwise.engine.sweeps.base import Answers, Fold, Sweep, altered, as_doubles, in_order
+from foldwise.engine.sweeps.kernel_matrix import Kernel, query_kernel, training_kernel
+
+_WIDTH_WORTH_KEEPING = 100  # with fewer columns, a product is as quick to make as to read
+_SMALL_FOLD = 20_000  # pairs of rows
+_NEGLIGIBLE = 1e-10  # the worst case allowed, as a share of a regression's largest prediction
+
+
+class SupportVectors(Sweep):
+    """Fits on a precomputed kernel, and leaves to libsvm the predictions that rounding decides."""
+
+    estimators = ("sklearn.SVC", "sklearn.SVR", "sklearn.NuSVC", "sklearn.NuSVR")
+    axes = ("C", "epsilon", "nu", "class_weight", "tol")
+
+    def accepts(self, params: Mapping[str, Any]) -> bool:
+        built_in = params["kernel"] in ("linear", "poly", "rbf", "sigmoid")
+        votes = params.get("probability") is not True and not params.get("break_ties")
+        return built_in and votes and params["max_iter"] == -1
+
+    def cost(self, params: Mapping[str, Any]) -> float:
+        return 1 + np.log1p(min(params.get("C", 1), 1e9))
+
+    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
+        rows = len(fold.y)
+        needed = 8 * rows * (rows + sum(query.shape[0] for query in fold.queries))
+        # libsvm drops rows of no weight, and then numbers its support vectors without them.
+        weighted = fold.weights is None or fold.weights.min() > 0
+        if len(models) < 2 or needed > fold.kernel_bytes or not weighted:
+            return
+        X = np.ascontiguousarray(as_doubles(fold.X))
+        kernel = _kernel_of(models[0], X)
+        products = _products(fold, X, spare=fold.kernel_bytes - needed)
+        on_kernel = replace(fold, X=training_kernel(kernel, X, products))
+        queries = [_Query(kernel, X, as_doubles(query)) for query in fold.queries]
+        fitted = in_order(partial(_fit, on_kernel), models, fold.threads)
+        for at, model in enumerate(fitted):
+            if np.all(getattr(model, "class_weight_", 1) > 0):
+                yield at, partial(_predict, queries, model)
+
+
+def _kernel_of(model: Any, X: np.ndarray) -> Kernel:
+    gamma = model.gamma
+    if gamma == "scale":
+        gamma = 1.0 / (X.shape[1] * variance) if (variance := X.var()) != 0 else 1.0
+    elif gamma == "auto":
+        gamma = 1.0 / X.shape[1]
+    return Kernel(model.kernel, float(gamma), model.degree, float(model.coef0))
+
+
+def _products(fold: Fold, X: np.ndarray, spare: int) -> np.ndarray | None:
+    if X.shape[1] < _WIDTH_WORTH_KEEPING or 8 * len(X) ** 2 > spare:
+        return None
+    if "products" not in fold.memo:
+        fold.memo["products"] = X @ X.T
+    return fold.memo["products"]
+
+
+def _fit(fold: Fold, model: Any) -> Any:
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return fold.fit(altered(model, kernel="precomputed"))
+
+
+def _predict(queries: Sequence["_Query"], model: Any, method: str, query: int) -> np.ndarray:
+    asked = queries[query]
+    if not hasattr(model, "classes_"):
+        return asked.values(model)
+    return asked.labels(model) if method == "predict" else asked.confidences(model)
+
+
+class _Query:
+    """Rows to predict, with their kernel against the training rows."""
+
+    def __init__(self, kernel: Kernel, X: np.ndarray, rows: np.ndarray) -> None:
+        self._kernel, self._X, self._rows = kernel, X, rows
+        self._matrix, self._slack = query_kernel(kernel, rows, X)
+
+    def _by_libsvm(self, model: Any, method: str, rows: Any) -> np.ndarray:
+        """What the model would say had it been fitted on the rows and not on their kernel."""
+        ordinary = altered(
+            model,
+            kernel=self._kernel.name,
+            _gamma=self._kernel.gamma,
+            support_vectors_=self._X[model.support_],
+            shape_fit_=self._X.shape,
+            n_features_in_=self._X.shape[1],
+        )
+        return getattr(ordinary, method)(self._rows[rows])
+
+    def _margins(self, model: Any) -> tuple[np.ndarray, np.ndarray]:
+        """libsvm's decision values, a column per pair of classes, and each row's possible error."""
+        coef, intercept = model._dual_coef_, model._intercept_
+        if len(intercept) == 1:
+            spread = np.zeros(len(self._X))
+            spread[model.support_] = coef[0]
+            margins = (self._matrix @ spread)[:, None]
+        else:
+            groups = np.split(np.arange(coef.shape[1]), np.cumsum(model._n_support)[:-1])
+            sums = [self._matrix[:, model.support_[own]] @ coef[:, own].T for own in groups]
+            pairs = combinations(range(len(groups)), 2)
+            margins = np.column_stack([sums[i][:, j - 1] + sums[j][:, i] for i, j in pairs])
+        error = self._slack * np.abs(coef).sum(axis=1).max() + 4 * np.spacing(abs(intercept).max())
+        return margins + intercept, error
+
+    def values(self, model: Any) -> np.ndarray:
+        if self._matrix.size <= _SMALL_FOLD:
+            # On few rows candidates often tie but for rounding, which then settles their ranks.
+            return self._by_libsvm(model, "predict", slice(None))
+        margins, error = self._margins(model)
+        values = margins[:, 0]
+        return self._settle(model, "predict", values, error > _NEGLIGIBLE * abs(values).max())
+
+    def labels(self, model: Any) -> np.ndarray:
+        margins, error = self._margins(model)
+        votes = np.zeros((len(margins), len(model.classes_)), dtype=np.intp)
+        for column, (i, j) in enumerate(combinations(range(votes.shape[1]), 2)):
+            votes[:, i] += margins[:, column] > 0
+            votes[:, j] += margins[:, column] <= 0
+        unsure = ~(np.abs(margins).min(axis=1) > error)
+        return self._settle(model, "predict", model.classes_[votes.argmax(axis=1)], unsure)
+
+    def confidences(self, model: Any) -> np.ndarray:
+        if len(model.classes_) > 2:
+            return self._by_libsvm(model, "decision_function", slice(None))
+        margins, error = self._margins(model)
+        # Metrics rank these, so rows that could swap places or tie need their exact values.
+        order = margins[:, 0].argsort()
+        close = ~(np.diff(margins[order, 0]) > 2 * error.max())
+        unsure = np.zeros(len(order), dtype=bool)
+        unsure[order[1:][close]] = unsure[order[:-1][close]] = True
+        return self._settle(model, "decision_function", -margins[:, 0], unsure)
+
+    def _settle(self, model: Any, method: str, answers: np.ndarray, unsure: Any) -> np.ndarray:
+        if unsure.any():
+            answers[unsure] = self._by_libsvm(model, method, unsure)
+        return answers

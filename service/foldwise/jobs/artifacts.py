@@ -1,0 +1,117 @@
+"""Costly things that are worked out in the pool when first asked for, and then kept."""
+
+import io
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from foldwise.diagnostics.importance import column_importance
+from foldwise.diagnostics.predictions import split_predictions
+from foldwise.errors import Conflict, NotFound, Unavailable
+from foldwise.jobs import tasks
+from foldwise.jobs.datasets import Datasets
+from foldwise.problem.definition import Problem
+from foldwise.reports import plots
+from foldwise.schemas.common import Params
+from foldwise.schemas.jobs import Job
+from foldwise.schemas.results import Importance
+from foldwise.schemas.spec import JobSpec
+from foldwise.search.trials import Trial
+from foldwise.settings import Settings
+from foldwise.store import jobs
+from foldwise.store.database import Database
+from foldwise.workers import Pool, PoolSession, Result
+from foldwise.workers.calls import Call
+
+_IMPORTANCES = TypeAdapter(list[Importance])
+
+
+class JobArtifacts:
+    """Every method blocks."""
+
+    def __init__(self, db: Database, settings: Settings, datasets: Datasets, pool: Pool) -> None:
+        self._db = db
+        self._time_limit = settings.time_limit
+        self._datasets = datasets
+        self._pool = pool
+        self._making: WeakValueDictionary[tuple[str, str], Any] = WeakValueDictionary()
+        self._lock = threading.Lock()
+
+    def problem(self, spec: JobSpec) -> Problem:
+        """The problem of a job that has ended, whose dataset may since have gone."""
+        try:
+            return self._datasets.problem(spec)
+        except NotFound:
+            raise Conflict(
+                f"This needs the job's dataset, {spec.dataset}, which was deleted. "
+                "Upload it and run the job again."
+            ) from None
+
+    def predictions(self, job: Job) -> pd.DataFrame:
+        """The winner's out-of-fold and hold-out predictions."""
+        data = self._kept(job, "predictions.parquet", partial(self._predict, job))
+        return pd.read_parquet(io.BytesIO(data))
+
+    def column_importances(self, job: Job) -> list[Importance]:
+        """What shuffling each column costs the winner on the hold-out."""
+
+        def make() -> bytes:
+            ranked = self._once(self.problem(job.spec), column_importance, job.best_params)
+            return _IMPORTANCES.dump_json(ranked)
+
+        return _IMPORTANCES.validate_json(self._kept(job, "importances.json", make))
+
+    def plot(self, job: Job, trials: list[Trial], name: str, file_format: Any) -> bytes:
+        """One of the pictures that `plots.available` lists for this job."""
+
+        def make() -> bytes:
+            needs = plots.needs(name)
+            predictions = self.predictions(job) if needs == "predictions" else None
+            importances = self.column_importances(job) if needs == "importances" else None
+            draw = partial(plots.draw, name, file_format, job, trials, predictions, importances)
+            return self._once(draw, tasks.call)
+
+        return self._kept(job, f"plots/{name}.{file_format}", make) if job.ended else make()
+
+    def refit(self, spec: JobSpec, params: Params) -> dict[str, bytes]:
+        """Fit a job's candidate again, with the libraries that are installed now."""
+        return self._once(self.problem(spec), tasks.fit_model, params, 1).package.files
+
+    def _predict(self, job: Job) -> bytes:
+        problem = self.problem(job.spec)
+        parts = [*range(len(problem.splits)), *([None] if problem.holdout else [])]
+        with self._sharing(problem) as share:
+            calls = [
+                Call(share, split_predictions, job.best_params, part, time_limit=self._time_limit)
+                for part in parts
+            ]
+            frames = [call.result() for call in calls]
+        return pd.concat(frames, ignore_index=True).to_parquet()
+
+    def _once(self, value: Any, function: Callable[..., Result], *args: Any) -> Result:
+        with self._sharing(value) as share:
+            return Call(share, function, *args, time_limit=self._time_limit).result()
+
+    @contextmanager
+    def _sharing(self, value: Any) -> Iterator[PoolSession]:
+        if trouble := self._pool.trouble:
+            raise Unavailable(trouble)
+        with closing(self._pool.share(value)) as share:
+            yield share
+
+    def _kept(self, job: Job, name: str, make: Callable[[], bytes]) -> bytes:
+        """A job's file, made by one caller while any others wait."""
+        with self._lock:
+            turn = self._making.setdefault((job.id, name), threading.RLock())
+        with turn:
+            data = jobs.read_file(self._db, job.id, name)
+            if data is None:
+                data = make()
+                jobs.write_file(self._db, job.id, name, data)
+            return data

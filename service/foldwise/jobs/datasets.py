@@ -1,0 +1,90 @@
+"""Datasets, alike whether they were uploaded or are built in."""
+
+from functools import cache
+from pathlib import Path
+
+from foldwise.errors import Conflict
+from foldwise.problem.definition import Problem
+from foldwise.problem.prepare import prepare
+from foldwise.schemas.common import Page
+from foldwise.schemas.datasets import Dataset, ReadOptions
+from foldwise.schemas.spec import JobSpec
+from foldwise.settings import Settings
+from foldwise.store import datasets
+from foldwise.store.database import Database
+from foldwise.store.tables import new_id, now
+from foldwise.tables.parquet import from_parquet, to_parquet
+from foldwise.tables.read import read_table
+from foldwise.tables.samples import SAMPLES, sample
+from foldwise.tables.table import Table
+
+
+class Datasets:
+    """Every method blocks."""
+
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self._db = db
+        self._settings = settings
+
+    def add(
+        self, path: Path, name: str, options: ReadOptions, idempotency_key: str | None
+    ) -> Dataset:
+        """Read a file and store it."""
+        table = read_table(path, options, self._settings)
+        dataset = _describe(new_id("data"), name, table).model_copy(update={"created_at": now()})
+        return datasets.add(self._db, dataset, to_parquet(table.frame), idempotency_key)
+
+    def get(self, dataset_id: str) -> Dataset:
+        if dataset_id in SAMPLES:
+            return _describe(dataset_id, dataset_id, sample(dataset_id))
+        return datasets.get(self._db, dataset_id)
+
+    def page(self, limit: int, offset: int) -> Page[Dataset]:
+        """Uploads, newest first, and then the samples."""
+        uploads = datasets.page(self._db, limit, offset)
+        samples = SAMPLES[max(0, offset - uploads.total) :][: limit - len(uploads.items)]
+        items = [*uploads.items, *map(self.get, samples)]
+        return Page(items=items, total=uploads.total + len(SAMPLES))
+
+    def delete(self, dataset_id: str) -> None:
+        if dataset_id in SAMPLES:
+            raise Conflict(f"{dataset_id!r} is a built-in sample, and cannot be deleted.")
+        datasets.delete(self._db, dataset_id)
+
+    def parquet(self, dataset_id: str) -> bytes:
+        """The typed table as a Parquet file."""
+        if dataset_id in SAMPLES:
+            return _sample_parquet(dataset_id)
+        return datasets.parquet(self._db, dataset_id)
+
+    def digest(self, dataset_id: str) -> str:
+        """Equal for the same table. A sample is fixed by its name and scikit-learn's version."""
+        return dataset_id if dataset_id in SAMPLES else datasets.digest(self._db, dataset_id)
+
+    def table(self, dataset_id: str) -> Table:
+        if dataset_id in SAMPLES:
+            return sample(dataset_id)
+        dataset = self.get(dataset_id)
+        frame = from_parquet(self.parquet(dataset_id))
+        return Table(frame, dataset.columns, dataset.read_as, dataset.warnings)
+
+    def problem(self, spec: JobSpec) -> Problem:
+        """Check a job against its dataset, and make it concrete."""
+        return prepare(spec, self.table(spec.dataset), self._settings)
+
+
+@cache
+def _sample_parquet(dataset_id: str) -> bytes:
+    return to_parquet(sample(dataset_id).frame)
+
+
+def _describe(dataset_id: str, name: str, table: Table) -> Dataset:
+    return Dataset(
+        id=dataset_id,
+        name=name,
+        rows=len(table.frame),
+        columns=table.columns,
+        read_as=table.read_as,
+        warnings=table.warnings,
+        created_at=None,
+    )

@@ -1,0 +1,134 @@
+"""Where jobs are checked, queued, cancelled and read."""
+
+import hashlib
+from functools import lru_cache, partial
+
+from foldwise.errors import Conflict, Invalid, NotFound, did_you_mean
+from foldwise.jobs.datasets import Datasets
+from foldwise.jobs.runner import JobRunner
+from foldwise.problem.definition import Problem
+from foldwise.schemas.common import Notice
+from foldwise.schemas.jobs import Job, JobCheck, Progress, RowCounts
+from foldwise.schemas.spec import JobSpec, Search
+from foldwise.search.strategies import count
+from foldwise.search.trials import Trial
+from foldwise.settings import Settings
+from foldwise.store import cells, jobs
+from foldwise.store.database import Database
+from foldwise.store.tables import new_id, now
+from foldwise.tables.samples import SAMPLES
+from foldwise.workers import Pool
+
+
+class JobService:
+    """Every method blocks."""
+
+    def __init__(
+        self,
+        db: Database,
+        settings: Settings,
+        datasets: Datasets,
+        pool: Pool,
+        runner: JobRunner,
+    ) -> None:
+        self._db = db
+        self._settings = settings
+        self._datasets = datasets
+        self._pool = pool
+        self._runner = runner
+        self._final_trials = lru_cache(maxsize=2)(partial(cells.trials, db))
+
+    def check(self, spec: JobSpec) -> JobCheck:
+        """What a job would do. Raises `Invalid` if it cannot succeed."""
+        return _summary(self._problem(spec))
+
+    def submit(self, spec: JobSpec, idempotency_key: str | None) -> Job:
+        """Check a job and queue it."""
+        digest = hashlib.sha256(spec.model_dump_json().encode()).hexdigest()
+        if idempotency_key and (earlier := jobs.by_key(self._db, idempotency_key, digest)):
+            return earlier
+        problem = self._problem(spec)
+        check = _summary(problem)
+        job = Job(
+            id=new_id("job"),
+            status="queued",
+            spec=check.spec,
+            task=check.task,
+            features=check.features,
+            rows=check.rows,
+            progress=Progress(total=check.cells),
+            warnings=check.warnings,
+            created_at=now(),
+        )
+        job = jobs.add(self._db, job, idempotency_key, digest, self._settings.max_queued_jobs)
+        self._runner.offer(job.id, problem)
+        return self._with_trouble(job)
+
+    def submit_candidate(self, job_id: str, index: int, idempotency_key: str | None) -> Job:
+        """Queue a job whose grid is one candidate of another. It reuses that one's cells."""
+        job = self.get(job_id)
+        trials = self.trials(job)
+        if index >= len(trials):
+            raise Invalid(
+                f"Job {job_id} has {len(trials)} candidates so far, counted from 0, so there is "
+                f"no candidate {index}.",
+                "candidate",
+            )
+        if error := trials[index].error:
+            raise Invalid(f"Candidate {index} failed, so choose another. {error}", "candidate")
+        grid = {key: [value] for key, value in trials[index].params.items()}
+        spec = job.spec.changed(
+            param_grid=grid, search=Search(), select="best", nested_cv=None, time_limit=None
+        )
+        return self.submit(spec, idempotency_key)
+
+    def get(self, job_id: str) -> Job:
+        return self._with_trouble(jobs.get(self._db, job_id))
+
+    def succeeded(self, job_id: str) -> Job:
+        """A job that has a winner."""
+        job = self.get(job_id)
+        if job.status != "succeeded":
+            raise Conflict(f"Job {job_id} has no winner, as its status is {job.status}.")
+        return job
+
+    def trials(self, job: Job) -> list[Trial]:
+        """A job's candidates with their cells so far."""
+        return self._final_trials(job.id) if job.ended else cells.trials(self._db, job.id)
+
+    def cancel(self, job_id: str) -> Job:
+        """End a job now, keeping its results so far."""
+        job = jobs.cancel(self._db, job_id)
+        self._runner.stop(job_id)
+        return job
+
+    def _problem(self, spec: JobSpec) -> Problem:
+        try:
+            return self._datasets.problem(spec)
+        except NotFound:
+            hint = did_you_mean(spec.dataset, SAMPLES)
+            raise Invalid(
+                f"There is no dataset {spec.dataset[:100]!r}. Give an upload's id or a sample's."
+                f"{hint}",
+                "dataset",
+            ) from None
+
+    def _with_trouble(self, job: Job) -> Job:
+        if not job.ended and (trouble := self._pool.trouble):
+            job.warnings = [*job.warnings, Notice(code="waiting_for_workers", message=trouble)]
+        return job
+
+
+def _summary(problem: Problem) -> JobCheck:
+    candidates, cell_count = count(problem)
+    holdout = len(problem.holdout.y) if problem.holdout else 0
+    return JobCheck(
+        spec=problem.spec,
+        task=problem.task,
+        features=[column.name for column in problem.columns],
+        rows=RowCounts(train=len(problem.train.y), holdout=holdout, dropped=problem.dropped),
+        candidates=candidates,
+        splits=len(problem.splits),
+        cells=cell_count,
+        warnings=problem.warnings,
+    )

@@ -1,0 +1,61 @@
+"""What workers run. Each function takes its share's value first, and touches no database."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from foldwise.engine.fitting import run_unit
+from foldwise.engine.search_data import Cell, Split
+from foldwise.engine.sklearn_fallback import run_in_sklearn
+from foldwise.problem.definition import Problem
+from foldwise.schemas.common import Params
+from foldwise.schemas.jobs import Interval
+from foldwise.search.refit import refit
+from foldwise.serving.packing import Package, pack
+
+
+class Batch(NamedTuple):
+    """The cells of each unit that there was time for."""
+
+    cells: list[list[Cell]]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A candidate fitted for serving."""
+
+    package: Package
+    holdout_scores: dict[str, float | None] | None
+    holdout_interval: Interval | None
+    warnings: Sequence[str]
+
+
+def run_units(
+    problem: Problem, units: Sequence[tuple[Split, list[Params]]], seconds: float, threads: int
+) -> Batch:
+    """Run units in order until `seconds` have passed. The caller hands out the rest again."""
+    started = time.monotonic()
+    cells = []
+    for split, candidates in units:
+        built = [problem.space.build(params) for params in candidates]
+        if problem.spec.engine == "sklearn":
+            cells.append(run_in_sklearn(problem.search_data, split, built))
+        else:
+            cells.append(run_unit(problem.search_data, split, built, threads))
+        if time.monotonic() - started > seconds:
+            break
+    return Batch(cells, time.monotonic() - started)
+
+
+def fit_model(problem: Problem, params: Params, threads: int) -> Fitted:
+    """Refit a candidate, score it on the hold-out, and pickle it."""
+    result = refit(problem, params, threads)
+    package = pack(result.pipeline, problem)
+    return Fitted(package, result.holdout_scores, result.holdout_interval, result.warnings)
+
+
+def call(function: Callable[[], Any]) -> Any:
+    """Run a share's value, for work that needs no problem."""
+    return function()

@@ -1,0 +1,1 @@
+"""Stored models: loading, verifying and keeping them in memory."""

@@ -1,0 +1,126 @@
+"""The models that are in memory, by id and by alias."""
+
+import asyncio
+import itertools
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+
+from foldwise.errors import FoldwiseError, NotFound
+from foldwise.models.loading import FitAgain, ModelLoader
+from foldwise.schemas.models import Model
+from foldwise.serving.served import Served
+from foldwise.serving.threads import Threads
+from foldwise.settings import MB, Settings
+from foldwise.store import aliases, models
+from foldwise.store.database import Database
+
+# The predictor's own arrays are at most about as large as the pipeline's.
+_COPIES = 2
+_OVERHEAD_BYTES = 256 * 1024
+_MOST_PRELOADED = 20
+
+
+@dataclass
+class _Entry:
+    served: Served
+    used: int
+
+    @property
+    def size(self) -> int:
+        return _size(self.served.model)
+
+
+def _size(model: Model) -> int:
+    return _COPIES * model.size_bytes + _OVERHEAD_BYTES
+
+
+class ModelCache:
+    """Past `model_cache_mb`, the models that were used longest ago are let go."""
+
+    def __init__(self, db: Database, settings: Settings, fit_again: FitAgain) -> None:
+        self._db, self._fit_again = db, fit_again
+        self._room = settings.model_cache_mb * MB
+        self.threads = Threads()
+        self._clock = itertools.count()
+        self._lock = threading.Lock()
+        self._by_id: dict[str, _Entry] = {}
+        self._loading: dict[str, Future[_Entry]] = {}
+        # Replaced, never cleared, so that a look-up which began before a change is lost with it.
+        self._by_ref: dict[str, _Entry] = {}
+        self.threads.loading.submit(self._preload)
+
+    async def get(self, ref: str) -> Served:
+        """The model with this id or alias. One that was used before costs no query."""
+        entry = self._by_ref.get(ref) or await self._find(ref)
+        entry.used = next(self._clock)
+        return entry.served
+
+    def invalidate(self) -> None:
+        """Look every name up again, and let go of deleted models. Blocks; any thread may call."""
+        self._by_ref = {}
+        if loaded := set(self._by_id):
+            gone = loaded - models.existing(self._db, loaded)
+            with self._lock:
+                for model_id in gone:
+                    self._by_id.pop(model_id, None)
+
+    def close(self) -> None:
+        self.threads.close()
+
+    async def _find(self, ref: str) -> _Entry:
+        # An alias can move, and its old model be deleted, between the look-up and the load.
+        with suppress(NotFound):
+            return await self._look_up(ref)
+        return await self._look_up(ref)
+
+    async def _look_up(self, ref: str) -> _Entry:
+        by_ref, loop = self._by_ref, asyncio.get_running_loop()
+        model = await loop.run_in_executor(self.threads.lookups, models.get, self._db, ref)
+        by_ref[ref] = entry = await asyncio.shield(asyncio.wrap_future(self._loaded(model)))
+        return entry
+
+    def _loaded(self, model: Model) -> Future[_Entry]:
+        with self._lock:
+            entry = self._by_id.get(model.id)
+            if entry and entry.served.model == model:
+                done: Future[_Entry] = Future()
+                done.set_result(entry)
+                return done
+            if model.id not in self._loading:
+                self._loading[model.id] = self.threads.loading.submit(self._load, model.id)
+            return self._loading[model.id]
+
+    def _preload(self) -> None:
+        """Models with an alias are in use, so their first request should not wait for a load."""
+        room = self._room
+        for alias in aliases.page(self._db, _MOST_PRELOADED, 0).items:
+            with suppress(FoldwiseError):  # whoever asks for this model will be told
+                model = models.get(self._db, alias.model_id)
+                if (room := room - _size(model)) >= 0:
+                    self._loaded(model).result()
+
+    def _load(self, model_id: str) -> _Entry:
+        try:
+            loader = ModelLoader(self._db, self._fit_again, models.get(self._db, model_id))
+            served = Served(*loader.load(), loader.probes.rows, self.threads)
+            self.threads.settle()
+            return self._keep(_Entry(served, next(self._clock)))
+        finally:
+            with self._lock:
+                del self._loading[model_id]
+
+    def _keep(self, entry: _Entry) -> _Entry:
+        """A model larger than the whole cache is kept alone."""
+        with self._lock:
+            self._by_id.pop(entry.served.model.id, None)
+            others = sorted(self._by_id.values(), key=lambda other: other.used)
+            excess = entry.size + sum(other.size for other in others) - self._room
+            for other in others:
+                if excess > 0:
+                    excess -= other.size
+                    del self._by_id[other.served.model.id]
+                    self._by_ref = {}
+            self._by_id[entry.served.model.id] = entry
+        return entry

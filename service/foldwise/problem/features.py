@@ -1,0 +1,159 @@
+"""Which columns a job learns from."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from foldwise.errors import Invalid, did_you_mean
+from foldwise.schemas.common import Notice
+from foldwise.schemas.datasets import Column
+from foldwise.schemas.spec import JobSpec
+from foldwise.tables.names import NameIndex, listed
+from foldwise.tables.table import Table
+
+ROLES = ("target", "groups", "order_by", "sample_weight")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|idx|row[\W_]?(n|no|num|number)?|no\.?)$"
+    r"|^unnamed|编号|序号|#$)|[a-z](Id|ID)$"
+)
+# In fewer rows than this, a column can count up or never repeat by chance.
+_ROWS_TO_TELL = 10
+_SERIAL_DIGITS = 6
+
+
+def name_columns(spec: JobSpec, table: Table) -> JobSpec:
+    """The spec with every column spelt as the dataset spells it."""
+    index = NameIndex(column.name for column in table.columns)
+
+    def spelt(name: str, field: str) -> str:
+        if len(found := index.candidates(name)) == 1:
+            return found[0]
+        hint = did_you_mean(name, index.names)
+        raise Invalid(f"The dataset has no column {name!r:.80}.{hint}", field)
+
+    roles = {role: spelt(name, role) for role in ROLES if (name := getattr(spec, role)) is not None}
+    for role, name in roles.items():
+        if role != "target" and name == roles["target"]:
+            raise Invalid(f"{name!r} is the target, so it cannot be {role} too.", role)
+    exclude = [spelt(name, "exclude") for name in spec.exclude]
+    features = spec.features and list(dict.fromkeys(spelt(n, "features") for n in spec.features))
+    return spec.changed(**roles, exclude=exclude, features=features)
+
+
+def choose_features(spec: JobSpec, table: Table) -> tuple[list[Column], list[Notice]]:
+    """The features, and what the job should say about those that it left out."""
+    roles = {getattr(spec, role): role for role in ROLES}
+    excluded = set(spec.exclude)
+    if spec.features is not None:
+        columns, notices = _named(spec.features, roles, excluded, table), list[Notice]()
+    else:
+        offered = [c for c in table.columns if c.name not in roles and c.name not in excluded]
+        columns, notices = _useful(offered, spec, table.frame)
+    if not columns:
+        said = " ".join(notice.message for notice in notices) or "Name at least one in features."
+        raise Invalid(f"No column is left to learn from. {said}", "features")
+    if spec.preprocessing == "none":
+        _check_numeric(columns)
+    return columns, notices + _unnamed_groups(columns, spec, len(table.frame))
+
+
+def _named(
+    names: list[str], roles: dict[str, str], excluded: set[str], table: Table
+) -> list[Column]:
+    by_name = {column.name: column for column in table.columns}
+    for name in names:
+        if name in roles:
+            raise Invalid(
+                f"{name!r} is the job's {roles[name]}, so it cannot be a feature. Take it out.",
+                "features",
+            )
+    return [by_name[name] for name in names if name not in excluded]
+
+
+def _useful(
+    offered: list[Column], spec: JobSpec, frame: pd.DataFrame
+) -> tuple[list[Column], list[Notice]]:
+    reasons = {column.name: _why_useless(column, spec, frame) for column in offered}
+    if all(reasons.values()):
+        # A lone column that counts up, under a name that is not an id's, is what was measured.
+        reasons |= {
+            column.name: None
+            for column in offered
+            if reasons[column.name] == "row numbers" and not _ID_NAME.search(column.name)
+        }
+    notices = [
+        _left_out([name for name in reasons if reasons[name] == reason], reason)
+        for reason in dict.fromkeys(filter(None, reasons.values()))
+    ]
+    return [column for column in offered if not reasons[column.name]], notices
+
+
+def _left_out(names: list[str], reason: str) -> Notice:
+    message = f"Left out as {reason}: {listed(names, 20)}. To use one anyway, name it in features."
+    return Notice(code="columns_left_out", message=message)
+
+
+def _why_useless(column: Column, spec: JobSpec, frame: pd.DataFrame) -> str | None:
+    present = len(frame) - column.missing
+    if not present:
+        return "empty"
+    # Whether a category or a text is there at all is something to learn from.
+    varies = column.distinct > 1 or (column.missing and column.type in ("category", "text"))
+    if not varies:
+        return "constant" if spec.preprocessing == "auto" else None
+    if column.distinct <= present / 2 or column.type in ("datetime", "boolean"):
+        return None
+    if _ID_NAME.search(column.name) and (column.type != "number" or _whole(frame[column.name])):
+        return "ids"
+    if present < _ROWS_TO_TELL or column.distinct < 0.95 * present:
+        return None
+    if column.type == "number":
+        return "row numbers" if _counts_rows(column, frame[column.name]) else None
+    return "ids" if column.type == "category" or _single_tokens(frame[column.name]) else None
+
+
+def _whole(values: pd.Series) -> bool:
+    return values.dtype.kind in "iu" or not (np.nan_to_num(values.to_numpy()[:1000]) % 1).any()
+
+
+def _counts_rows(column: Column, values: pd.Series) -> bool:
+    """Consecutive numbers in any order, or serial numbers that follow the order of the file."""
+    if column.missing or column.distinct < len(values) or not _whole(values):
+        return False
+    low, high, rows = int(values.min()), int(values.max()), len(values)
+    if high - low + 1 == rows:
+        return True
+    if not (values.is_monotonic_increasing or values.is_monotonic_decreasing):
+        return False
+    filtered = high - low < (10 if rows >= 100 else 1.5) * rows
+    fixed_width = len(str(low)) == len(str(high)) >= _SERIAL_DIGITS
+    return filtered or fixed_width or not np.ptp(np.diff(values))
+
+
+def _single_tokens(values: pd.Series) -> bool:
+    return all(text.isascii() and " " not in text for text in values.iloc[:200].dropna())
+
+
+def _check_numeric(columns: list[Column]) -> None:
+    if others := [c.name for c in columns if c.type not in ("number", "boolean")]:
+        raise Invalid(
+            f'"preprocessing": "none" passes only numbers, which leaves {listed(others)}. '
+            'Use "auto", or put those in exclude.',
+            "preprocessing",
+        )
+
+
+def _unnamed_groups(columns: list[Column], spec: JobSpec, rows: int) -> list[Notice]:
+    repeating = [
+        column.name
+        for column in columns
+        if _ROWS_TO_TELL <= column.distinct <= rows / 2 and _ID_NAME.search(column.name)
+    ]
+    if not repeating or spec.groups or spec.order_by or spec.features:
+        return []
+    message = (
+        f"Ids repeat in {listed(repeating)}, so the scores hold only for ids seen in training. "
+        "To score on new ones, name the column in groups."
+    )
+    return [Notice(code="possible_groups", message=message)]

@@ -1,0 +1,46 @@
+"""A job's unfitted pipeline: `preprocessing`, the user's steps, `model`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from foldwise.catalogue.build import Builder, check_names
+from foldwise.catalogue.registry import ENTRIES
+from foldwise.columns.preprocessing import Needs, Preprocessing
+from foldwise.schemas.datasets import Column
+from foldwise.schemas.spec import JobSpec
+
+_RESERVED = ("preprocessing", "model", "steps", "memory", "verbose", "transform_input")
+
+
+def make_pipeline(
+    spec: JobSpec, columns: Sequence[Column], builder: Builder, auto: Preprocessing | None
+) -> Pipeline:
+    """Stock objects only, so that the fitted pipeline loads without this package."""
+    check_names([step.name for step in spec.steps], _RESERVED, "steps")
+    steps = [("preprocessing", auto.build(columns))] if auto else []
+    for i, step in enumerate(spec.steps):
+        built = builder.estimator(step.estimator, step.params, "transformer", f"steps.{i}.params")
+        steps.append((step.name, built))
+    model = builder.estimator(spec.estimator, spec.params, builder.kind, "params")
+    return Pipeline([*steps, ("model", model)])
+
+
+def needs_of(spec: JobSpec) -> Needs:
+    """What suits every estimator that the job names anywhere: they share one preprocessing."""
+    steps = [[step.estimator, step.params] for step in spec.steps]
+    words = set(_strings([spec.estimator, spec.params, spec.param_grid, steps]))
+    named = [ENTRIES[word] for word in words & ENTRIES.keys()]
+    return Needs(
+        sparse=all(entry.sparse for entry in named),
+        non_negative="chi2" in words or any(entry.non_negative for entry in named),
+    )
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)

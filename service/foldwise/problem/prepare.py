@@ -1,0 +1,264 @@
+"""From a job's spec and its table to a `Problem`, with every check that needs no fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from foldwise.catalogue.build import Builder
+from foldwise.catalogue.registry import find_entry
+from foldwise.catalogue.scorers import make_scorers
+from foldwise.columns.preprocessing import Preprocessing, choose_encoding
+from foldwise.engine.search_data import SearchData, Split
+from foldwise.errors import Invalid
+from foldwise.problem.checks import leaks, limits, metrics
+from foldwise.problem.checks.folds import Extremes, Folding
+from foldwise.problem.checks.obstacles import Demands
+from foldwise.problem.checks.rules import FoldShape
+from foldwise.problem.definition import Problem, Rows
+from foldwise.problem.features import choose_features, name_columns
+from foldwise.problem.grids import Grid, read_grids
+from foldwise.problem.holdout import in_time_order, part_rows, resolve_holdout
+from foldwise.problem.pipeline import make_pipeline, needs_of
+from foldwise.problem.space import Space
+from foldwise.problem.splits import RowStructure, make_cv, resolve_cv
+from foldwise.problem.suggested import suggest_grid
+from foldwise.problem.target import Target, choose_positive, read_target
+from foldwise.schemas.common import Notice, Task
+from foldwise.schemas.datasets import Column
+from foldwise.schemas.spec import JobSpec, Splitter
+from foldwise.settings import MB, Settings
+from foldwise.tables.table import Table
+
+_ARRAY_MB = 4096  # the largest array of a fit, unless workers have a memory limit
+_OUTER_SPLITS_CHECKED = 5
+
+
+@dataclass(frozen=True, eq=False)
+class _Data:
+    """What a job uses of its table."""
+
+    task: Task
+    columns: list[Column]
+    target: Target
+    train: Rows
+    holdout: Rows | None
+    folding: Folding
+
+
+@dataclass(frozen=True, eq=False)
+class _Folds:
+    """How the training rows are split."""
+
+    cv: Splitter
+    outer_cv: Splitter | None
+    splits: list[Split]
+    searches: int  # one, and one more for each outer split
+    own: Extremes  # of `splits`
+    least: Extremes  # of those, the hold-out and nested CV
+
+
+def prepare(spec: JobSpec, table: Table, settings: Settings) -> Problem:
+    """Raises `Invalid` for a job that cannot succeed. The resolved spec gives the same problem."""
+    task = _task(spec)
+    spec = name_columns(spec, table)
+    [target_column] = (column for column in table.columns if column.name == spec.target)
+    target = read_target(target_column, table.frame[spec.target], task)
+    columns, notices = choose_features(spec, table)
+    spec = _with_defaults(spec, target, settings)
+    data = _part(spec, table, task, columns, target)
+    folds = _fold(spec, data, settings)
+    scoring = metrics.default_metric(task, folds.least) if spec.scoring is None else spec.scoring
+    spec = spec.changed(cv=folds.cv, nested_cv=folds.outer_cv, scoring=scoring)
+    weighted = spec.sample_weight is not None
+    scorers = make_scorers(
+        spec.metrics, task, target.classes, spec.positive_label, weighted=weighted
+    )
+    notices += _check_metrics(spec, data, folds)
+    pipeline, space_of = _search_space(spec, data, folds, scorers, settings)
+    if spec.param_grid == "auto":
+        spec = spec.changed(
+            param_grid=suggest_grid(spec, pipeline["model"], data.train.y, space_of)
+        )
+    space = space_of(_grids(spec, data, folds, settings))
+    _check_some_can_run(spec, space, folds.least.train_rows)
+    notices += space.notices()
+    train, dropped = data.train, len(table.frame) - len(target.y)
+    return Problem(
+        spec=spec,
+        task=task,
+        columns=columns,
+        target=target_column,
+        classes=target.classes,
+        train=train,
+        holdout=data.holdout,
+        dropped=dropped,
+        search_data=SearchData(
+            estimator=pipeline,
+            X=train.X,
+            y=train.y,
+            scorers=scorers,
+            sample_weight=train.sample_weight,
+            return_train_score=spec.return_train_score,
+            kernel_bytes=settings.kernel_memory_mb * MB,
+        ),
+        cv=make_cv(folds.cv),
+        outer_cv=make_cv(folds.outer_cv) if folds.outer_cv else None,
+        splits=folds.splits,
+        space=space,
+        warnings=_row_notices(spec, dropped) + notices + _data_notices(spec, table, data, folds),
+    )
+
+
+def _task(spec: JobSpec) -> Task:
+    kind = find_entry(spec.estimator, "estimator").kind
+    if kind == "transformer":
+        raise Invalid(
+            f"{spec.estimator} is a transformer. Put it in steps, and name a classifier or a "
+            "regressor as the estimator.",
+            "estimator",
+        )
+    return "classification" if kind == "classifier" else "regression"
+
+
+def _with_defaults(spec: JobSpec, target: Target, settings: Settings) -> JobSpec:
+    return spec.changed(
+        holdout=resolve_holdout(spec, target),
+        positive_label=choose_positive(spec.positive_label, target),
+        search=limits.resolve_search(spec.search),
+        time_limit=spec.time_limit or settings.time_limit,
+        fit_time_limit=spec.fit_time_limit or settings.fit_time_limit,
+    )
+
+
+def _part(spec: JobSpec, table: Table, task: Task, columns: list[Column], target: Target) -> _Data:
+    train, holdout = part_rows(spec, table, columns, target)
+    folding = Folding(train, target.classes, target.codes_at(train.positions))
+    return _Data(task, columns, target, train, holdout, folding)
+
+
+def _fold(spec: JobSpec, data: _Data, settings: Settings) -> _Folds:
+    groups, folding = data.train.groups, data.folding
+    layout = RowStructure(
+        classifying=data.task == "classification",
+        groups=None if groups is None else int(np.count_nonzero(np.bincount(groups))),
+        ordered=in_time_order(spec),
+        shuffled=data.holdout is not None,
+        seed=spec.seed,
+    )
+    cv = resolve_cv(spec.cv, layout, "cv")
+    splits = folding.split(cv, "cv")
+    own = folding.extremes(splits, "cv")
+    least = own | _holdout_extremes(data, own)
+    if spec.nested_cv is None:
+        return _Folds(cv, None, splits, 1, own, least)
+    outer_cv = resolve_cv(spec.nested_cv, layout, "nested_cv")
+    outer = folding.split(outer_cv, "nested_cv")
+    limits.check_cells(1, len(splits) * (1 + len(outer)), settings, "nested_cv")
+    smallest = sorted(outer, key=lambda split: split.train_size)[:_OUTER_SPLITS_CHECKED]
+    nested = [outer, *(folding.split(cv, "nested_cv", split.train) for split in smallest)]
+    least = reduce(or_, (folding.extremes(each, "nested_cv") for each in nested), least)
+    return _Folds(cv, outer_cv, splits, 1 + len(outer), own, least)
+
+
+def _holdout_extremes(data: _Data, own: Extremes) -> Extremes:
+    if data.holdout is None:
+        return own
+    codes = data.target.codes_at(data.holdout.positions)
+    classes = 0 if codes is None else np.count_nonzero(np.bincount(codes))
+    return replace(own, test_rows=len(data.holdout.y), test_classes=int(classes))
+
+
+def _check_metrics(spec: JobSpec, data: _Data, folds: _Folds) -> list[Notice]:
+    if data.target.classes:
+        return metrics.check_class_metrics(spec.metrics, folds.least, len(data.target.classes))
+    metrics.check_regression_metrics(spec.metrics, folds.least, data.target.y)
+    return []
+
+
+def _smallest_fold(data: _Data, folds: _Folds, settings: Settings) -> FoldShape:
+    classes = data.target.classes
+    return FoldShape(
+        rows=folds.own.train_rows,
+        width=len(data.columns),
+        most_cells=(settings.worker_memory_mb or _ARRAY_MB) * MB // 8,
+        classes=len(classes or ()),
+        rarest=folds.own.rarest,
+        least_target=0.0 if classes else float(data.train.y.min()),
+    )
+
+
+def _pipeline(
+    spec: JobSpec, data: _Data, builder: Builder, fold: FoldShape
+) -> tuple[Pipeline, FoldShape]:
+    """The pipeline, and the smallest fold as its first own step will get it."""
+    needs = needs_of(spec)
+    if spec.preprocessing == "none":
+        negative = needs.non_negative and bool((data.train.X < 0).any(axis=None))
+        missing = any(rows.X.isna().any(axis=None) for rows in (data.train, data.holdout) if rows)
+        pipeline = make_pipeline(spec, data.columns, builder, None)
+        return pipeline, fold._replace(negative=negative, missing=missing)
+    encoding = choose_encoding(data.columns, len(data.train.y), fold.classes, needs)
+    auto = Preprocessing(encoding, needs.non_negative, builder)
+    pipeline = make_pipeline(spec, data.columns, builder, auto)
+    return pipeline, fold._replace(width=encoding.width(data.columns))
+
+
+def _search_space(
+    spec: JobSpec, data: _Data, folds: _Folds, scorers: dict[str, Any], settings: Settings
+) -> tuple[Pipeline, Callable[[list[Grid]], Space]]:
+    """The pipeline, and what makes a checked space of grids over it."""
+    gaps = not folds.least.rarest
+    builder = Builder(data.task, spec.seed, data.target.classes, spec.positive_label, gaps=gaps)
+    pipeline, fold = _pipeline(spec, data, builder, _smallest_fold(data, folds, settings))
+    demands = Demands(fold, scorers, weighted=spec.sample_weight is not None)
+    return pipeline, lambda grids: Space(grids, spec, pipeline, builder, demands)
+
+
+def _grids(spec: JobSpec, data: _Data, folds: _Folds, settings: Settings) -> list[Grid]:
+    assert spec.param_grid != "auto"
+    grids = read_grids(spec.param_grid, settings.max_candidates)
+    limits.check_size(grids, spec.search, len(folds.splits) * folds.searches, settings)
+    if spec.search.kind == "halving":
+        limits.check_halving(len(folds.splits), len(data.target.classes or ()), len(data.train.y))
+    return grids
+
+
+def _check_some_can_run(spec: JobSpec, space: Space, train_rows: int) -> None:
+    draws = spec.search.n_iter
+    reasons: dict[str, None] = {}
+    for params in space.draws(draws, spec.seed) if draws else space:
+        if (reason := space.obstacle(params, train_rows)) is None:
+            return
+        reasons[reason] = None
+    field = "param_grid" if any(space.grids) else "params"
+    if len(reasons) == 1:
+        raise Invalid(next(iter(reasons)), field)
+    raise Invalid(f"No candidate can run. {' '.join(list(reasons)[:2])}", field)
+
+
+def _row_notices(spec: JobSpec, dropped: int) -> list[Notice]:
+    notices = []
+    if dropped:
+        message = f"Rows dropped for having no value in {spec.target!r}: {dropped:,}."
+        notices.append(Notice(code="rows_dropped", message=message))
+    if in_time_order(spec) and spec.order_by is None:
+        message = "time_series takes the file's order as time. If it is not, set order_by."
+        notices.append(Notice(code="file_order", message=message))
+    return notices
+
+
+def _data_notices(spec: JobSpec, table: Table, data: _Data, folds: _Folds) -> list[Notice]:
+    notices = [
+        *data.folding.rare_classes(folds.cv, folds.own),
+        *leaks.target_leaks(data.train, data.columns, data.folding.codes),
+        *leaks.duplicate_rows(data.train, data.holdout, folds.splits[0], data.columns),
+    ]
+    if spec.order_by:
+        times = table.frame[spec.order_by]
+        notices += leaks.tied_times(times, data.train, data.holdout, folds.splits)
+    return notices

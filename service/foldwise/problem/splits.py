@@ -1,0 +1,137 @@
+"""Splitters from a job's `cv`, and the splits that they make."""
+
+import inspect
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.model_selection import BaseCrossValidator
+
+from foldwise.catalogue.labels import codes_of
+from foldwise.engine.search_data import Split
+from foldwise.errors import Invalid, did_you_mean
+from foldwise.problem.definition import Rows
+from foldwise.schemas.spec import Splitter
+
+SPLITTERS = {
+    "kfold": model_selection.KFold,
+    "stratified_kfold": model_selection.StratifiedKFold,
+    "repeated_kfold": model_selection.RepeatedKFold,
+    "repeated_stratified_kfold": model_selection.RepeatedStratifiedKFold,
+    "leave_one_out": model_selection.LeaveOneOut,
+    "shuffle_split": model_selection.ShuffleSplit,
+    "stratified_shuffle_split": model_selection.StratifiedShuffleSplit,
+    "group_kfold": model_selection.GroupKFold,
+    "stratified_group_kfold": model_selection.StratifiedGroupKFold,
+    "leave_one_group_out": model_selection.LeaveOneGroupOut,
+    "time_series": model_selection.TimeSeriesSplit,
+}
+# StratifiedGroupKFold places one group at a time, and among this many chance balances the classes.
+_MOST_GROUPS_TO_STRATIFY = 500
+_LEAST = {"n_splits": 2, "n_repeats": 1, "random_state": 0, "gap": 0, "max_train_size": 1}
+
+# A job reports rare classes itself, by name.
+warnings.filterwarnings("ignore", "The least populated class in y has only", UserWarning)
+
+
+@dataclass(frozen=True)
+class RowStructure:
+    """What a splitter has to respect."""
+
+    classifying: bool
+    groups: int | None  # how many there are
+    ordered: bool
+    shuffled: bool  # by the hold-out, already
+    seed: int
+
+
+def resolve_cv(cv: int | Splitter, layout: RowStructure, field: str) -> Splitter:
+    """The splitter with all its arguments spelt out."""
+    if isinstance(cv, int):
+        cv = Splitter.model_validate({"kind": _kind_for(layout), "n_splits": cv})
+    _check_kind(cv.kind, layout, field)
+    given = cv.model_extra or {}
+    parameters = inspect.signature(SPLITTERS[cv.kind]).parameters
+    arguments = {name: each.default for name, each in parameters.items()}
+    for name, value in given.items():
+        _check_argument(cv.kind, name, value, arguments, f"{field}.{name}")
+    arguments |= given
+    if "shuffle" in arguments and "shuffle" not in given:
+        arguments["shuffle"] = not layout.shuffled or given.get("random_state") is not None
+    if not arguments.get("shuffle", True):
+        arguments["random_state"] = None
+    elif arguments.get("random_state", 0) is None:
+        arguments["random_state"] = layout.seed
+    return Splitter(kind=cv.kind, **arguments)
+
+
+def make_cv(cv: Splitter) -> BaseCrossValidator:
+    """The stock splitter of a resolved `cv`."""
+    return SPLITTERS[cv.kind](**cv.model_extra or {})
+
+
+def make_splits(
+    cv: BaseCrossValidator, rows: Rows, within: np.ndarray | None = None
+) -> list[Split]:
+    """The splits of all the rows, or of those at `within`, as positions among all the rows."""
+    total = len(rows.y)
+    if within is None and isinstance(cv, model_selection.LeaveOneOut):
+        return [Split(test, total) for test in np.arange(total).reshape(-1, 1)]
+    at = np.arange(total) if within is None else np.asarray(within)
+    y = codes_of(rows.y[at]) if "Stratified" in type(cv).__name__ else None
+    groups = None if rows.groups is None else codes_of(rows.groups[at])
+    return [Split.of(at[train], at[test], total) for train, test in cv.split(at, y, groups)]
+
+
+def _kind_for(layout: RowStructure) -> str:
+    if layout.ordered:
+        return "time_series"
+    if layout.groups is None:
+        return "stratified_kfold" if layout.classifying else "kfold"
+    stratify = layout.classifying and layout.groups <= _MOST_GROUPS_TO_STRATIFY
+    return "stratified_group_kfold" if stratify else "group_kfold"
+
+
+def _check_kind(kind: str, layout: RowStructure, field: str) -> None:
+    if "stratified" in kind and not layout.classifying:
+        plain = kind.replace("stratified_", "")
+        raise Invalid(f"{kind} balances classes, and a regression has none. Use {plain}.", field)
+    if "group" in kind and layout.groups is None:
+        raise Invalid(f"{kind} needs to know the groups. Name their column in groups.", field)
+    if "group" not in kind and layout.groups is not None:
+        raise Invalid(
+            f"{kind} would put rows of one group on both sides of a split. Use a number of folds, "
+            "group_kfold, stratified_group_kfold or leave_one_group_out, or leave groups out.",
+            field,
+        )
+    if kind != "time_series" and layout.ordered:
+        raise Invalid(
+            f"The rows are in time order, and {kind} would fit on later rows to predict earlier "
+            "ones. Use a number of folds or time_series, or leave order_by out.",
+            field,
+        )
+
+
+def _check_argument(kind: str, name: str, value: Any, defaults: dict[str, Any], field: str) -> None:
+    if name not in defaults:
+        hint = did_you_mean(name, defaults) or " It takes none."
+        raise Invalid(f"{kind} has no argument {name!r:.80}.{hint}", field)
+    if value is None and defaults[name] is None:
+        return
+    if name == "shuffle":
+        if not isinstance(value, bool):
+            raise Invalid("shuffle takes true or false.", field)
+        return
+    drawn = "shuffle_split" in kind
+    least = 1 if drawn and name == "n_splits" else _LEAST.get(name, 1)
+    takes_share = drawn and name.endswith("_size")
+    is_share = takes_share and isinstance(value, float) and 0 < value < 1
+    if not is_share and not (type(value) is int and least <= value < 2**32):
+        share = "a share between 0 and 1, or " if takes_share else ""
+        raise Invalid(
+            f"{name} cannot be {value!r:.80}. It takes {share}a whole number from {least} up to "
+            "2^32.",
+            field,
+        )

@@ -1,0 +1,88 @@
+"""What the plots of one job have in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from foldwise.diagnostics import formatting
+from foldwise.diagnostics.factors import UNSET, Factor, factors
+from foldwise.diagnostics.importance import variance_share
+from foldwise.schemas.jobs import Job
+from foldwise.schemas.results import Importance
+from foldwise.search.results import Leaderboard
+from foldwise.search.trials import Trial
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A job and what is known of it. Scores are in its first metric."""
+
+    job: Job
+    trials: Sequence[Trial]
+    predictions: pd.DataFrame | None = None
+    importances: Sequence[Importance] | None = None
+    having: frozenset[str] = frozenset()  # parameters that the compared trials must set
+
+    @cached_property
+    def standings(self) -> Leaderboard:
+        """Means, ranks and the winner, with scikit-learn's sign."""
+        return Leaderboard(self.trials, self.job)
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """The indices of the trials that have a mean score."""
+        return np.flatnonzero(np.isfinite(self.standings.means))
+
+    @cached_property
+    def compared(self) -> np.ndarray:
+        """Of those, the ones to compare parameters on: in halving, the first round."""
+        trials = [self.trials[index] for index in self.scored]
+        keys = self.having - {"model"}
+        kept = [t.n_resources == trials[0].n_resources and keys <= t.params.keys() for t in trials]
+        return self.scored[np.array(kept, dtype=bool)]
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The parameters that vary among the compared trials, the most important first."""
+        means, unswapped = self.standings.means[self.compared], {"model": self.job.spec.estimator}
+        found = factors([unswapped | self.trials[index].params for index in self.compared])
+        return sorted(found, key=lambda factor: -variance_share(factor, means))
+
+    def about(self, chosen: Sequence[Factor]) -> "tuple[Subject, list[Factor]] | None":
+        """Narrowed to the trials that set these parameters; None unless each still varies."""
+        if all(UNSET not in factor.levels for factor in chosen):
+            return self, list(chosen)
+        narrowed = replace(self, having=frozenset(factor.key for factor in chosen))
+        varied = {factor.key: factor for factor in narrowed.factors}
+        if narrowed.having <= varied.keys():
+            return narrowed, [varied[factor.key] for factor in chosen]
+        return None
+
+    @cached_property
+    def shown(self) -> np.ndarray:
+        """Each trial's mean as people read it: an error is positive."""
+        return self.sign * self.standings.means
+
+    @property
+    def sign(self) -> int:
+        """-1 where the metric is an error."""
+        return formatting.sign(self.job.spec.metrics[0])
+
+    @property
+    def metric_name(self) -> str:
+        """For a title."""
+        return formatting.metric_name(self.job.spec.metrics[0])
+
+    @property
+    def metric_label(self) -> str:
+        """For an axis."""
+        return formatting.metric_label(self.job.spec.metrics[0])
+
+    def slug(self, factor: Factor) -> str:
+        """The parameter's name in a URL. A step's name can be any text; then a number stands in."""
+        if factor.key.isascii() and factor.key.isidentifier():
+            return factor.key
+        return str(sorted(other.key for other in self.factors).index(factor.key))

@@ -1,0 +1,244 @@
+"""A plain scikit-learn script that repeats a job."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
+
+from foldwise.catalogue.scorers import response_methods
+from foldwise.problem.definition import Problem
+from foldwise.problem.holdout import in_time_order
+from foldwise.problem.splits import SPLITTERS
+from foldwise.reports.grids import one_by_one, stock_grids
+from foldwise.reports.source import Code, PythonSource
+from foldwise.schemas.common import Params
+from foldwise.schemas.datasets import Dataset
+from foldwise.search.strategies.simplicity import complexities
+from foldwise.search.trials import Trial
+from foldwise.tables.samples import SAMPLES
+
+_SAMPLE_HEAD = '"""Repeats a Foldwise job with plain scikit-learn."""'
+_UPLOAD_HEAD = '''"""Repeats a Foldwise job with plain scikit-learn.
+
+Its argument is the Parquet file from GET /datasets/{id}/download.
+"""'''
+_WEIGHTED = '''
+def alone(scorer):
+    """GridSearchCV passes no weights to the scorers of a pipeline, so look them up by row."""
+    return lambda model, X, y: scorer(model, X, y, sample_weight=data.loc[X.index, weight])
+'''
+_UNSHARED = '''
+def alone(scorer):
+    """Keeps GridSearchCV from giving one scorer the probabilities of another's positive class."""
+    return lambda model, X, y: scorer(model, X, y)
+'''
+_SIMPLEST = '''
+def simplest(results):
+    """The simplest candidate within one standard error of the best."""
+    means = results["mean_test_{name}"]
+    best = np.nanargmax(means)
+    splits = sum(key.startswith("split") and key.endswith("test_{name}") for key in results)
+    error = results["std_test_{name}"][best] / np.sqrt(max(splits - 1, 1))
+    close = np.flatnonzero(means >= means[best] - error)
+    return min(close, key=lambda index: (complexity[index], -means[index]))
+'''
+
+
+def script(problem: Problem, dataset: Dataset, trials: Sequence[Trial] = ()) -> str:
+    """scikit-learn has no `bayes` search: given `trials`, the script scores their candidates."""
+    writer = _Writer(problem, dataset, trials)
+    parts = (writer.rows, writer.pipeline, writer.scoring, writer.search, writer.report)
+    body = ["\n".join(part()) for part in parts]
+    head = _SAMPLE_HEAD if dataset.id in SAMPLES else _UPLOAD_HEAD
+    return "\n\n".join([head, writer.source.imports(), *body]) + "\n"
+
+
+class _Writer:
+    """Each public method yields the lines of one paragraph."""
+
+    def __init__(self, problem: Problem, dataset: Dataset, trials: Sequence[Trial]) -> None:
+        self.source = PythonSource()
+        self._problem, self._spec, self._dataset = problem, problem.spec, dataset
+        self._kind = self._spec.search.kind
+        self._tried = [trial.params for trial in trials] if self._kind == "bayes" else []
+        self._several = len(self._spec.metrics) > 1 and self._kind != "halving"
+        self._column = self._spec.metrics[0] if self._several else "score"
+
+    def rows(self) -> Iterator[str]:
+        spec, assign = self._spec, self.source.assign
+        yield self._load()
+        yield assign("features", [column.name for column in self._problem.columns])
+        roles = {"target": spec.target, "group": spec.groups, "weight": spec.sample_weight}
+        yield from (assign(role, name) for role, name in roles.items() if name is not None)
+        if self._problem.dropped:
+            yield "data = data.dropna(subset=[target])"
+        dtype = self._problem.train.y.dtype
+        if dtype.kind in "biuf" and (
+            self._problem.dropped or self._problem.target.type != "number"
+        ):
+            yield f'data[target] = data[target].astype("{dtype.name}")'
+        if spec.order_by is not None:
+            yield assign("data", self._call(Code("data.sort_values"), spec.order_by, kind="stable"))
+        yield from self._part()
+        yield "X, y = train[features], train[target]"
+
+    def pipeline(self) -> Iterator[str]:
+        steps = dict(self._problem.search_data.estimator.steps)
+        if "preprocessing" in steps:
+            yield from self._preprocessing(steps["preprocessing"])
+            steps["preprocessing"] = Code("preprocessing")
+        yield self.source.assign("pipeline", self._call(Pipeline, list(steps.items())))
+
+    def scoring(self) -> Iterator[str]:
+        scorers = {name: self._scorer(name) for name in self._spec.metrics}
+        wrapper = _WEIGHTED if self._spec.sample_weight else _UNSHARED if self._clash() else None
+        if wrapper:
+            yield wrapper + "\n"
+            scorers = {name: self._call(Code("alone"), each) for name, each in scorers.items()}
+        yield self.source.assign("scorers", scorers)
+
+    def search(self) -> Iterator[str]:
+        grids = None if self._tried else stock_grids(self._problem.space, self.source)
+        options: Params = {"scoring": Code("scorers") if self._several else self._first_scorer()}
+        options["cv"] = self._splitter(self._spec.cv)
+        if self._spec.select == "one_standard_error" and self._kind != "halving":
+            yield from self._simplest()
+            options["refit"] = Code("simplest")
+        elif self._several:
+            options["refit"] = self._column
+        if self._spec.return_train_score != (self._kind == "halving"):
+            options["return_train_score"] = self._spec.return_train_score
+        yield from self._notes()
+        kind, own = self._searcher(listed=grids is None)
+        grids = grids or one_by_one(self._problem.space, self._candidates())
+        yield self.source.assign("param_grid", grids if len(grids) > 1 else grids[0])
+        given = Code("pipeline"), Code("param_grid")
+        yield self.source.assign("search", self._call(kind, *given, **own, **options, n_jobs=-1))
+        yield self.source.line(
+            self._call(Code("search.fit"), Code("X"), Code("y"), **self._extras())
+        )
+
+    def report(self) -> Iterator[str]:
+        yield "model = search.best_estimator_"
+        yield f'best_score = search.cv_results_["mean_test_{self._column}"][search.best_index_]'
+        yield 'print("best_params:", search.best_params_)'
+        yield 'print("best_score:", best_score)'
+        if self._problem.holdout:
+            yield "X_holdout, y_holdout = holdout[features], holdout[target]"
+            yield "holdout_scores = {k: f(model, X_holdout, y_holdout) for k, f in scorers.items()}"
+            yield 'print("holdout_scores:", holdout_scores)'
+        if self._spec.nested_cv is not None:
+            yield self.source.assign("\nnested_scores", self._nested())
+            yield 'print("nested_score:", nested_scores.mean())'
+        if self._problem.holdout and self._spec.refit_on == "all":
+            weights = ", model__sample_weight=rows[weight]" if self._spec.sample_weight else ""
+            yield f"\nrows = {self.source.module('pandas')}.concat([train, holdout])"
+            yield f"model.fit(rows[features], rows[target]{weights})"
+
+    def _call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return self.source.call(function, *args, **kwargs)
+
+    def _load(self) -> str:
+        if self._dataset.id in SAMPLES:
+            load = self.source.name("sklearn.datasets", f"load_{self._dataset.id}")
+            return f"data = {load}(as_frame=True).frame"
+        argv, default = f"{self.source.module('sys')}.argv", f"{self._dataset.id}.parquet"
+        path = f"{argv}[1] if len({argv}) > 1 else {self.source.line(default)}"
+        return f"data = {self.source.module('pandas')}.read_parquet({path})"
+
+    def _preprocessing(self, step: Any) -> Iterator[str]:
+        """A statement for each branch. Their names are this package's own, not the user's."""
+        branches = []
+        for name, branch, columns in step.transformers:
+            yield self.source.assign(f"{name}_steps", branch)
+            every = columns == list(self._problem.train.X)
+            branches.append((name, Code(f"{name}_steps"), Code("features") if every else columns))
+        arguments = step.get_params(deep=False) | {"transformers": branches}
+        yield self.source.assign("preprocessing", self.source.construct(type(step), arguments))
+
+    def _part(self) -> Iterator[str]:
+        spec, assign = self._spec, self.source.assign
+        if spec.holdout is None:
+            yield "train = data"
+            return
+        options: Params = {"test_size": spec.holdout.size, "random_state": spec.seed}
+        if spec.groups is not None:
+            if isinstance(spec.holdout.size, int):
+                options["test_size"] = Code(f"{spec.holdout.size} / len(data)")
+            yield assign("parting", self._call(model_selection.GroupShuffleSplit, 1, **options))
+            yield "kept, held = next(parting.split(data, groups=data[group]))"
+            yield "train, holdout = data.iloc[kept], data.iloc[held]"
+            return
+        if in_time_order(spec):
+            options = {"test_size": spec.holdout.size, "shuffle": False}
+        elif spec.holdout.stratify:
+            options["stratify"] = Code("data[target]")
+        split = self._call(model_selection.train_test_split, Code("data"), **options)
+        yield assign("train, holdout", split)
+
+    def _scorer(self, name: str) -> Any:
+        scorer = self._problem.search_data.scorers[name]
+        plain = self._call(get_scorer, name)
+        return plain if repr(scorer) == repr(get_scorer(name)) else scorer
+
+    def _first_scorer(self) -> Code:
+        return Code(f"scorers[{self.source.line(self._spec.metrics[0])}]")
+
+    def _clash(self) -> bool:
+        """Whether scorers could want the confidences of different classes."""
+        scorers, classes = self._problem.search_data.scorers.values(), self._problem.classes
+        confident = sum(response_methods(scorer) != ("predict",) for scorer in scorers)
+        return confident > 1 and classes is not None and self._spec.positive_label == classes[0]
+
+    def _splitter(self, cv: Any) -> Any:
+        return self.source.construct(SPLITTERS[cv.kind], cv.model_extra)
+
+    def _candidates(self) -> list[Params]:
+        space, n_iter = self._problem.space, self._spec.search.n_iter
+        return self._tried or list(space.draws(n_iter, self._spec.seed) if n_iter else space)
+
+    def _simplest(self) -> Iterator[str]:
+        order = np.unique(complexities(self._candidates(), self._spec), return_inverse=True)[1]
+        self.source.module("numpy")
+        yield "# Each candidate's place in the order of simplicity."
+        yield self.source.assign("complexity", order.tolist()) + "\n"
+        yield _SIMPLEST.format(name=self._column) + "\n"
+
+    def _notes(self) -> Iterator[str]:
+        if self._tried:
+            yield "# scikit-learn has no Bayesian search. These are the job's candidates."
+            if self._spec.nested_cv is not None:
+                yield "# The job searched afresh in each outer split, so its nested score differs."
+        elif self._kind == "bayes":
+            yield "# scikit-learn has no Bayesian search. This draws as many candidates at random."
+        elif self._kind == "halving" and self._spec.select != "best":
+            yield "# HalvingGridSearchCV takes the best candidate, where the job took the simplest."
+
+    def _searcher(self, listed: bool) -> tuple[Any, Params]:
+        search, seed = self._spec.search, self._spec.seed
+        if self._kind == "halving":
+            self.source.name("sklearn.experimental", "enable_halving_search_cv")
+            halving = self.source.name("sklearn.model_selection", "HalvingGridSearchCV")
+            return halving, {"factor": search.factor, "random_state": seed}
+        if listed or search.n_iter is None:
+            return model_selection.GridSearchCV, {}
+        n_iter = min(search.n_iter, self._problem.space.size or search.n_iter)
+        return model_selection.RandomizedSearchCV, {"n_iter": n_iter, "random_state": seed}
+
+    def _extras(self) -> Params:
+        """What `search.fit` takes besides X and y."""
+        groups = {"groups": Code("train[group]")} if self._spec.groups else {}
+        weights = {"model__sample_weight": Code("train[weight].to_numpy(float)")}
+        return groups | (weights if self._spec.sample_weight else {})
+
+    def _nested(self) -> Any:
+        extras = self._extras()
+        options = {"scoring": self._first_scorer(), "cv": self._splitter(self._spec.nested_cv)}
+        options |= {"groups": extras["groups"]} if "groups" in extras else {}
+        options |= {"params": extras} if extras else {}
+        return self._call(
+            model_selection.cross_val_score, *map(Code, ("search", "X", "y")), **options
+        )

@@ -1,0 +1,172 @@
+"""Tables, and how they were read."""
+
+import re
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, Field, field_validator, model_validator
+
+from foldwise.errors import did_you_mean
+from foldwise.schemas.common import Input, Notice
+
+ColumnType = Literal["number", "category", "boolean", "datetime", "text"]
+DecimalMark = Literal[".", ","]
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+def _hint(description: str) -> Any:
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
+class Column(BaseModel):
+    """One column of a table, or one input of a model.
+
+    The optional fields record how the column was written, so that later files and rows, however
+    small, are read the same way.
+    """
+
+    name: str
+    type: ColumnType
+    missing: int
+    distinct: int
+    date_format: str | None = _hint("How its dates were written, unless the year came first.")
+    decimal: DecimalMark | None = _hint("Its decimal mark, if its numbers held commas.")
+    unit: str | None = _hint("The sign or unit beside its numbers, such as `%`.")
+    missing_values: list[str] | None = _hint("What meant missing, besides the usual markers.")
+    kept_values: list[str] | None = _hint("Usual missing markers that are values here.")
+    headerless_width: int | None = _hint("The number of columns in its file, if unnamed.")
+
+
+class ReadOptions(Input):
+    """Query parameters that override what would be read from a file. An empty one is unset."""
+
+    # No `examples`: the OpenAPI page would send them with every trial request.
+    separator: str | None = Field(
+        None, description="One character, or `tab`, or `space` for any run of spaces and tabs."
+    )
+    decimal: DecimalMark | None = Field(
+        None, description="The decimal mark. The other mark then separates thousands."
+    )
+    encoding: str | None = Field(None, description="Of a text file, such as `shift_jis`.")
+    header: str | None = Field(
+        None,
+        description="`true`, `false`, or the number of the row that holds the names, from 1.",
+    )
+    sheet: str | None = Field(
+        None,
+        description="A workbook's sheet, by name or by number from 1. Default: the first table.",
+    )
+    date_format: str | None = Field(
+        None, max_length=100, description="A `strptime` format, such as `%d/%m/%Y`."
+    )
+    missing: list[str] | None = Field(
+        None,
+        description="More values that mean missing, such as `-200`. "
+        "`!NA` keeps the usual marker `NA` as a value. Repeat it for each.",
+    )
+    types: list[str] | None = Field(
+        None,
+        description="`COLUMN:TYPE`, such as `zip:category`. Repeat it for each column. "
+        "The types are number, category, boolean, datetime and text.",
+    )
+    skip_rows: str | None = Field(
+        None,
+        description="Rows to leave out, such as `2,153`, or `none`. Either way, "
+        "no row is left out for looking like units, totals or a note.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unset_empty(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {name: None if value in ("", [], [""]) else value for name, value in data.items()}
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        value = value and _SEPARATORS.get(value.lower(), value)
+        if value and (len(value) != 1 or not value.isascii() or value in '"\r\n\0'):
+            raise ValueError("Use one ASCII character other than a quote, or `tab` or `space`.")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            "a".encode(value or "utf_8")
+        except (LookupError, ValueError):
+            raise ValueError(f"Unknown encoding {value!r}. Use one such as cp1252.") from None
+        return value
+
+    @field_validator("header", mode="before")
+    @classmethod
+    def _flag_or_row(cls, value: Any) -> str | None:
+        if value is None:
+            return None
+        text = str(value).strip().lower()
+        text = {"yes": "true", "no": "false", "none": "false"}.get(text, text)
+        if not re.fullmatch(r"true|false|[1-9][0-9]{0,3}", text):
+            raise ValueError("Use true, false, or the number of the header row, from 1 to 9999.")
+        return text
+
+    @field_validator("date_format")
+    @classmethod
+    def _strptime_format(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        try:
+            datetime.strptime(datetime(2024, 1, 31).astimezone().strftime(value), value)
+            if "%y" in value.lower():
+                return value
+        except (ValueError, re.error):
+            pass
+        raise ValueError("Use a strptime format with a year, such as %d/%m/%Y or %m/%d/%Y.")
+
+    @field_validator("types")
+    @classmethod
+    def _column_and_type(cls, value: list[str] | None) -> list[str] | None:
+        for entry in value or ():
+            name, _, kind = entry.rpartition(":")
+            if not name:
+                raise ValueError(f"Write {entry!r} as COLUMN:TYPE, such as zip:category.")
+            if kind not in get_args(ColumnType):
+                hint = did_you_mean(kind, get_args(ColumnType))
+                raise ValueError(f"Unknown type {kind!r}.{hint}")
+        return value
+
+    @field_validator("skip_rows")
+    @classmethod
+    def _row_numbers(cls, value: str | None) -> str | None:
+        if value and not re.fullmatch(r"none|[0-9]{1,12}(, ?[0-9]{1,12})*", value):
+            raise ValueError("Use row numbers such as 2,153, or none.")
+        return value
+
+
+class ReadAs(BaseModel):
+    """What was decided while reading a file. Fields that do not apply are left out."""
+
+    format: str = Field(description="`csv`, `xlsx`, `parquet`, `json`, `jsonl` or `sample`.")
+    compression: str | None = _hint("`gzip`, if the file was packed.")
+    encoding: str | None = _hint("Of a text file.")
+    separator: str | None = _hint("A space stands for any run of spaces and tabs.")
+    decimal: DecimalMark | None = _hint("The decimal mark of numbers written as text.")
+    sheet: str | None = _hint("The sheet that was read.")
+    header: bool | None = _hint("Whether a row held the names.")
+    header_row: int | None = _hint("That row, counted from 1 as a spreadsheet shows it.")
+    skipped_rows: list[int] | None = _hint("Titles, units, totals and notes: the first 100.")
+    empty_rows: int | None = _hint("How many rows held nothing and were left out.")
+    date_formats: dict[str, str] | None = _hint("By column, unless the year came first.")
+
+
+class Dataset(BaseModel):
+    """A stored table."""
+
+    id: str
+    name: str
+    rows: int
+    columns: list[Column]
+    read_as: ReadAs
+    warnings: list[Notice]
+    created_at: datetime | None = Field(description="Null for the built-in samples.")

@@ -1,0 +1,98 @@
+"""A job's state and outcome."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from foldwise.schemas.common import Input, Notice, Params, Task
+from foldwise.schemas.spec import JobSpec
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+UNFINISHED = ("queued", "running")
+JobOrder = Literal["created_at", "status", "estimator", "target", "best_score", "holdout_score"]
+
+
+class RowCounts(BaseModel):
+    """Where the dataset's rows went."""
+
+    train: int
+    holdout: int
+    dropped: int
+
+
+class Progress(BaseModel):
+    """Counts cells: one candidate on one split."""
+
+    done: int = 0
+    total: int
+    reused: int = Field(0, description="Cells that were stored before this run began.")
+    eta_seconds: float | None = None
+
+
+class Interval(BaseModel):
+    """A confidence interval."""
+
+    low: float
+    high: float
+    level: float = 0.95
+    method: str
+
+
+class Finding(Notice):
+    """A plain reading of the results, with the next step."""
+
+    param_grid: Params | list[Params] | None = Field(None, description="The grid to send next.")
+
+
+class JobCheck(BaseModel):
+    """What a job would do."""
+
+    spec: JobSpec
+    task: Task
+    features: list[str]
+    rows: RowCounts
+    candidates: int
+    splits: int
+    cells: int
+    warnings: list[Notice]
+
+
+class Job(BaseModel):
+    """A tuning job. The scores are in the first metric, with scikit-learn's sign."""
+
+    id: str
+    status: Status
+    spec: JobSpec
+    task: Task
+    features: list[str]
+    rows: RowCounts
+    progress: Progress
+    best_index: int | None = None
+    best_params: Params | None = None
+    best_score: float | None = None
+    baseline_score: float | None = Field(None, description="A dummy's score on the same splits.")
+    holdout_score: float | None = None
+    holdout_scores: dict[str, float | None] | None = None
+    holdout_interval: Interval | None = None
+    holdout_baseline_score: float | None = None
+    nested_score: float | None = None
+    nested_scores: list[float | None] | None = Field(None, description="One per outer split.")
+    model_id: str | None = None
+    findings: list[Finding] = []
+    warnings: list[Notice] = []
+    error: str | None = None
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+    @property
+    def ended(self) -> bool:
+        """Whether the status is final."""
+        return self.status not in UNFINISHED
+
+
+class RefitRequest(Input):
+    """Which candidate to turn into a model."""
+
+    candidate: int = Field(ge=0, description="Its `index` in the job's results.")

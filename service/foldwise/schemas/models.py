@@ -1,0 +1,52 @@
+"""Stored models and their aliases."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from foldwise.schemas.common import Input, Label, Notice, Params, Task
+from foldwise.schemas.datasets import Column
+from foldwise.schemas.spec import JobSpec
+
+
+class Model(BaseModel):
+    """A fitted pipeline that answers predict and score."""
+
+    id: str
+    job_id: str
+    estimator: str
+    task: Task
+    target: Column
+    columns: list[Column] = Field(description="The inputs, in the order that list rows follow.")
+    example: dict[str, Any] = Field(description="A row that predict accepts.")
+    classes: list[Label] | None
+    params: Params = Field(description="The candidate, with keys as the grid wrote them.")
+    spec: JobSpec
+    cv_score: float | None
+    holdout_scores: dict[str, float | None] | None
+    versions: dict[str, str]
+    size_bytes: int
+    warnings: list[Notice] = []
+    created_at: datetime
+
+
+class AliasTarget(Input):
+    """The model that an alias should name."""
+
+    model_id: str
+
+
+class AliasChange(BaseModel):
+    """One switch of an alias."""
+
+    model_id: str
+    changed_at: datetime
+
+
+class Alias(BaseModel):
+    """A stable name for whichever model should answer."""
+
+    name: str
+    model_id: str
+    history: list[AliasChange] = Field(description="Newest first, the present model included.")

@@ -1,0 +1,87 @@
+"""Asking a model for predictions and scores."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field, SkipValidation
+
+from foldwise.schemas.common import Input, Label, Notice
+
+Row = SkipValidation[dict[str, Any] | list[Any]]
+"""Only a model can tell whether a row is right."""
+
+
+class RowSource(Input):
+    """Either `rows` or `dataset`."""
+
+    rows: list[Row] | None = Field(
+        None, description="Objects, or lists in the model's column order."
+    )
+    dataset: str | None = Field(None, description="A stored dataset's id.")
+
+
+class PredictRequest(RowSource):
+    """Rows to predict: either `rows` or `dataset`."""
+
+    probabilities: bool = False
+
+
+class Predictions(BaseModel):
+    """One answer for each row, in the rows' order."""
+
+    model_id: str
+    predictions: list[Label | None]
+    classes: list[Label] | None = Field(None, description="The columns of `probabilities`.")
+    probabilities: list[list[float | None]] | None = Field(None, description="When asked for.")
+    warnings: list[Notice]
+
+
+class ScoreRequest(RowSource):
+    """Rows with their target, which is last in a list row: either `rows` or `dataset`."""
+
+    scoring: str | list[str] | None = Field(
+        None, description="Scorer names. By default the job's, and then the usual ones."
+    )
+
+
+class ConfusionMatrix(BaseModel):
+    """How often each label was taken for each other."""
+
+    labels: list[Label]
+    counts: list[list[int]] = Field(description="A row per actual label, a column per predicted.")
+
+
+class ClassScores(BaseModel):
+    """One class against the rest. A figure is null where it would divide by zero."""
+
+    label: Label
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    support: int
+
+
+class Residuals(BaseModel):
+    """Actual minus predicted."""
+
+    mean: float | None
+    std: float | None
+    min: float | None
+    q25: float | None
+    median: float | None
+    q75: float | None
+    max: float | None
+    mean_absolute: float | None
+    root_mean_squared: float | None
+
+
+class Score(BaseModel):
+    """How well a model did on rows whose target is known."""
+
+    model_id: str
+    rows: int = Field(description="The rows that had a target.")
+    score: float | None = Field(description="The first metric.")
+    scores: dict[str, float | None]
+    confusion_matrix: ConfusionMatrix | None = None
+    per_class: list[ClassScores] | None = None
+    residuals: Residuals | None = None
+    warnings: list[Notice]

@@ -1,0 +1,168 @@
+"""The shapes of MLflow's scoring protocol and of the Open Inference Protocol.
+
+Their clients may send fields that mean nothing here, so unknown ones are ignored.
+"""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, NonNegativeInt
+
+from foldwise.schemas.common import Label, Notice
+
+Datatype = Literal[
+    "BOOL",
+    "UINT8",
+    "UINT16",
+    "UINT32",
+    "UINT64",
+    "INT8",
+    "INT16",
+    "INT32",
+    "INT64",
+    "FP16",
+    "FP32",
+    "FP64",
+    "BYTES",
+]
+
+
+class SplitFrame(BaseModel):
+    """pandas' `split` orientation."""
+
+    columns: list[str | int] | None = None
+    data: list[Any]
+
+
+class Invocation(BaseModel):
+    """Exactly one of MLflow's four ways to write rows."""
+
+    dataframe_split: SplitFrame | None = None
+    dataframe_records: list[Any] | None = None
+    instances: list[Any] | dict[str, Any] | None = None
+    inputs: list[Any] | dict[str, Any] | None = None
+
+
+class InvocationReply(BaseModel):
+    """MLflow's reply, which may carry further fields."""
+
+    model_id: str
+    predictions: list[Label | None]
+    warnings: list[Notice]
+
+
+class MlflowError(BaseModel):
+    """An error as MLflow writes it."""
+
+    error_code: str
+    message: str
+
+
+class InputParameters(BaseModel):
+    """Of one input tensor."""
+
+    binary_data_size: NonNegativeInt | None = None
+
+
+class InputTensor(BaseModel):
+    """All the rows as one matrix, or the column of this name."""
+
+    name: str
+    shape: list[NonNegativeInt] = Field(min_length=1, max_length=2)
+    datatype: Datatype
+    data: list[Any] | None = Field(None, description="Row after row, flat or nested.")
+    parameters: InputParameters | None = None
+
+
+class OutputParameters(BaseModel):
+    """Of one requested output."""
+
+    binary_data: bool | None = None
+
+
+class RequestedOutput(BaseModel):
+    """One output, by name."""
+
+    name: Literal["predict", "predict_proba"]
+    parameters: OutputParameters | None = None
+
+
+class InferParameters(BaseModel):
+    """Of a whole request."""
+
+    binary_data_output: bool = False
+
+
+class InferRequest(BaseModel):
+    """Rows as tensors. With no `outputs`, all that the model has are sent."""
+
+    id: str | None = None
+    inputs: list[InputTensor] = Field(min_length=1)
+    outputs: list[RequestedOutput] | None = Field(None, max_length=2)
+    parameters: InferParameters | None = None
+
+
+class TensorMetadata(BaseModel):
+    """A tensor's name and form. -1 is the number of rows."""
+
+    name: str
+    datatype: Datatype
+    shape: list[int]
+
+
+class OutputTensor(TensorMetadata):
+    """`data` is left out where the tensor follows the JSON as bytes."""
+
+    data: list[Label | None] | None = None
+    parameters: InputParameters | None = None
+
+
+class InferReply(BaseModel):
+    """`model_version` is the id of the model that answered."""
+
+    model_name: str
+    model_version: str
+    id: str | None = None
+    outputs: list[OutputTensor]
+    parameters: dict[str, str] | None = Field(None, description="Any `warnings`, as JSON text.")
+
+
+class ModelMetadata(BaseModel):
+    """A model's tensors."""
+
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
+
+class ServerMetadata(BaseModel):
+    """This server, and the protocol's extensions that it has."""
+
+    name: str
+    version: str
+    extensions: list[str]
+
+
+class Live(BaseModel):
+    """The server is running."""
+
+    live: bool = True
+
+
+class Ready(BaseModel):
+    """The server takes requests."""
+
+    ready: bool = True
+
+
+class ModelReady(Ready):
+    """A model is loaded."""
+
+    name: str
+
+
+class InferError(BaseModel):
+    """An error as the Open Inference Protocol writes it."""
+
+    error: str

@@ -1,0 +1,106 @@
+"""What a client asks of a tuning job."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
+
+from foldwise.schemas.common import Input, Label, Params
+
+CVKind = Literal[
+    "kfold",
+    "stratified_kfold",
+    "repeated_kfold",
+    "repeated_stratified_kfold",
+    "leave_one_out",
+    "shuffle_split",
+    "stratified_shuffle_split",
+    "group_kfold",
+    "stratified_group_kfold",
+    "leave_one_group_out",
+    "time_series",
+]
+
+
+class Splitter(BaseModel):
+    """A scikit-learn splitter: its `kind`, and its own arguments such as `n_splits`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: CVKind
+
+
+CV = Annotated[
+    Annotated[int, Field(ge=2, strict=True), Tag("<folds>")] | Annotated[Splitter, Tag("<kind>")],
+    Discriminator(lambda cv: "<kind>" if isinstance(cv, dict | Splitter) else "<folds>"),
+]
+
+
+class Step(Input):
+    """A transformer between the preprocessing and the estimator."""
+
+    name: str
+    estimator: str
+    params: Params = Field({}, description="Its fixed parameters.")
+
+
+class Holdout(Input):
+    """Rows that the search never sees."""
+
+    size: int | float = Field(0.2, description="A share below 1, or a number of rows.")
+    stratify: bool | None = Field(None, description="True by default for classifiers.")
+
+
+class Search(Input):
+    """How candidates are proposed."""
+
+    kind: Literal["grid", "random", "halving", "bayes"] = "grid"
+    n_iter: int | None = Field(None, ge=1, description="For `random` and `bayes`.")
+    factor: int | float | None = Field(None, description="For `halving`.")
+
+
+class JobSpec(Input):
+    """A tuning job. In a reply, every default is filled in."""
+
+    dataset: str = Field(description="A dataset's id.")
+    target: str = Field(description="The column to predict.")
+    estimator: str = Field(description="A class name from `GET /estimators`.")
+    params: Params = Field({}, description="Fixed parameters of the estimator.")
+    param_grid: Params | list[Params] | Literal["auto"] = Field(
+        {}, description='As in `GridSearchCV`, or `"auto"` for the suggested grid.'
+    )
+    features: list[str] | None = Field(None, description="Columns to use.")
+    exclude: list[str] = Field([], description="Columns to leave out.")
+    preprocessing: Literal["auto", "none"] = "auto"
+    steps: list[Step] = Field([], max_length=50)
+    cv: CV = 5
+    holdout: Holdout | None = Holdout()
+    scoring: str | list[str] | None = Field(
+        None, description="A scorer name, or a list whose first entry picks the winner."
+    )
+    positive_label: Label | None = Field(None, description="The class that `f1` and its like mean.")
+    seed: int = Field(0, ge=0, lt=2**32)
+    return_train_score: bool = False
+    groups: str | None = Field(None, description="Rows that share this column stay together.")
+    order_by: str | None = Field(None, description="Later rows in this order are never fitted on.")
+    sample_weight: str | None = Field(None, description="A column of weights.")
+    search: Search = Search()
+    select: Literal["best", "one_standard_error"] = "best"
+    nested_cv: CV | None = None
+    refit_on: Literal["train", "all"] = "train"
+    time_limit: float | None = Field(None, gt=0, description="Seconds for the search.")
+    fit_time_limit: float | None = Field(None, gt=0, description="Seconds for one fit.")
+    engine: Literal["shared", "sklearn"] = "shared"
+
+    @property
+    def metrics(self) -> list[str]:
+        """The scorer names; the first picks the winner."""
+        return [self.scoring] if isinstance(self.scoring, str) else list(self.scoring or [])
+
+    def estimator_of(self, candidate: Params) -> str:
+        """The class that a candidate fits: the job's own, unless its `model` swaps that."""
+        model = candidate.get("model", self.estimator)
+        return str(model["estimator"] if isinstance(model, dict) else model)
+
+    def changed(self, **changes: Any) -> "JobSpec":
+        """A copy with other values for some fields."""
+        return self.model_copy(update=changes)

@@ -1,0 +1,1 @@
+"""Search strategies, their results, and choosing and refitting the winner."""

@@ -1,0 +1,73 @@
+"""What passes between a search strategy and whatever evaluates its candidates."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.engine.search_data import Cell, Split
+from foldwise.schemas.common import Params
+
+
+@dataclass(frozen=True)
+class Round:
+    """Candidates, as the user would write them, to score on the same splits."""
+
+    candidates: Sequence[Params]
+    splits: Sequence[Split]
+    iteration: int = 0
+    n_resources: int | None = None
+
+
+@dataclass
+class Trial:
+    """A candidate and its cells, one for each split; None where that has not run."""
+
+    params: Params
+    cells: list[Cell | None]
+    iteration: int = 0
+    n_resources: int | None = None
+
+    @property
+    def complete(self) -> bool:
+        """Whether every split has run."""
+        return None not in self.cells
+
+    @property
+    def error(self) -> str | None:
+        """Why the first failed cell failed."""
+        return next((cell.error for cell in self.cells if cell and cell.error), None)
+
+    def scores(self, metric: int = 0) -> np.ndarray:
+        """The test score on each split, NaN where it failed or has not run."""
+        return np.array([cell.test[metric] if cell else math.nan for cell in self.cells])
+
+    def mean(self, metric: int = 0) -> float:
+        """The mean test score as `GridSearchCV` has it, to the last bit."""
+        return float(self.scores(metric).mean())
+
+
+Evaluate = Callable[[Round], list[Trial]]
+"""Scores a round, and returns a complete trial for each candidate, in order."""
+
+
+def score_table(trials: Sequence[Trial], metric: int = 0, train: bool = False) -> np.ndarray:
+    """A row of scores for each trial, NaN where a split failed or has not run."""
+    cells = [cell for trial in trials for cell in trial.cells]
+    if train:
+        flat = [cell.train[metric] if cell and cell.train else math.nan for cell in cells]
+    else:
+        flat = [cell.test[metric] if cell else math.nan for cell in cells]
+    return np.array(flat, dtype=float).reshape(len(trials), -1 if cells else 1)
+
+
+def mean_scores(trials: Sequence[Trial], metric: int = 0) -> np.ndarray:
+    """Each trial's mean test score, NaN unless every split has a score."""
+    with np.errstate(invalid="ignore"):
+        return score_table(trials, metric).mean(axis=1)
+
+
+def finite(number: float | np.floating) -> float | None:
+    """None in place of NaN and infinity."""
+    return float(number) if math.isfinite(number) else None

@@ -1,0 +1,93 @@
+"""Nearest neighbours. scikit-learn finds them; only the vote is done here."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+
+from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.sweeps.neighbours import closeness
+from foldwise.serving.direct.base import ROUNDING, Answers, Direct, largest, winners
+
+_ORDERS = {"euclidean": 2, "manhattan": 1}
+_MOST_SCANNED = 256  # among more rows a tie is likely, and a second scan would double the work
+# A scan finds a squared distance as a difference of large numbers. Below this share of them, too
+# few of its digits are left to agree with scikit-learn on a weight.
+_CANCELLATION = 1e-5
+
+
+def derive_neighbours(model: Any) -> Direct | None:
+    if type(model) not in (KNeighborsClassifier, KNeighborsRegressor):
+        return None
+    if model._fit_method != "brute":
+        return _Vote(model, _Tree(model))
+    if model.effective_metric_ not in _ORDERS or model.metric_params:
+        return None
+    scans = isinstance(model._fit_X, np.ndarray) and model.n_neighbors < model.n_samples_fit_
+    return _Vote(model, _Scan(model)) if scans else None
+
+
+class _Tree:
+    """A tree breaks ties the same way for a row in any company."""
+
+    def __init__(self, model: Any) -> None:
+        self._tree, self._count = model._tree, model.n_neighbors
+
+    def __call__(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._tree.query(X, self._count)
+
+
+class _Scan:
+    """A scan's rounding depends on the other rows, so one more neighbour shows if it mattered."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = copy(model)
+        vars(self._model).pop("feature_names_in_", None)  # it is given arrays here
+        self._known = model._fit_X.astype(np.float64, copy=False)
+        self._order = _ORDERS[model.effective_metric_]
+        self._reach = np.vecdot(self._known, self._known).max()
+
+    def __call__(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if len(X) > _MOST_SCANNED:
+            raise FastPathUnavailable
+        found = self._model.kneighbors(X, self._model.n_neighbors + 1, return_distance=False)
+        found.sort(axis=1)
+        gaps = [np.linalg.norm(self._known[at] - X, self._order, axis=1) for at in found.T]
+        order = np.argsort(distances := np.column_stack(gaps), axis=1, kind="stable")
+        distances, found = (np.take_along_axis(a, order, axis=1) for a in (distances, found))
+        self._check(distances**2, self._reach + np.vecdot(X, X))
+        return distances[:, :-1], found[:, :-1]
+
+    def _check(self, squares: np.ndarray, sizes: np.ndarray) -> None:
+        if (squares[:, -1] - squares[:, -2] <= ROUNDING * (sizes + squares[:, -1])).any():
+            raise FastPathUnavailable
+        cancels = self._order == 2 and self._model.weights == "distance"
+        if cancels and (squares[:, 0] <= _CANCELLATION * sizes).any():
+            raise FastPathUnavailable
+
+
+class _Vote:
+    def __init__(self, model: Any, find: _Tree | _Scan) -> None:
+        self._find, self._targets = find, model._y
+        self._by_distance = model.weights == "distance"
+        self._classes = getattr(model, "classes_", None)
+
+    def __call__(self, X: np.ndarray, probabilities: bool) -> Answers:
+        largest(X)
+        distances, found = self._find(np.ascontiguousarray(X))
+        targets = self._targets[found]
+        weights = closeness(distances) if self._by_distance else None
+        if self._classes is None:
+            return Answers(np.average(targets, axis=1, weights=weights))
+        shares = _shares(targets, weights, len(self._classes))
+        best = shares.argmax(axis=1) if weights is None else winners(shares, 100 * ROUNDING)
+        return Answers(self._classes.take(best), shares if probabilities else None)
+
+
+def _shares(codes: np.ndarray, weights: np.ndarray | None, classes: int) -> np.ndarray:
+    size = len(codes) * classes
+    slots = codes + np.arange(0, size, classes)[:, None]
+    votes = np.bincount(slots.ravel(), None if weights is None else weights.ravel(), size)
+    votes = votes.reshape(-1, classes)
+    return votes / votes.sum(axis=1, keepdims=True)

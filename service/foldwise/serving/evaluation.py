@@ -1,0 +1,236 @@
+"""Scores of a served model on rows whose target is known."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from foldwise.catalogue.scorers import make_scorers, response_methods
+from foldwise.engine.capture_warnings import capture_warnings
+from foldwise.engine.prediction_scorer import takes_weights
+from foldwise.errors import Invalid
+from foldwise.schemas.common import Label, Notice
+from foldwise.schemas.datasets import Column
+from foldwise.schemas.models import Model
+from foldwise.schemas.predict import ClassScores, ConfusionMatrix, Residuals, Score
+from foldwise.search.trials import finite
+from foldwise.serving.fingerprints import TrainingRows
+from foldwise.serving.inputs import Frames, values_of
+from foldwise.serving.served import Served
+from foldwise.tables.names import listed, respellings, shown
+
+_USUAL = {
+    "classification": ("accuracy", "balanced_accuracy", "f1_macro"),
+    "regression": ("r2", "neg_mean_absolute_error", "neg_root_mean_squared_error"),
+}
+_MOST_NEW_LABELS = 100
+
+
+class Evaluation:
+    """Keeps only targets and answers, so memory does not grow with the width of the table.
+
+    Labels are held as their positions among the classes, with new ones after those.
+    """
+
+    def __init__(self, served: Served, scoring: Sequence[str] | None, prints: bytes) -> None:
+        self._served, self._model = served, served.model
+        model, estimator = served.model, served.predictor.model
+        self._labels: dict[Label, int] = {c: at for at, c in enumerate(model.classes or ())}
+        positive = model.spec.positive_label
+        self._scorers = make_scorers(
+            _default_metrics(model) if scoring is None else scoring,
+            model.task,
+            list(self._labels.values()) or None,
+            None if positive is None else self._labels[positive],
+            estimator=estimator,
+        )
+        self._methods = {"predict"} | {
+            next(name for name in response_methods(scorer) if hasattr(estimator, name))
+            for scorer in self._scorers.values()
+        }
+        self._training = TrainingRows(prints)
+        self._unlabelled = 0
+        self._weights: Column | None = None
+
+    def run(self, read: Frames) -> Score:
+        """Score a table that holds the model's columns, its target and perhaps its weights."""
+        model, warnings = self._model, list[Notice]()
+        target, self._weights = model.target.name, _weight_column(model, read)
+        frames = read([*model.columns, model.target, *filter(None, [self._weights])], warnings)
+        pieces = [
+            self._answer(frame[frame[target].notna()], len(frame))
+            for frame, _ in self._served.inspected(frames, warnings)
+        ]
+        if not (pieces := [piece for piece in pieces if piece]):
+            raise Invalid(f"No row has a value in {shown(target)}. Send rows with their target.")
+        answers = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+        actual = answers.pop("actual")
+        warnings += self._notices()
+        scores = self._scores(actual, answers, warnings)
+        return Score(
+            model_id=self._model.id,
+            rows=len(actual),
+            score=next(iter(scores.values())),
+            scores=scores,
+            warnings=warnings,
+            **self._details(actual, answers["predict"]),
+        )
+
+    def _answer(self, frame: pd.DataFrame, sent: int) -> dict[str, np.ndarray]:
+        self._unlabelled += sent - len(frame)
+        if not len(frame):
+            return {}
+        model, predictor = self._model, self._served.predictor
+        target = frame[model.target.name]
+        changes = respellings(target.unique(), model.classes) if model.classes else None
+        y = (target.replace(changes) if changes else target).to_numpy()
+        self._training.show(frame[[column.name for column in model.columns]], y)
+        values = values_of(frame, model.columns)
+        predicted, shares = predictor.answer(values, "predict_proba" in self._methods)
+        answers = {"actual": self._coded(y), "predict": self._coded(predicted)}
+        if self._weights:
+            answers["weights"] = _weights_of(frame[self._weights.name])
+        if shares is not None:
+            answers["predict_proba"] = shares
+        if "decision_function" in self._methods:
+            answers["decision_function"] = predictor.decisions(values)
+        return answers
+
+    def _coded(self, labels: np.ndarray) -> np.ndarray:
+        if self._model.classes is None:
+            return labels.astype(np.float64)
+        at, distinct = pd.factorize(labels)
+        codes = [self._labels.setdefault(label, len(self._labels)) for label in distinct.tolist()]
+        if len(self._labels) > len(self._model.classes) + _MOST_NEW_LABELS:
+            raise Invalid(
+                f"Column {shown(self._model.target.name)} holds over {_MOST_NEW_LABELS} labels "
+                f"that are not the model's. Use its classes: {listed(self._model.classes)}."
+            )
+        return np.array(codes, np.int32)[at]
+
+    def _scores(
+        self, actual: np.ndarray, answers: dict[str, np.ndarray], warnings: list[Notice]
+    ) -> dict[str, float | None]:
+        classes, weights = self._model.classes, answers.pop("weights", None)
+        replay = _Classifier(answers, len(classes)) if classes else _Regressor(answers)
+        scores: dict[str, float | None] = {}
+        for name, scorer in self._scorers.items():
+            options = {"sample_weight": weights} if self._weights and takes_weights(scorer) else {}
+            with capture_warnings() as reasons:
+                try:
+                    scores[name] = finite(float(scorer(replay, actual, actual, **options)))
+                except (ValueError, ZeroDivisionError) as error:
+                    scores[name] = None
+                    reasons.append(f": {error}")
+            if scores[name] is None:
+                reason = reasons[-1].partition(": ")[2][:300] if reasons else "It is not finite."
+                message = f"{name} has no value for these rows. {reason}"
+                warnings.append(Notice(code="undefined_score", message=message))
+        return scores
+
+    def _details(self, actual: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
+        if self._model.classes is None:
+            return {"residuals": _residuals(actual - predicted)}
+        labels, size = list(self._labels), len(self._labels)
+        counts = np.bincount(actual * size + predicted, minlength=size**2).reshape(size, size)
+        return {
+            "confusion_matrix": ConfusionMatrix(labels=labels, counts=counts.tolist()),
+            "per_class": [_class_scores(label, at, counts) for at, label in enumerate(labels)],
+        }
+
+    def _notices(self) -> list[Notice]:
+        target, seen = shown(self._model.target.name), self._training
+        new = list(self._labels)[len(self._model.classes or ()) :]
+        unweighted = None if self._weights else self._model.spec.sample_weight
+        messages = {
+            "unweighted": unweighted
+            and f"The job weighted rows by {shown(unweighted)}, which these rows lack, so they "
+            "count equally. Add that column to get scores that compare with the job's.",
+            "training_rows": seen.beyond_chance
+            and f"{seen.matched:,} of these {seen.shown:,} rows are ones that the model was "
+            "trained on, so the scores flatter it. Score new rows, or see the hold-out scores.",
+            "rows_dropped": self._unlabelled
+            and f"Rows left out for having no value in {target}: {self._unlabelled:,}.",
+            "unseen_label": new
+            and f"Column {target} holds {listed(new)}, which the model never predicts. "
+            "Those rows count as wrong.",
+        }
+        return [Notice(code=code, message=text) for code, text in messages.items() if text]
+
+
+class _Recorded(BaseEstimator):
+    """Gives a scorer the answers that were worked out before, by just the methods that were."""
+
+    def __init__(self, answers: dict[str, np.ndarray]) -> None:
+        for method, answer in answers.items():
+            setattr(self, method, _replaying(method, answer))
+
+
+class _Regressor(RegressorMixin, _Recorded):
+    pass
+
+
+class _Classifier(ClassifierMixin, _Recorded):
+    def __init__(self, answers: dict[str, np.ndarray], classes: int) -> None:
+        super().__init__(answers)
+        self.classes_ = np.arange(classes)
+
+
+def _replaying(name: str, answer: np.ndarray) -> Any:
+    def method(_: object) -> np.ndarray:
+        return answer
+
+    method.__name__ = name  # scorers tell probabilities from decisions by it
+    return method
+
+
+def _weight_column(model: Model, read: Frames) -> Column | None:
+    """The column that the job weighted its rows by, if this table has it."""
+    if (name := model.spec.sample_weight) is None:
+        return None
+    width = model.target.headerless_width
+    column = Column(name=name, type="text", missing=0, distinct=0, headerless_width=width)
+    try:  # as text, which any cell is, so that a bad weight is not taken for no weights
+        next(read([*model.columns, model.target, column], []), None)
+    except Invalid:
+        return None
+    return column.model_copy(update={"type": "number"})
+
+
+def _weights_of(values: pd.Series) -> np.ndarray:
+    weights = values.to_numpy(np.float64)
+    if not (weights >= 0).all():
+        raise Invalid(
+            f"Column {shown(values.name)} weights the rows, but some have no weight or a negative "
+            "one. Give each a number of 0 or more, or leave the column out."
+        )
+    return weights
+
+
+def _default_metrics(model: Model) -> list[str]:
+    return list(dict.fromkeys([*model.spec.metrics, *_USUAL[model.task]]))
+
+
+def _class_scores(label: Label, at: int, counts: np.ndarray) -> ClassScores:
+    right, actual, called = int(counts[at, at]), int(counts[at].sum()), int(counts[:, at].sum())
+    return ClassScores(
+        label=label,
+        precision=right / called if called else None,
+        recall=right / actual if actual else None,
+        f1=2 * right / (actual + called) if actual + called else None,
+        support=actual,
+    )
+
+
+def _residuals(errors: np.ndarray) -> Residuals:
+    with np.errstate(all="ignore"):
+        quartiles = np.quantile(errors, [0, 0.25, 0.5, 0.75, 1]).tolist()
+        return Residuals(
+            **dict(zip(("min", "q25", "median", "q75", "max"), quartiles, strict=True)),
+            mean=errors.mean(),
+            std=errors.std(),
+            mean_absolute=np.abs(errors).mean(),
+            root_mean_squared=np.sqrt(np.square(errors).mean()),
+        )

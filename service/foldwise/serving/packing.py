@@ -1,0 +1,80 @@
+"""A fitted pipeline as the files that the store keeps."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from typing import TYPE_CHECKING, Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from foldwise import __version__
+from foldwise.serving import fingerprints
+from foldwise.serving.probes import Probes
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
+
+    from foldwise.problem.definition import Problem
+    from foldwise.schemas.datasets import ColumnType
+
+PIPELINE_FILE = "pipeline.joblib"
+FINGERPRINTS_FILE = "rows.uint64"
+_LIBRARIES = ("scikit-learn", "numpy", "scipy", "pandas", "lightgbm", "xgboost", "xgboost-cpu")
+_EXAMPLE_ROWS = 2000
+_EXAMPLE_WORDS = 5
+
+
+@dataclass(frozen=True)
+class Package:
+    """What is stored of a model. Only the pipeline's file depends on library versions."""
+
+    files: dict[str, bytes]
+    example: dict[str, Any]
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    """Foldwise, and each installed library whose release can change a fit."""
+    versions = {"foldwise": __version__}
+    for name in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[name.removesuffix("-cpu")] = version(name)
+    return versions
+
+
+def pack(pipeline: "Pipeline", problem: "Problem") -> Package:
+    """The pipeline, its probes, and fingerprints of the rows that it was fitted on."""
+    pickled = io.BytesIO()
+    joblib.dump(pipeline, pickled)
+    parts = [problem.train]
+    if problem.holdout and problem.spec.refit_on == "all":
+        parts.append(problem.holdout)
+    prints = np.concatenate([fingerprints.fingerprints(part.X, part.y) for part in parts])
+    X = problem.train.X
+    sample = X.iloc[:: len(X) // _EXAMPLE_ROWS + 1]
+    return Package(
+        files={
+            PIPELINE_FILE: pickled.getvalue(),
+            FINGERPRINTS_FILE: fingerprints.to_bytes(prints),
+            **Probes.take(pipeline, X).files,
+        },
+        example={c.name: _typical(sample[c.name], c.type) for c in problem.columns},
+    )
+
+
+def _typical(values: pd.Series, kind: "ColumnType") -> Any:
+    """The median or the commonest value, as JSON would hold it."""
+    present = values.to_numpy()[values.notna().to_numpy()]
+    if not len(present):
+        return None
+    if kind == "text":
+        words = pd.Series(" ".join(present).split(), dtype=object)
+        return " ".join(words.value_counts().index[:_EXAMPLE_WORDS])
+    if kind in ("category", "boolean"):
+        return pd.Series(present).value_counts().index[:1].tolist()[0]
+    median = np.sort(present)[len(present) // 2]
+    return pd.Timestamp(median).isoformat() if kind == "datetime" else median.item()

@@ -1,0 +1,122 @@
+"""The Open Inference Protocol's tensors, in JSON or in Triton's binary extension."""
+
+import io
+import math
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from foldwise.errors import Invalid
+from foldwise.schemas.models import Model
+from foldwise.schemas.protocols import Datatype, InputTensor, TensorMetadata
+from foldwise.serving.inputs import by_column
+from foldwise.tables.names import find_column, listed, shown
+
+_DTYPES = {
+    "BOOL": "?",
+    **{f"UINT{bits}": f"<u{bits // 8}" for bits in (8, 16, 32, 64)},
+    **{f"INT{bits}": f"<i{bits // 8}" for bits in (8, 16, 32, 64)},
+    **{f"FP{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},
+}
+_OF_COLUMN: dict[str, Datatype] = {"number": "FP64", "boolean": "BOOL"}
+_OF_LABEL: dict[type, Datatype] = {bool: "BOOL", int: "INT64", float: "FP64", str: "BYTES"}
+_LENGTH = struct.Struct("<I")
+
+
+def inputs_of(model: Model) -> list[TensorMetadata]:
+    """One tensor for each column."""
+    return [
+        TensorMetadata(name=c.name, datatype=_OF_COLUMN.get(c.type, "BYTES"), shape=[-1, 1])
+        for c in model.columns
+    ]
+
+
+def outputs_of(model: Model, probabilities: bool) -> list[TensorMetadata]:
+    """`predict`, and `predict_proba` if the model has probabilities."""
+    classes = model.classes or [0.0]
+    outputs = [TensorMetadata(name="predict", datatype=_OF_LABEL[type(classes[0])], shape=[-1, 1])]
+    shares = TensorMetadata(name="predict_proba", datatype="FP64", shape=[-1, len(classes)])
+    return [*outputs, shares] if probabilities else outputs
+
+
+def rows_of(inputs: list[InputTensor], binary: bytes, model: Model) -> list[Any]:
+    """The rows in one matrix, or in a tensor for each column. `binary` follows the JSON."""
+    unread = io.BytesIO(binary)
+    cells = {tensor.name: _cells(tensor, unread, len(binary)) for tensor in inputs}
+    if len(cells) < len(inputs) or unread.read(1):
+        raise Invalid("Send each input once, and no bytes but those that the inputs declare.")
+    names, first = [column.name for column in model.columns], inputs[0]
+    is_column = find_column(first.name, names) and first.shape[1:] in ([], [1])
+    if len(inputs) == 1 and not is_column:
+        return _of_matrix(first, cells[first.name], names)
+    if wide := [tensor.name for tensor in inputs if tensor.shape[1:] not in ([], [1])]:
+        raise Invalid(f"Input {shown(wide[0])} must be one column: give it the shape [rows, 1].")
+    return list(by_column(cells))
+
+
+def write(form: TensorMetadata, values: list[Any], binary: bool) -> tuple[dict[str, Any], bytes]:
+    """An output's description, and the bytes that follow the JSON."""
+    tensor = form.model_dump() | {"shape": [len(values), form.shape[1]]}
+    cells = _flat(values)
+    if not binary:
+        return tensor | {"data": cells}, b""
+    if form.datatype == "BYTES":
+        data = b"".join(_LENGTH.pack(len(text)) + text for text in map(str.encode, cells))
+    else:
+        data = np.array(cells, _DTYPES[form.datatype]).tobytes()
+    return tensor | {"parameters": {"binary_data_size": len(data)}}, data
+
+
+def _of_matrix(tensor: InputTensor, cells: list[Any], names: list[str]) -> list[Any]:
+    width = len(names)
+    if tensor.shape[-1] != width and (width > 1 or len(tensor.shape) > 1):
+        raise Invalid(
+            f"Input {shown(tensor.name)} has the shape {tensor.shape}. Send [rows, {width}] with "
+            f"the columns {listed(names, 30)}, or one input for each of them."
+        )
+    return [cells[at : at + width] for at in range(0, len(cells), width)]
+
+
+def _cells(tensor: InputTensor, unread: io.BytesIO, most: int) -> list[Any]:
+    size = tensor.parameters.binary_data_size if tensor.parameters else None
+    try:
+        if size is None:
+            cells = _flat(tensor.data or [])
+        else:
+            cells = _decode(_exactly(unread, min(size, most + 1)), tensor.datatype)
+    except ValueError:
+        raise Invalid(
+            f"The bytes of input {shown(tensor.name)} are not {tensor.datatype} values. "
+            "Check its binary_data_size, and send text as UTF-8."
+        ) from None
+    if len(cells) != math.prod(tensor.shape):
+        raise Invalid(
+            f"Input {shown(tensor.name)} has {len(cells)} values, which do not fill its shape, "
+            f"{tensor.shape}. Correct one or the other."
+        )
+    return cells
+
+
+def _flat(values: list[Any]) -> list[Any]:
+    return [cell for each in values for cell in (each if isinstance(each, list) else (each,))]
+
+
+def _decode(data: bytes, datatype: Datatype) -> list[Any]:
+    if datatype == "BYTES":
+        return list(_texts(data))
+    return np.frombuffer(data, _DTYPES[datatype]).tolist()
+
+
+def _texts(data: bytes) -> Iterator[str]:
+    unread = io.BytesIO(data)
+    while unread.tell() < len(data):
+        (size,) = _LENGTH.unpack(_exactly(unread, _LENGTH.size))
+        yield _exactly(unread, size).decode()
+
+
+def _exactly(unread: io.BytesIO, size: int) -> bytes:
+    if len(data := unread.read(size)) != size:
+        raise ValueError
+    return data

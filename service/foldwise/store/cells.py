@@ -1,0 +1,108 @@
+"""A search's rounds and cells.
+
+A cell's key is its candidate's key followed by its split's. Everything else that determines
+it is in the batch's `context`.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from sqlalchemy import delete, insert
+from sqlmodel import Session, col, select
+
+from foldwise.engine.search_data import Cell
+from foldwise.schemas.common import Params
+from foldwise.search.trials import Trial
+from foldwise.store.database import Database
+from foldwise.store.tables import CellBatch, RoundRow, new_id
+
+
+@dataclass(frozen=True)
+class StoredRound:
+    """A round, with keys in place of its splits' rows."""
+
+    candidates: Sequence[Params]
+    candidate_keys: Sequence[str]
+    split_keys: Sequence[str]
+    iteration: int
+    n_resources: int | None
+
+    def key(self, candidate: int, split: int) -> str:
+        """The key of one cell, by positions."""
+        return self.candidate_keys[candidate] + self.split_keys[split]
+
+    def trials(self, cells: Mapping[str, Cell]) -> list[Trial]:
+        """Each candidate with those of its cells that exist."""
+        return [
+            Trial(
+                params,
+                [cells.get(key + split) for split in self.split_keys],
+                self.iteration,
+                self.n_resources,
+            )
+            for params, key in zip(self.candidates, self.candidate_keys, strict=True)
+        ]
+
+
+def put_round(session: Session, job_id: str, position: int, stored: StoredRound) -> None:
+    """Store a round. A resumed job proposes its rounds again, so each replaces its like."""
+    connection = session.connection()
+    connection.execute(delete(RoundRow).filter_by(job_id=job_id, position=position))
+    row = {"job_id": job_id, "position": position, "document": _dump(stored)}
+    connection.execute(insert(RoundRow), row)
+
+
+def put_cells(
+    session: Session, job_id: str, context: str | None, cells: Mapping[str, Cell]
+) -> None:
+    """Store cells. With no context they are the job's alone, and no other job reuses them."""
+    if cells:
+        document = _dump({key: tuple(cell) for key, cell in cells.items()})
+        row = {"id": new_id("cells"), "job_id": job_id, "context": context, "document": document}
+        session.connection().execute(insert(CellBatch), row)
+
+
+def of_job(db: Database, job_id: str) -> dict[str, Cell]:
+    with db.read() as session:
+        return _cells(session, job_id=job_id)
+
+
+def of_context(db: Database, context: str) -> dict[str, Cell]:
+    with db.read() as session:
+        return _cells(session, context=context)
+
+
+def trials(db: Database, job_id: str) -> list[Trial]:
+    """A job's candidates in the order proposed, with their cells so far."""
+    query = select(RoundRow.document).filter_by(job_id=job_id).order_by(col(RoundRow.position))
+    with db.read() as session:
+        rounds = [StoredRound(**orjson.loads(document)) for document in session.exec(query)]
+        cells = _cells(session, job_id=job_id)
+    return [trial for stored in rounds for trial in stored.trials(cells)]
+
+
+def _dump(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _cells(session: Session, **equal: str) -> dict[str, Cell]:
+    documents = session.exec(select(CellBatch.document).filter_by(**equal))
+    return {
+        key: _cell(*fields)
+        for document in documents
+        for key, fields in orjson.loads(document).items()
+    }
+
+
+def _cell(
+    test: list[Any], train: Any, fit: float, score: float, error: str, warnings: Iterable[str]
+) -> Cell:
+    return Cell(_scores(test), train and _scores(train), fit, score, error, tuple(warnings))
+
+
+def _scores(values: list[Any]) -> tuple[float, ...]:
+    # JSON has no NaN, so it was stored as null.
+    return tuple([math.nan if v is None else v for v in values] if None in values else values)

@@ -1,0 +1,200 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    cast,
+    event,
+    func,
+    make_url,
+    select,
+    type_coerce,
+)
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
+from sqlmodel import Session, create_engine
+
+from foldwise.errors import FoldwiseError, Invalid, StorageFull, Unavailable
+
+_WRITE_LOCK = 0x466F6C64  # PostgreSQL names an advisory lock by a number
+_UNIX_EPOCH_AS_JULIAN_DAY = 2440587.5
+_PERMISSION_DENIED = "42501"
+_ANY_TEXT = ("UTF8", "SQL_ASCII")
+
+# A host that vanishes is noticed in half a minute, and not in the system's two hours.
+_LIBPQ_DEFAULTS = {
+    "application_name": "foldwise",
+    "connect_timeout": "5",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+
+
+class Database:
+    """One database. Opening it does not migrate it."""
+
+    def __init__(self, location: str) -> None:
+        self.url = _url(location)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.engine = _sqlite(self.url) if self.is_sqlite else _postgres(self.url)
+        self._writer = self.engine.execution_options(writes=True)
+        self._reader = self.engine
+        # SQLite's own waiting sleeps and polls, so threads queue here instead.
+        self._turn: AbstractContextManager[Any] = threading.Lock()
+        if not self.is_sqlite:
+            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+            self._turn = nullcontext()
+
+    def __str__(self) -> str:
+        if self.is_sqlite:
+            return str(self.url.database)
+        # The query may hold a password too.
+        return self.url.set(drivername="postgresql", query={}).render_as_string()
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """A consistent snapshot, which never waits for a writer."""
+        with self.explained(), Session(self._reader) as session:
+            yield session
+
+    @contextmanager
+    def write(self, alone: bool = True) -> Iterator[Session]:
+        """All or nothing, and on disk when it returns.
+
+        Writers take turns, so that what one checked still holds when it commits. Those that
+        only touch a row that they lock by updating it may pass `alone=False`.
+        """
+        with (
+            self._turn,
+            self.explained(),
+            Session(self._writer, expire_on_commit=False) as session,
+            session.begin(),
+        ):
+            if alone and not self.is_sqlite:
+                session.execute(select(func.pg_advisory_xact_lock(_WRITE_LOCK)))
+            yield session
+
+    @property
+    def clock(self) -> ColumnElement[float]:
+        """Seconds since 1970 by the database's clock, on which all servers agree."""
+        if self.is_sqlite:
+            return (func.julianday("now") - _UNIX_EPOCH_AS_JULIAN_DAY) * 86400
+        return func.date_part("epoch", func.clock_timestamp())
+
+    def as_json(self, text: Any) -> ColumnElement[Any]:
+        """A column of JSON text, in a form that can be indexed by a path."""
+        if self.is_sqlite:
+            return type_coerce(text, JSON)
+        # PostgreSQL reads no part of a document that spells a NUL anywhere.
+        return cast(func.replace(text, "\\u0000", "\\ufffd"), JSON)
+
+    def close(self) -> None:
+        """Close the idle connections."""
+        self.engine.dispose()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn a failure of the database, as opposed to one of ours, into a clear error."""
+        try:
+            yield
+        except DBAPIError as error:
+            denied = getattr(error.orig, "sqlstate", None) == _PERMISSION_DENIED
+            if isinstance(error, IntegrityError | ProgrammingError) and not denied:
+                raise
+            raise self._explain(error.orig) from error
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def _explain(self, cause: BaseException | None) -> FoldwiseError:
+        code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
+        if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100"):
+            return StorageFull(
+                "The database's disk is full or takes no more writes, so nothing was stored. "
+                "Free some space and try again."
+            )
+        reason = str(cause).strip().partition("\n")[0]
+        fix = " Make its user the database's owner." if code == _PERMISSION_DENIED else ""
+        return Unavailable(f"The database {self} cannot be used: {reason}.{fix}")
+
+
+def _url(location: str) -> URL:
+    try:
+        url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
+    except (ArgumentError, ValueError):
+        raise Invalid("The database URL cannot be read. Give a path or postgresql://...") from None
+    backend = url.get_backend_name()
+    if backend in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if backend != "sqlite" or url.database in (None, "", ":memory:"):
+        raise Invalid("The database must be a SQLite file or a postgresql:// URL.")
+    return url.set(database=str(Path(url.database or "").expanduser().absolute()))
+
+
+def _sqlite(url: URL) -> Engine:
+    path = Path(url.database or "")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)  # it holds people's data, on what may be a shared machine
+    except OSError as error:
+        raise Unavailable(f"The database {path} cannot be made: {error.strerror}.") from None
+    engine = create_engine(
+        url,
+        connect_args={"timeout": 600, "isolation_level": None},
+        max_overflow=-1,
+        pool_size=16,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
+            "PRAGMA journal_size_limit=67108864;"
+        )
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A reader that turns writer fails at once if another wrote meanwhile; this one waits.
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine
+
+
+def _postgres(url: URL) -> Engine:
+    try:
+        engine = create_engine(
+            url.set(query={**_LIBPQ_DEFAULTS, **url.query, "client_encoding": "utf8"}),
+            pool_pre_ping=True,
+            pool_size=8,
+            max_overflow=16,
+            pool_timeout=600,
+            hide_parameters=True,
+        )
+    except ImportError:
+        raise Unavailable("PostgreSQL needs Foldwise's `postgres` extra. Install it.") from None
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        if (encoding := connection.info.parameter_status("server_encoding")) not in _ANY_TEXT:
+            raise Unavailable(
+                f"The database {url.database} has the encoding {encoding}, which cannot hold all "
+                "text. Create one with ENCODING 'UTF8'."
+            )
+        # A server that freezes inside a transaction must not hold its locks for ever.
+        connection.execute("SET idle_in_transaction_session_timeout = '15s'; SET TIME ZONE 'UTC'")
+        connection.commit()
+
+    return engine

@@ -1,0 +1,151 @@
+"""Jobs, as clients see and change them."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, update
+from sqlmodel import Session, col, func, select
+
+from foldwise.errors import Busy, Conflict
+from foldwise.schemas.common import Page
+from foldwise.schemas.jobs import UNFINISHED, Job, JobOrder
+from foldwise.store import files
+from foldwise.store.database import Database
+from foldwise.store.queries import newest, require
+from foldwise.store.tables import DatasetRow, JobRow, now
+from foldwise.tables.samples import SAMPLES
+
+
+def add(
+    db: Database, job: Job, idempotency_key: str | None, request_digest: str, max_queued: int
+) -> Job:
+    """Queue a job, or return the one that this key queued before."""
+    with db.write() as session:
+        if earlier := _by_key(session, idempotency_key, request_digest):
+            return earlier
+        if job.spec.dataset not in SAMPLES:
+            require(session, DatasetRow, job.spec.dataset, "dataset")
+        queued = select(func.count()).where(JobRow.status == "queued")
+        if session.exec(queued).one() >= max_queued:
+            raise Busy(
+                f"{max_queued} jobs are queued, which is the limit (FOLDWISE_MAX_QUEUED_JOBS). "
+                "Try again when some have started."
+            )
+        row = JobRow(
+            id=job.id,
+            created_at=job.created_at,
+            status=job.status,
+            dataset_id=job.spec.dataset,
+            idempotency_key=idempotency_key,
+            request_digest=request_digest,
+            document=job.model_dump_json(),
+        )
+        session.add(row)
+    return job
+
+
+def by_key(db: Database, idempotency_key: str, request_digest: str) -> Job | None:
+    """The job that this key queued, if any."""
+    with db.read() as session:
+        return _by_key(session, idempotency_key, request_digest)
+
+
+def get(db: Database, job_id: str) -> Job:
+    with db.read() as session:
+        return to_job(require(session, JobRow, job_id, "job"))
+
+
+def page(
+    db: Database,
+    limit: int,
+    offset: int,
+    dataset: str | None,
+    status: str | None,
+    sort: JobOrder = "created_at",
+    descending: bool = True,
+) -> Page[Job]:
+    """Jobs that have no value for `sort` come last in either direction."""
+    key = _sort_key(db, sort)
+    order = key.desc() if descending else key.asc()
+    # Left alone, the usual order is read from its index.
+    order = order if sort == "created_at" else order.nulls_last()
+    with db.read() as session:
+        filters = {"dataset_id": dataset, "status": status}
+        rows, total = newest(session, JobRow, limit, offset, order, **filters)
+        return Page(items=[to_job(row) for row in rows], total=total)
+
+
+def count_unfinished(db: Database) -> dict[str, int]:
+    """How many jobs are queued, and how many are running."""
+    query = select(JobRow.status, func.count()).where(col(JobRow.status).in_(UNFINISHED))
+    with db.read() as session:
+        counts = dict(session.exec(query.group_by(col(JobRow.status))).all())
+    return {status: counts.get(status, 0) for status in UNFINISHED}
+
+
+def cancel(db: Database, job_id: str) -> Job:
+    """End a job and void its claim, so that whoever runs it can write no more."""
+    ending = update(JobRow).filter_by(id=job_id).where(col(JobRow.status).in_(UNFINISHED))
+    with db.write() as session:
+        row = require(session, JobRow, job_id, "job")
+        session.execute(
+            ending.values(status="cancelled", claim=None, finished_at=now(), eta_seconds=None),
+            execution_options={"synchronize_session": False},
+        )
+        session.refresh(row)
+        if row.status != "cancelled":
+            raise Conflict(f"Job {job_id} has already {row.status}; there is nothing to cancel.")
+        return to_job(row)
+
+
+def delete(db: Database, job_id: str) -> None:
+    """Delete an ended job and its cells. Its model stays."""
+    with db.write() as session:
+        row = require(session, JobRow, job_id, "job")
+        if row.status in UNFINISHED:
+            raise Conflict(f"Job {job_id} is {row.status}. Cancel it first.")
+        session.delete(row)
+        files.remove_all(session, job_id)
+
+
+def read_file(db: Database, job_id: str, name: str) -> bytes | None:
+    """Something that was worked out for a job on demand, if it has been."""
+    with db.read() as session:
+        return files.get(session, job_id, name)
+
+
+def write_file(db: Database, job_id: str, name: str, data: bytes) -> None:
+    with db.write() as session:
+        require(session, JobRow, job_id, "job")
+        files.put(session, job_id, name, data)
+
+
+def to_job(row: JobRow) -> Job:
+    """The document, with what changes often laid over it from the columns."""
+    job = Job.model_validate_json(row.document)
+    counts = {"done": row.done, "reused": row.reused, "eta_seconds": row.eta_seconds}
+    return job.model_copy(
+        update={
+            "status": row.status,
+            "started_at": row.started_at,
+            "finished_at": row.finished_at,
+            "progress": job.progress.model_copy(update=counts),
+        }
+    )
+
+
+def _sort_key(db: Database, sort: JobOrder) -> ColumnElement[Any]:
+    if sort in ("created_at", "status"):
+        return getattr(JobRow, sort)
+    document = db.as_json(JobRow.document)
+    if sort in ("best_score", "holdout_score"):
+        return document[sort].as_float()
+    swaps = [("best_params", "model", "estimator"), ("best_params", "model")]
+    paths = [*swaps, ("spec", "estimator")] if sort == "estimator" else [("spec", sort)]
+    return func.lower(func.coalesce(*(document[path].as_string() for path in paths), ""))
+
+
+def _by_key(session: Session, key: str | None, request_digest: str) -> Job | None:
+    row = session.exec(select(JobRow).filter_by(idempotency_key=key)).first() if key else None
+    if row and row.request_digest != request_digest:
+        raise Conflict(f"This Idempotency-Key was used for another job, {row.id}. Use a new key.")
+    return to_job(row) if row else None

@@ -1,0 +1,213 @@
+"""Deciding a column's type from its cells."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foldwise.schemas.datasets import Column, ColumnType
+from foldwise.tables.cast import NOUNS, ColumnReader, Reading, Style, booleans, failures
+from foldwise.tables.cells import Cells, Words, flags, matches, spaced, without
+from foldwise.tables.dates import by_format, parse_dates
+from foldwise.tables.missing import na_is_a_code
+from foldwise.tables.names import fold, respellings, shown
+from foldwise.tables.numbers import SIGN, Numerals, find_unit
+
+_MOST_STRAYS = 100
+_MOST_COMPARED = 1000
+_LIKE_A_DATE = re.compile(r"\d\d\D+\d|\d\D+\d\d|[a-z]{3}[- ]\d{4}$")
+_LIKE_A_NUMBER = re.compile(r"\W{0,3}([a-z]{1,2}\$\W{0,2})?\d")
+# Chinese and Japanese have no spaces, and about two characters to a word.
+_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
+_NATIVE: tuple[ColumnType, ...] = ("boolean", "datetime", "number")
+
+
+def infer(cells: Cells, style: Style, given: ColumnType | None = None) -> Reading:
+    """Read a column as the `given` type, or as the one that suits it."""
+    column = Column(name=cells.name, type=given or "text", missing=0, distinct=0)
+    if given == "number" and cells.is_text:
+        column.unit = find_unit(Words(cells).texts)
+    reader = ColumnReader(cells, column, style)
+    if given in NOUNS:
+        reading = reader.read()
+    elif given or cells.is_category:
+        reading = _words(reader, Words(cells.as_text()), given or "category")
+    else:
+        reading = _quickly(reader) or _from_text(reader, Words(cells.as_text()))
+    added = [*reader.markers.added, *reading.hints.get("missing_values", ())]
+    reading.hints["missing_values"] = added or None
+    return reading
+
+
+def _quickly(reader: ColumnReader) -> Reading | None:
+    reading = next(filter(None, map(reader.native, _NATIVE)), None)
+    date_format = reader.style.options.date_format
+    if date_format and _written_as(reader.cells, date_format):
+        return None
+    reading = reading or reader.plain()
+    return reading if reading and reading.values.null_count < len(reading.values) else None
+
+
+def _written_as(cells: Cells, date_format: str) -> bool:
+    """Whether the first cells fit the format, as 20240131 fits %Y%m%d."""
+    head = Cells(cells.name, cells.values.slice(0, 50), cells.rows).as_text().values
+    head = head.combine_chunks()
+    head = head.filter(matches(head, r"\d{6}"))
+    return len(head) > 0 and by_format(head, date_format).null_count == 0
+
+
+def _from_text(reader: ColumnReader, words: Words) -> Reading:
+    """A sample of the distinct texts says which type is worth trying on all of them."""
+    texts = without(words.texts, reader.markers.values)
+    sample, date_format = spaced(texts), reader.style.options.date_format
+    starts = [text[:80].lower() for text in sample.to_pylist()]
+    if 0 < len(starts) < 20 and {"true", "false"}.issuperset(starts):
+        return reader.finish(words, booleans(texts))
+    may_be_dates = starts and (date_format or any(map(_LIKE_A_DATE.search, starts)))
+    if may_be_dates and 2 * parse_dates(sample, date_format).values.null_count <= len(sample):
+        return _settle(reader, words, texts, reader.dates(words, texts))
+    if any(map(_LIKE_A_NUMBER.match, starts)):
+        unit = find_unit(sample)
+        fits = Numerals(sample, unit).fits
+        if (fits["."] | fits[","]).mean() >= 0.2:
+            return _numbers(reader, words, texts, unit)
+    return _words(reader, words)
+
+
+def _numbers(reader: ColumnReader, words: Words, texts: pa.Array, unit: str | None) -> Reading:
+    reading, numbers = reader.numbers(words, texts, unit)
+    as_number = f"Set types to {words.cells.name}:number to read"
+    if numbers.zero_padded.any():
+        return _words(reader, words)
+    if numbers.huge.any():
+        return _words(reader, words).warn(
+            "huge_integers",
+            f"{words.place(numbers.huge)}, which has more digits than a number keeps, so the "
+            f"column was read as a category. {as_number} it rounded.",
+        )
+    if unit:
+        place = words.place(flags(pc.match_substring(texts, unit)))
+        if not SIGN.fullmatch(unit):
+            message = f"{place}, so it was not read as numbers. {as_number} it without the unit."
+            return _words(reader, words).warn("units_in_cells", message)
+        message = f"{place}. The column was read as the numbers shown, without {unit!r}."
+        reading.warn("sign_removed", message)
+    return _settle(reader, words, texts, reading, numbers.infinite)
+
+
+def _settle(
+    reader: ColumnReader,
+    words: Words,
+    texts: pa.Array,
+    reading: Reading,
+    infinite: np.ndarray | None = None,
+) -> Reading:
+    """Keep a reading that fails on a few stray cells at most; otherwise read words."""
+    bad = failures(texts, reading)
+    if not bad.any():
+        return reader.finish(words, reading)
+    good = flags(reading.values.is_valid())
+    strays = bad if infinite is None else bad & ~infinite
+    stray_cells, good_cells = int(words.counts[strays].sum()), int(words.counts[good].sum())
+    name, others = words.cells.name, int(words.counts[bad].sum()) - 1
+    found = f"{words.place(bad)}, which is not {NOUNS[reading.type]}"
+    found += f", nor are {others} more of its cells." if others else "."
+    few = stray_cells <= max(1, good_cells // 20) and bad.sum() <= _MOST_STRAYS
+    # A word that recurs among a handful of numbers is a level, as in 0, 1, 2, 3+.
+    is_level = stray_cells > 1 and good.sum() <= 10 and reading.type == "number"
+    is_label = is_level or _counts_rows(reading.values, good_cells)
+    if few and not is_label and good_cells >= max(1, 3 * stray_cells):
+        reading.hints["missing_values"] = texts.filter(bad).to_pylist()
+        return reader.finish(words, reading).warn(
+            "stray_value",
+            f"{found} Such cells were read as missing. Correct them, name them in missing, "
+            f"or set types to {name}:category to keep them.",
+        )
+    fallback = _words(reader, words)
+    if good_cells >= 4 * stray_cells or (good_cells >= stray_cells and strays.sum() <= 3):
+        fallback.warn(
+            "mixed_column",
+            f"{found} The column was read as {fallback.type}. If such cells mean missing, name "
+            f"them in missing; otherwise set types to {name}:{fallback.type}.",
+        )
+    return fallback
+
+
+def _counts_rows(values: pa.Array, cells: int) -> bool:
+    """Whether these are row numbers. An odd one still names its row, so it is not missing."""
+    if not pa.types.is_integer(values.type) or cells < 100:
+        return False
+    ends = pc.min_max(values).as_py()
+    return len(values) - values.null_count == cells and ends["max"] - ends["min"] < 1.1 * cells
+
+
+def _words(reader: ColumnReader, words: Words, kind: ColumnType | None = None) -> Reading:
+    markers, reading = reader.markers, Reading("category", None)
+    is_na = flags(pc.equal(words.texts, "NA"))
+    if is_na.any() and "NA" not in (*markers.added, *markers.kept):
+        others = spaced(without(words.texts, markers.words)).to_pylist()
+        if na_is_a_code(others):
+            markers = markers.with_option(["!NA"])
+            message = (
+                "which was kept as a code like its neighbours. Set missing to NA if it is not."
+            )
+            reading.warn("na_kept", f"{words.place(is_na)}, {message}")
+    texts = without(words.texts, markers.words)
+    levels = texts if words.were_clean else pc.unique(texts)
+    if kind is None and len(levels) <= _MOST_COMPARED:
+        texts = _join_twins(reading, words, texts)
+        levels = pc.unique(texts)
+    reading.values, reading.distinct = words.spread(texts), len(levels) - levels.null_count
+    reading.hints["kept_values"] = list(markers.kept) or None
+    present = len(reading.values) - reading.values.null_count
+    reading.type = kind or ("text" if _is_prose(levels, present) else "category")
+    if reading.type == "category" and len(levels) <= _MOST_COMPARED:
+        _warn_of_twins(reading, words, levels.drop_null().to_pylist())
+    return reading
+
+
+def _is_prose(levels: pa.Array, present: int) -> bool:
+    """Whether the values are several words long and seldom repeat."""
+    count = len(levels) - levels.null_count
+    if count < 5:
+        return False
+    sample = spaced(levels).to_pylist()
+    length = sum(len(_WORD.findall(text[:200])) for text in sample) / len(sample)
+    return length >= 3 and (2 * count > present or count * length > 150)
+
+
+def _join_twins(reading: Reading, words: Words, texts: pa.Array) -> pa.Array:
+    """Give words that differ only in case their commonest spelling.
+
+    In a code of one or two letters case may matter, as in Aa and AA, or mW and MW.
+    """
+    spelt = texts.to_pylist()
+    commonest: dict[str, str] = {}
+    for at in np.argsort(-words.counts, kind="stable"):
+        if (text := spelt[at]) and (sum(map(str.isalpha, text)) > 2 or text.lower() == "no"):
+            commonest.setdefault(text.casefold(), text)
+    changes = respellings(spelt, commonest.values())
+    if not changes:
+        return texts
+    first = next(iter(changes))
+    reading.warn(
+        "case_joined",
+        f"{words.place(flags(pc.equal(texts, first)))}, which was read as {shown(changes[first])}, "
+        f"like any others that differ only in case. To keep them apart, set types to "
+        f"{words.cells.name}:category.",
+    )
+    return pa.array([changes.get(text, text) for text in spelt], texts.type)
+
+
+def _warn_of_twins(reading: Reading, words: Words, levels: list[str]) -> None:
+    seen: dict[str, str] = {}
+    for level in levels:
+        twin = seen.setdefault(fold(level).rstrip("."), level)
+        if twin != level:
+            reading.warn(
+                "similar_categories",
+                f"{words.place(flags(pc.equal(words.texts, level)))}, and another row holds "
+                f"{shown(twin)}. They were kept apart. If they are one category, spell them alike.",
+            )
+            return

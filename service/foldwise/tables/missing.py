@@ -1,0 +1,89 @@
+"""The one meaning of missing, for files and for JSON rows."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import pyarrow as pa
+
+from foldwise.schemas.datasets import Column
+
+
+def _cases(markers: str) -> frozenset[str]:
+    return frozenset(
+        form for word in markers.split() for form in (word, word.lower(), word.upper())
+    )
+
+
+# Missing in any column. "Na" and "Nan" are not among them: one is sodium, the other a name.
+ANYWHERE = (
+    _cases("N/A n.a. NaN Null ? <NA> (null) #N/A #NA #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL!")
+    | _cases("#SPILL! #CALC! #ERROR! #NV #WERT!")
+    | {"", "NA", "N/a", "NaT", "\\N", "#N/A N/A"}
+)
+# Missing among numbers, dates and booleans; among words, "None" and "-" are often answers.
+AMONG_VALUES = ANYWHERE | _cases("Na Nan None Nil Missing - -- --- – — . .. n.d. N/D -nan")
+
+SPACES = "".join(chr(code) for code in range(0x3001) if chr(code).isspace()) + "\0\u200b\ufeff"
+_REGIONS = {"EMEA", "APAC", "LATAM", "APJ", "ASIA", "EUROPE", "EUR", "ROW"}
+
+
+def clean(text: str) -> str:
+    """A value without surrounding spaces, and with its accents composed."""
+    text = text.strip(SPACES)
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def na_is_a_code(others: Sequence[str]) -> bool:
+    """Whether NA stands among codes like it, as North America and Namibia do."""
+    if any(other.upper() in _REGIONS for other in others):
+        return True
+    codes = [other for other in others if re.fullmatch(r"[A-Z]{2,5}", other)]
+    pairs = {code for code in codes if len(code) == 2} - {"NO", "OK", "ON"}
+    return bool(pairs) and 2 * len(codes) >= len(others)
+
+
+@dataclass(frozen=True)
+class Markers:
+    """The usual markers, with some added and some kept as values."""
+
+    added: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+
+    def with_option(self, option: Iterable[str] | None) -> "Markers":
+        entries = [clean(entry) for entry in option or ()]
+        kept = [entry[1:] for entry in entries if entry[1:] and entry[0] == "!"]
+        added = [entry for entry in entries if not (entry[1:] and entry[0] == "!")]
+        return markers((*self.added, *added), (*self.kept, *kept))
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """What is missing in a category or text column."""
+        return ANYWHERE.difference(self.kept).union(self.added)
+
+    @cached_property
+    def values(self) -> frozenset[str]:
+        """What is missing in a number, date or boolean column."""
+        return AMONG_VALUES.union(self.added)
+
+    @cached_property
+    def numbers(self) -> frozenset[float]:
+        """Added markers that are numbers, so that -200 also matches -200.0."""
+        number = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|inf(inity)?)", re.IGNORECASE)
+        return frozenset(float(m.replace(",", ".")) for m in self.added if number.fullmatch(m))
+
+
+@lru_cache(maxsize=256)
+def markers(added: tuple[str, ...] = (), kept: tuple[str, ...] = ()) -> Markers:
+    return Markers(added, kept)
+
+
+def markers_of(column: Column) -> Markers:
+    return markers(tuple(column.missing_values or ()), tuple(column.kept_values or ()))
+
+
+@lru_cache(maxsize=256)
+def value_set(texts: frozenset[str]) -> pa.Array:
+    return pa.array(sorted(texts), pa.string())

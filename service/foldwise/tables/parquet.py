@@ -1,0 +1,60 @@
+"""Typed frames as Parquet bytes, which is how datasets are stored."""
+
+import io
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from foldwise.tables.frames import to_arrow, to_pandas
+
+_GROUP_ROWS = (4096, 65_536)
+_GROUP_CELLS = 4_000_000
+
+
+def to_parquet(frame: pd.DataFrame) -> bytes:
+    """Whole numbers are stored as int64, and widened to that a group of rows at a time."""
+    names = [str(name) for name in frame.columns]
+    table = pa.table([to_arrow(column) for _, column in frame.items()], names=names)
+    # Measurements seldom repeat, so a dictionary of them is built only to be thrown away.
+    repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+    schema = pa.schema(
+        field.with_type(pa.int64()) if pa.types.is_integer(field.type) else field
+        for field in table.schema
+    )
+    sink, rows = io.BytesIO(), int(np.clip(_GROUP_CELLS // len(names), *_GROUP_ROWS))
+    with pq.ParquetWriter(sink, schema, use_dictionary=repeating, write_statistics=False) as writer:
+        for start in range(0, len(table), rows):
+            writer.write_table(table.slice(start, rows).cast(schema))
+    return sink.getvalue()
+
+
+def from_parquet(data: bytes) -> pd.DataFrame:
+    return to_pandas(_open(data).read())
+
+
+def parquet_slice(data: bytes, offset: int, limit: int) -> pd.DataFrame:
+    """Up to `limit` rows from `offset` on, decoding only the row groups that hold them."""
+    file = _open(data)
+    groups, start, skipped = [], 0, 0
+    for group in range(file.num_row_groups):
+        end = start + file.metadata.row_group(group).num_rows
+        if end <= offset:
+            skipped = end
+        elif start < offset + limit:
+            groups.append(group)
+        start = end
+    if not groups:
+        return to_pandas(file.schema_arrow.empty_table())
+    return to_pandas(file.read_row_groups(groups).slice(offset - skipped, limit))
+
+
+def parquet_batches(data: bytes, rows: int) -> Iterator[pd.DataFrame]:
+    for batch in _open(data).iter_batches(batch_size=rows):
+        yield to_pandas(pa.Table.from_batches([batch]))
+
+
+def _open(data: bytes) -> pq.ParquetFile:
+    return pq.ParquetFile(pa.BufferReader(data))

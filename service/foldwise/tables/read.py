@@ -1,0 +1,216 @@
+"""A file on disk to a typed table. The content decides the format; the name plays no part."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from foldwise.errors import Invalid, did_you_mean
+from foldwise.schemas.common import Notice
+from foldwise.schemas.datasets import Column, ColumnType, ReadOptions
+from foldwise.settings import MB, Settings
+from foldwise.tables.cast import Reading, Style, cast
+from foldwise.tables.columnar import read_parquet
+from foldwise.tables.delimited import read_delimited
+from foldwise.tables.frames import frame_of
+from foldwise.tables.grid import is_empty
+from foldwise.tables.infer import infer
+from foldwise.tables.names import NameIndex, listed, shown
+from foldwise.tables.numbers import file_decimal, narrowed
+from foldwise.tables.profile import describe, review_numbers
+from foldwise.tables.records import STARTS_AS_JSON, read_records
+from foldwise.tables.source import Block, Source, no_rows
+from foldwise.tables.table import Table
+from foldwise.tables.unpack import gunzip, to_utf8, wrong_encoding
+from foldwise.tables.workbook import read_workbook
+
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook",
+    b"%PDF-": "a PDF",
+    b"\x89PNG": "a picture",
+    b"\xff\xd8\xff": "a picture",
+    b"\x1f\x8b": "packed twice",
+    b"BZh9": "packed with bzip2",
+    b"\xfd7zXZ": "packed with xz",
+    b"\x28\xb5\x2f\xfd": "packed with zstd",
+    b"ARROW1": "a Feather file",
+    b"<!DOCTYPE": "a web page",
+    b"<!doctype": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "XML",
+}
+_MOST_OF_A_KIND = 5
+_LARGE = 8 * MB
+
+
+def read_table(path: Path, options: ReadOptions, settings: Settings) -> Table:
+    """Read a whole file, and decide the type of each column."""
+    source = Source(path, options, settings)
+    (block,) = _blocks(source)
+    _drop_unnamed_empty_columns(block, source)
+    width = len(block) if source.read_as.header is False else None
+    is_large = sum(cells.values.get_total_buffer_size() for cells in block) > _LARGE
+    readings, columns = zip(*_typed(block, source, width, is_large), strict=True)
+    _record_decisions(columns, source)
+    names = [column.name for column in columns]
+    frame = frame_of(names, [reading.values for reading in readings], shared=is_large)
+    return Table(frame, list(columns), source.read_as, _warnings(source, columns, readings))
+
+
+def read_batches(
+    path: Path,
+    options: ReadOptions,
+    settings: Settings,
+    expect: Sequence[Column],
+    rows: int = 50_000,
+    target: str | None = None,
+    warnings: list[Notice] | None = None,
+) -> Iterator[pd.DataFrame]:
+    """Read just the columns in `expect`, under their names and types, `rows` rows at a time.
+
+    `target` names a model's target, which helps to place the columns of a file with no header.
+    A fault late in the file is raised when it is reached. Warnings are added to `warnings`.
+    """
+    source = Source(path, options, settings, expect, target, rows)
+    source.notices = [] if warnings is None else warnings
+    columns, style, settled = list(expect), None, dict[tuple[str, str], str]()
+    for block in _blocks(source):
+        style = style or _style(block, source)
+        readings = [cast(*pair, style) for pair in zip(block, columns, strict=True)]
+        columns = [_carry_over(*pair, settled) for pair in zip(columns, readings, strict=True)]
+        names = [column.name for column in columns]
+        for start in range(0, len(block[0].rows), rows):
+            yield frame_of(names, [reading.values.slice(start, rows) for reading in readings])
+
+
+def _carry_over(column: Column, reading: Reading, settled: dict[tuple[str, str], str]) -> Column:
+    """Hold later batches to the way that earlier ones were read."""
+    learnt = {key: value for key in ("date_format", "decimal") if (value := reading.hints.get(key))}
+    for option, value in learnt.items():
+        if (before := settled.setdefault((column.name, option), value))[:2] != value[:2]:
+            raise Invalid(
+                f"Column {shown(column.name)} reads as {before!r} in its first rows, but as "
+                f"{value!r} further down. Write it one way, or set {option}.",
+                option,
+            )
+    return column.model_copy(update=learnt)
+
+
+def _blocks(source: Source) -> Iterator[Block]:
+    """The blocks that hold any rows. There is at least one."""
+    has_rows = False
+    with ExitStack() as cleanup:
+        try:
+            for block in _by_format(source, cleanup):
+                if block and len(block[0].rows):
+                    has_rows = True
+                    yield block
+        except UnicodeError:
+            raise wrong_encoding(source.read_as.encoding) from None
+    if not has_rows:
+        raise no_rows()
+
+
+def _by_format(source: Source, cleanup: ExitStack) -> Iterator[Block]:
+    if _start(source.path).startswith(b"\x1f\x8b"):
+        gunzip(source, cleanup)
+    start = _start(source.path)
+    if start.startswith(b"PAR1\x15") or (start.startswith(b"PAR1") and b"\0" in start):
+        return read_parquet(source)
+    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return read_workbook(source)
+    for signature, what in _OTHER_FORMATS.items():
+        if start.lstrip().startswith(signature):
+            raise Invalid(f"The file is {what}. Send CSV, xlsx, Parquet or JSON.", "file")
+    to_utf8(source, cleanup)
+    is_json = STARTS_AS_JSON.match(_start(source.path).decode(errors="ignore"))
+    return read_records(source) if is_json else read_delimited(source)
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def _drop_unnamed_empty_columns(block: Block, source: Source) -> None:
+    spare = [cells.name in source.unnamed and is_empty(cells.values) for cells in block]
+    if source.read_as.header:
+        block[:] = [cells for cells, is_spare in zip(block, spare, strict=True) if not is_spare]
+    else:
+        # Without names a column is known by its place, so only the last ones can go.
+        while len(block) > 1 and spare.pop():
+            block.pop()
+    source.check_columns(len(block))
+
+
+def _style(block: Block, source: Source) -> Style:
+    written = [cells.values for cells in block if not cells.has_floats]
+    decimal = source.options.decimal or file_decimal(written)
+    return Style(source.options, source.read_as.separator, decimal, source.expect is None)
+
+
+def _typed(
+    block: Block, source: Source, width: int | None, is_large: bool
+) -> list[tuple[Reading, Column]]:
+    """Empties `block`, so that the text of each column is freed as soon as it has been read."""
+    style = _style(block, source)
+    given = _given_types(source.options, [cells.name for cells in block])
+    waiting = dict(enumerate(block))
+    block.clear()
+
+    def read(at: int) -> tuple[Reading, Column]:
+        cells = waiting.pop(at)
+        reading = infer(cells, style, given.get(cells.name))
+        if reading.type == "number":
+            review_numbers(cells, reading)
+        column = describe(cells.name, reading, width)
+        if is_large and reading.values.type == pa.int64() and not column.missing:
+            reading.values = narrowed(reading.values)
+        return reading, column
+
+    if not is_large:
+        return [read(at) for at in range(len(waiting))]
+    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+        typed = list(pool.map(read, range(len(waiting))))
+    pa.default_memory_pool().release_unused()
+    return typed
+
+
+def _given_types(options: ReadOptions, names: list[str]) -> dict[str, ColumnType]:
+    index, given = NameIndex(names), dict[str, Any]()
+    for entry in options.types or ():
+        name, _, kind = entry.rpartition(":")
+        if len(found := index.candidates(name)) != 1:
+            hint = did_you_mean(name, names)
+            raise Invalid(f"types names {shown(name)}, which is not a column.{hint}", "types")
+        given[found[0]] = kind
+    return given
+
+
+def _record_decisions(columns: Sequence[Column], source: Source) -> None:
+    formats = {column.name: column.date_format for column in columns if column.date_format}
+    source.read_as.date_formats = formats or None
+    if any(column.decimal == "," for column in columns):
+        source.read_as.decimal = ","
+    elif source.read_as.format == "csv":
+        source.read_as.decimal = "."
+
+
+def _warnings(
+    source: Source, columns: Sequence[Column], readings: Sequence[Reading]
+) -> list[Notice]:
+    """Those of the file, then a few of each kind for its columns, and the names of the rest."""
+    by_code: dict[str, list[tuple[str, Notice]]] = {}
+    for column, reading in zip(columns, readings, strict=True):
+        for notice in reading.notices:
+            by_code.setdefault(notice.code, []).append((column.name, notice))
+    warnings = list(source.notices)
+    for code, found in by_code.items():
+        warnings += [notice for _, notice in found[:_MOST_OF_A_KIND]]
+        if rest := [name for name, _ in found[_MOST_OF_A_KIND:]]:
+            warnings.append(Notice(code=code, message=f"The same goes for {listed(rest, 50)}."))
+    return warnings

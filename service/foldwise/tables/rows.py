@@ -1,0 +1,173 @@
+"""JSON rows to typed values and back. Plain values take a path with no pandas or Arrow in it."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from foldwise.errors import Invalid
+from foldwise.schemas.datasets import Column
+from foldwise.tables.cast import TRUTHS, Style, cast
+from foldwise.tables.cells import from_python, to_text
+from foldwise.tables.dates import STAMP
+from foldwise.tables.frames import frame_of, to_arrow
+from foldwise.tables.missing import Markers, clean, markers_of
+from foldwise.tables.names import listed, match_columns, shown
+
+Values = dict[str, list[Any] | np.ndarray]
+
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
+_ARROW = {"number": pa.float64(), "boolean": pa.bool_(), "datetime": STAMP}
+
+
+class RowReader:
+    """Reads the rows of predict and score requests for one model."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.columns = list(columns)
+        self._names = [column.name for column in columns]
+        self._plans = [(c, _PLAIN[c.type], markers_of(c)) for c in columns]
+
+    def read(self, rows: Sequence[Any]) -> Values:
+        """One list for each column, under the model's names and in its order.
+
+        Numbers are floats, with NaN for missing. The other types have None for missing.
+        """
+        if not rows:
+            return {name: [] for name in self._names}
+        values: Values = {}
+        for (column, plain, markers), cells in zip(self._plans, self._cells(rows), strict=True):
+            try:
+                values[column.name] = [plain(cell, markers) for cell in cells]
+            except (ValueError, OverflowError):
+                values[column.name] = _as_in_a_file(cells, column)
+        return values
+
+    def _cells(self, rows: Sequence[Any]) -> Any:
+        try:
+            return [[row[name] for row in rows] for name in self._names]
+        except (KeyError, TypeError):
+            keys: dict[tuple[str, ...], list[str]] = {}
+            ordered = [self._in_order(row, at, keys) for at, row in enumerate(rows)]
+            return zip(*ordered, strict=True)
+
+    def _in_order(self, row: Any, at: int, keys: dict[tuple[str, ...], list[str]]) -> list[Any]:
+        if isinstance(row, dict):
+            if (shape := tuple(row)) not in keys:
+                keys[shape] = match_columns(self._names, shape, f"Row {at + 1}")
+            return [row[key] for key in keys[shape]]
+        if not isinstance(row, list):
+            raise Invalid(f"Row {at + 1} must be an object or a list of values.", f"rows.{at}")
+        if len(row) != len(self._names):
+            raise Invalid(
+                f"Row {at + 1} has {len(row)} values, but the model takes {len(self._names)}, "
+                f"in this order: {listed(self._names, 30)}.",
+                f"rows.{at}",
+            )
+        return row
+
+
+# Each of these raises ValueError for a value that is not plain.
+
+
+def _number(value: Any, markers: Markers) -> float:
+    if type(value) is not float:
+        if isinstance(value, str):
+            if value in markers.values:
+                return math.nan
+            if not _PLAIN_NUMBER.fullmatch(value):
+                raise ValueError
+        elif not isinstance(value, int | float):
+            return _nothing(value, markers) or math.nan
+        value = float(value)
+    if value in markers.numbers:
+        return math.nan
+    if math.isinf(value):
+        raise ValueError
+    return value
+
+
+def _word(value: Any, markers: Markers) -> str | None:
+    if isinstance(value, str):
+        text = clean(value)
+        text.encode()  # Half of a surrogate pair is valid JSON, but is not text.
+    elif isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        text = to_text(value)
+    else:
+        return _nothing(value, markers)
+    return None if text in markers.words else text
+
+
+def _boolean(value: Any, markers: Markers) -> bool | None:
+    if isinstance(value, bool):
+        return value
+    text = to_text(value) if isinstance(value, str | int | float) else ""
+    if text.lower() in TRUTHS and text not in markers.values:
+        return TRUTHS[text.lower()]
+    return _nothing(value, markers)
+
+
+def _datetime(value: Any, markers: Markers) -> datetime | None:
+    if not isinstance(value, str) or not _ISO_DATE.fullmatch(value) or value in markers.values:
+        return _nothing(value, markers)
+    moment = datetime.fromisoformat(value)
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def _nothing(value: Any, markers: Markers) -> Any:
+    if value is None or value != value or (isinstance(value, str) and value in markers.values):
+        return None
+    raise ValueError
+
+
+_PLAIN: dict[str, Callable[[Any, Markers], Any]] = {
+    "number": _number,
+    "category": _word,
+    "text": _word,
+    "boolean": _boolean,
+    "datetime": _datetime,
+}
+
+
+def _as_in_a_file(cells: Sequence[Any], column: Column) -> list[Any]:
+    """The general reading, which also words every refusal."""
+    for at, cell in enumerate(cells):
+        if isinstance(cell, dict | list) or (isinstance(cell, float) and math.isinf(cell)):
+            what = "infinity" if isinstance(cell, float) else "a list or an object"
+            raise Invalid(
+                f"Row {at + 1}, column {shown(column.name)} holds {what}. "
+                "Send one finite value, or null if it is missing.",
+                f"rows.{at}.{column.name}",
+            )
+    rows = np.arange(1, len(cells) + 1)
+    values = cast(from_python(column.name, cells, rows), column, Style()).values.to_pylist()
+    if column.type == "number":
+        return [math.nan if value is None else float(value) for value in values]
+    return values
+
+
+def to_frame(values: Values, columns: Sequence[Column]) -> pd.DataFrame:
+    """What `RowReader.read` gave, in the dtypes that `Table` documents."""
+    arrays = [
+        pa.array(values[c.name], _ARROW.get(c.type, pa.large_string()), from_pandas=True)
+        for c in columns
+    ]
+    return frame_of([column.name for column in columns], arrays)
+
+
+def to_rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows of values that JSON can hold: None for missing, and ISO 8601 for dates."""
+    columns = [to_arrow(column) for _, column in frame.items()]
+    lists = [
+        [value and value.isoformat() for value in column.to_pylist()]
+        if pa.types.is_timestamp(column.type)
+        else column.to_pylist()
+        for column in columns
+    ]
+    return [dict(zip(frame.columns, row, strict=True)) for row in zip(*lists, strict=True)]

@@ -1,0 +1,27 @@
+"""A typed table."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from foldwise.schemas.common import Notice
+from foldwise.schemas.datasets import Column, ReadAs
+
+
+@dataclass(frozen=True)
+class Table:
+    """Values and what is known about them.
+
+    `frame` has a plain range index, and one dtype for each column type:
+
+    - `number`: int64, or float64 with NaN for missing; a large upload has narrower whole numbers
+      until it is stored
+    - `category` and `text`: pandas' `str`, with NaN for missing
+    - `boolean`: bool, or pandas' `boolean` where values are missing
+    - `datetime`: datetime64[us] with no zone; zoned input is turned to UTC
+    """
+
+    frame: pd.DataFrame
+    columns: list[Column]
+    read_as: ReadAs
+    warnings: list[Notice]

@@ -1,0 +1,39 @@
+"""Single calls on the pool, which are tried again if their worker dies."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, Generic
+
+from foldwise.workers import PoolSession, Result, WorkerDied
+
+_RETRIES = 2
+_GRACE_SECONDS = 0.3
+
+
+class Call(Generic[Result]):
+    """Starts `function(value, *args)` at once."""
+
+    def __init__(
+        self,
+        share: PoolSession,
+        function: Callable[..., Result],
+        *args: Any,
+        time_limit: float | None,
+    ) -> None:
+        self._share = share
+        self._start = lambda: share.submit(function, *args, time_limit=time_limit)
+        self._future = self._start()
+
+    def result(self) -> Result:
+        """Wait for the function's result, or its exception."""
+        for _ in range(_RETRIES):
+            if not isinstance(self._future.exception(), WorkerDied):
+                break
+            self._future = self._start()
+        return self._future.result()
+
+    def abandon(self) -> None:
+        """Stop it unless it ends soon. Stopping costs a warm worker, and the time to replace it."""
+        timer = threading.Timer(_GRACE_SECONDS, self._share.cancel, [self._future])
+        timer.daemon = True
+        timer.start()

@@ -1,0 +1,68 @@
+"""Every entry, with its suggested grid, on a messy table, through to predict."""
+
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+from foldwise.catalogue import describe_all
+from tests.made_tables import messy_table, problem_of
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+ENTRIES = describe_all()
+TABLES = {task: messy_table(90, task) for task in ("classification", "regression")}
+# Length changes how long a fit takes, not whether it works.
+LENGTHS = ("n_estimators", "max_iter")
+
+
+def each_value_once(grid):
+    longest = max(map(len, grid.values()), default=1)
+    return [{key: values[i % len(values)] for key, values in grid.items()} for i in range(longest)]
+
+
+def shortened(pipeline):
+    keys = [key for key in pipeline.get_params() if key.endswith(LENGTHS)]
+    return pipeline.set_params(**dict.fromkeys(keys, 3))
+
+
+def check_runs(problem, table):
+    candidates = each_value_once(problem.space.grids[0])
+    for params in candidates:
+        assert problem.space.obstacle(params) is None
+        pipeline = clone(problem.search_data.estimator).set_params(**problem.space.build(params))
+        shortened(pipeline).fit(problem.train.X, problem.train.y)
+        [scorer] = problem.search_data.scorers.values()
+        assert np.isfinite(scorer(pipeline, problem.holdout.X, problem.holdout.y))
+    stored = pickle.dumps(pipeline)
+    assert b"foldwise" not in stored
+    plain = pd.read_csv(io.StringIO(table.frame.to_csv()), keep_default_na=False, na_values=[""])
+    predicted = pickle.loads(stored).predict(plain)
+    assert len(predicted) == len(plain)
+    assert set(predicted) <= {"no", "yes"} if problem.classes else np.isfinite(predicted).all()
+
+
+@pytest.mark.parametrize(
+    "entry", [e for e in ENTRIES if e.kind != "transformer"], ids=lambda e: e.name
+)
+def test_estimator(entry):
+    table = TABLES["classification" if entry.kind == "classifier" else "regression"]
+    problem = problem_of(table, entry.name, param_grid="auto")
+    assert problem.space.size > 1
+    check_runs(problem, table)
+
+
+@pytest.mark.parametrize(
+    "entry", [e for e in ENTRIES if e.kind == "transformer"], ids=lambda e: e.name
+)
+def test_transformer(entry):
+    supervised = entry.name.startswith(("Select", "RFE", "Target"))
+    grid = {f"step__{key}": values for key, values in entry.suggested_grid.items()}
+    steps = [{"name": "step", "estimator": entry.name}]
+    for task, model in [("classification", "RidgeClassifier"), ("regression", "Ridge")][
+        : 1 + supervised
+    ]:
+        check_runs(problem_of(TABLES[task], model, steps=steps, param_grid=grid), TABLES[task])

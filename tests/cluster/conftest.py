@@ -1,1 +1,0 @@
-from tests.databases import postgres_url  # noqa: F401

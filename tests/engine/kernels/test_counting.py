@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from foldwise.engine.kernels.loading import KernelLoader, loader, precompile
+from foldwise.engine.sweeps import growing
+from foldwise.engine.sweeps.base import Fold
+from tests.oracle import assert_like_stock, counting, grid_of, rows, work_of
+
+OPTIONS = {
+    "criterion": ["gini", "entropy"],
+    "max_depth": [None, None, 1, 6],
+    "max_features": [None, "sqrt", 1],
+    "min_samples_leaf": [1, 1, 4],
+    "min_samples_split": [2, 2, 9],
+    "min_weight_fraction_leaf": [0.0, 0.0, 0.02],
+    "min_impurity_decrease": [0.0, 0.0, 0.004],
+}
+
+
+@pytest.fixture(autouse=True)
+def compiled_builder():
+    precompile()
+    if not loader.module:
+        pytest.skip("Trees are only counted on x86-64")
+
+
+def awkward_rows(rng, seed):
+    """Wide and narrow columns, twins, a constant, and values too close for a tree to part."""
+    n = rng.choice([3, 40, 300, 300, 5000])
+    X, y = rows(n, rng.choice([2, 3, 11]), seed=seed)
+    close = 1e-7 * rng.integers(9, size=n) * rng.choice([0.4, 1.0, 1.3])
+    extra = [np.round(X[:, 0]), X[:, 1] > 0, X[:, 1] <= 0, np.ones(n), close, 1 + close]
+    return np.column_stack([X, *extra]), y
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_counted_tree_is_scikit_learns_node_for_node(seed):
+    rng = np.random.default_rng(seed)
+    X, y = awkward_rows(rng, seed)
+    params = {name: values[rng.integers(len(values))] for name, values in OPTIONS.items()}
+    counts = np.bincount(rng.integers(len(y), size=len(y)), minlength=len(y)) if seed % 2 else None
+    stock = DecisionTreeClassifier(random_state=seed, **params).fit(X, y, sample_weight=counts)
+    with counting(growing.Grower, "_by_sorting") as sorted_trees:
+        grower = growing.Grower(stock, Fold(X, y, None, ()), 1)
+        found = grower.grow(seed, counts, growing.depth_limit(stock)).__getstate__()
+    assert not sorted_trees
+    for part, expected in stock.tree_.__getstate__().items():
+        np.testing.assert_array_equal(found[part], expected, err_msg=part)
+
+
+@pytest.mark.parametrize("model", [RandomForestClassifier(6), DecisionTreeClassifier()], ids=repr)
+def test_searches_on_counted_trees_equal_stock(model):
+    work = work_of(model.set_params(random_state=3), *rows(200, 3, levels=5), ["neg_log_loss"])
+    grid = {"max_depth": [3, 8, None], "class_weight": [None, "balanced"]}
+    with counting(growing.Grower, "_by_counting") as counted:
+        assert_like_stock(work, grid_of(grid), threads=2)
+    assert counted
+
+
+def test_the_builder_is_loaded_once_the_work_adds_up():
+    fresh = KernelLoader()
+    assert [fresh.for_work(2e7) is None for _ in range(2)] == [True, False]
+
+
+def test_precompiling_covers_the_one_signature_that_searches_use():
+    work = work_of(RandomForestClassifier(2, random_state=0), *rows(width=1))
+    assert_like_stock(work, grid_of({"max_depth": [np.int32(2)], "min_impurity_decrease": [0]}))
+    assert len(loader.module._build.signatures) == 1

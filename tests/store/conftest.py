@@ -1,1 +1,0 @@
-from tests.databases import db, location, postgres_url  # noqa: F401
