@@ -75,14 +75,16 @@ class Fitted:
         return RowReader(self.columns).read(rows)
 
     def assert_agrees(self, rows):
-        values, wanted = self.read(rows), self.predictor.has_probabilities
+        values, wanted = self.read(rows), self.predictor.outputs
         frame = to_frame(values, self.columns)
-        labels, shares = self.predictor.answer(values, wanted)
+        answers = self.predictor.answer(values, wanted)
+        assert answers.keys() == wanted
+        labels, shares = answers["predictions"], answers.get("probabilities")
         expected = self.pipeline.predict(frame)
         if self.problem.classes:
             assert labels.tolist() == expected.tolist()
             assert list(map(type, labels.tolist())) == list(map(type, expected.tolist()))
         else:
             np.testing.assert_allclose(labels, expected, rtol=1e-9, atol=1e-9)
-        if wanted:
+        if hasattr(self.pipeline, "predict_proba"):
             np.testing.assert_allclose(shares, self.pipeline.predict_proba(frame), 0, 1e-9)

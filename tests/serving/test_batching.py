@@ -6,6 +6,7 @@ import pytest
 
 from foldwise.errors import Invalid
 from foldwise.serving.batching import Batcher
+from foldwise.serving.outputs import PREDICTIONS, WITH_PROBABILITIES
 from foldwise.tables.rows import to_rows
 from tests.serving.fitting import Fitted, customers, table_of
 
@@ -30,25 +31,27 @@ def alone(fitted, requests):
     return [together(fitted, [request])[0] for request in requests]
 
 
-@pytest.mark.parametrize("brief_rows", [0, 100])
-def test_waiting_requests_take_one_pass_and_each_gets_its_own_answers(brief_rows):
+@pytest.mark.parametrize("inline_rows", [0, 100])
+def test_waiting_requests_take_one_pass_and_each_gets_its_own_answers(inline_rows):
     fitted, passes = tree(), []
-    requests = [(ROWS[:1], False), (ROWS[1:5], True), (ROWS[5:], False)]
+    requests = [(ROWS[:1], PREDICTIONS), (ROWS[1:5], WITH_PROBABILITIES), (ROWS[5:], PREDICTIONS)]
     expected = alone(fitted, requests)
     features = fitted.predictor.features
     fitted.predictor.features = lambda values: passes.append(1) or features(values)
-    fitted.predictor.brief_rows = brief_rows
+    fitted.predictor.inline_rows = inline_rows
     assert together(fitted, requests) == expected
-    assert [shares is None for _, shares in expected] == [True, False, True]
+    assert [set(answers) for answers in expected] == [outputs for _, outputs in requests]
     assert len(passes) == 1
 
 
-@pytest.mark.parametrize("brief_rows", [0, 100])
-def test_a_bad_request_spoils_no_other(brief_rows):
+@pytest.mark.parametrize("inline_rows", [0, 100])
+def test_a_bad_request_spoils_no_other(inline_rows):
     fitted = tree()
-    fitted.predictor.brief_rows = brief_rows
-    good = [(ROWS[:2], True), (ROWS[2:], False)]
-    first, bad, last = together(fitted, [good[0], ([ROWS[0] | {"age": 1e300}], False), good[1]])
+    fitted.predictor.inline_rows = inline_rows
+    good = [(ROWS[:2], WITH_PROBABILITIES), (ROWS[2:], PREDICTIONS)]
+    first, bad, last = together(
+        fitted, [good[0], ([ROWS[0] | {"age": 1e300}], PREDICTIONS), good[1]]
+    )
     assert isinstance(bad, Invalid)
     assert [first, last] == alone(fitted, good)
 
@@ -56,7 +59,7 @@ def test_a_bad_request_spoils_no_other(brief_rows):
 def test_answers_that_depend_on_company_are_worked_out_apart():
     params = {"strategy": "uniform"}
     fitted = Fitted(table_of(customers()), "tier", "DummyClassifier", params=params)
-    requests = [([row], False) for row in ROWS]
+    requests = [([row], PREDICTIONS) for row in ROWS]
     assert together(fitted, requests) == alone(fitted, requests)
 
 
@@ -68,12 +71,12 @@ def test_a_slow_model_leaves_the_loop_free_and_outlasts_a_caller_that_left():
     async def ask():
         with ThreadPoolExecutor(1) as threads:
             batcher = Batcher(fitted.predictor, threads)
-            left = batcher.submit(fitted.read(ROWS[:1]), 1, False)
+            left = batcher.submit(fitted.read(ROWS[:1]), 1, PREDICTIONS)
             await asyncio.sleep(0.01)
             assert not left.done()
-            stays = batcher.submit(fitted.read(ROWS), len(ROWS), False)
+            stays = batcher.submit(fitted.read(ROWS), len(ROWS), PREDICTIONS)
             left.cancel()
             release.set()
             return await stays
 
-    assert asyncio.run(ask()) == alone(fitted, [(ROWS, False)])[0]
+    assert asyncio.run(ask()) == alone(fitted, [(ROWS, PREDICTIONS)])[0]

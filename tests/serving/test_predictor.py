@@ -11,8 +11,8 @@ from foldwise.columns import preprocessing
 from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.errors import Invalid
 from foldwise.serving import predictor
-from foldwise.serving.direct import Answers
 from foldwise.serving.inputs import part
+from foldwise.serving.outputs import PREDICTIONS, WITH_PROBABILITIES, slice_answers
 from foldwise.tables.rows import to_frame, to_rows
 from tests.serving.fitting import WORDS, Fitted, customers, table_of, tickets
 
@@ -151,7 +151,9 @@ def test_a_forests_tied_vote_falls_as_in_the_pipeline():
     data = table_of(lattice(90, 0))
     fitted = Fitted(data, "tier", "RandomForestClassifier", params={"n_estimators": 4})
     rows = to_rows(lattice(700, 1))
-    shares = np.sort(fitted.predictor.answer(fitted.read(rows), True).probabilities)
+    shares = np.sort(
+        fitted.predictor.answer(fitted.read(rows), WITH_PROBABILITIES)["probabilities"]
+    )
     assert (shares[:, -1] == shares[:, -2]).any()
     fitted.assert_agrees(rows)
 
@@ -162,7 +164,7 @@ def test_a_row_on_a_linear_boundary_is_left_to_the_estimator():
     model = fitted.pipeline[-1]
     row = [-model.intercept_[0] / model.coef_[0, 0], 0, 0, 0]
     with pytest.raises(FastPathUnavailable):
-        fitted.predictor.at_once(fitted.read([row]), False)
+        fitted.predictor.at_once(fitted.read([row]), PREDICTIONS)
     fitted.assert_agrees([row])
 
 
@@ -176,7 +178,7 @@ def test_trees_send_gaps_and_values_at_a_threshold_the_same_way(name):
     cuts = cuts[np.isfinite(cuts)]
     near = np.concatenate([cuts, np.nextafter(cuts, np.inf), np.nextafter(cuts, -np.inf)])
     rows = [[x, other] for x in [*near.tolist(), None] for other in (x, 2, None)]
-    fitted.predictor.at_once(fitted.read(rows[-9:]), True)
+    fitted.predictor.at_once(fitted.read(rows[-9:]), WITH_PROBABILITIES)
     fitted.assert_agrees(rows)
 
 
@@ -185,11 +187,11 @@ def test_a_rows_answer_has_the_same_bits_in_any_company(name):
     entry = ENTRIES[name]
     target = "tier" if entry.kind == "classifier" else "spend"
     fitted = Fitted(table(customers), target, name, params=quick_params(entry))
-    values, wanted = fitted.read(to_rows(customers(21, 1))), fitted.predictor.has_probabilities
+    values, wanted = fitted.read(to_rows(customers(21, 1))), fitted.predictor.outputs
     together = fitted.predictor.at_once(values, wanted)
     for at in range(21):
         alone = fitted.predictor.at_once(part(values, at, at + 1), wanted)
-        np.testing.assert_equal(tuple(alone), tuple(together.part(at, at + 1)))
+        np.testing.assert_equal(alone, slice_answers(together, at, at + 1))
 
 
 def test_a_model_that_draws_its_answers_is_never_batched():
@@ -198,7 +200,9 @@ def test_a_model_that_draws_its_answers_is_never_batched():
 
 
 def test_a_wrong_shortcut_is_found_at_load_and_dropped(monkeypatch, caplog):
-    monkeypatch.setattr(predictor, "derive", lambda _: lambda X, _: Answers(np.zeros(len(X))))
+    monkeypatch.setattr(
+        predictor, "derive", lambda _: lambda X, _: {"predictions": np.zeros(len(X))}
+    )
     fitted = Fitted(table(customers), "spend", "Ridge")
     assert fitted.predictor.direct is None
     assert "failed their check" in caplog.text
@@ -214,4 +218,4 @@ def test_a_value_too_large_for_the_model_is_named():
     fitted = Fitted(table(customers), "tier", "DecisionTreeClassifier")
     [row] = to_rows(customers(1))
     with pytest.raises(Invalid, match=r"'age' holds 1e\+300"):
-        fitted.predictor.answer(fitted.read([row | {"age": 1e300}]), False)
+        fitted.predictor.answer(fitted.read([row | {"age": 1e300}]), PREDICTIONS)

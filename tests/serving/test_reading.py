@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from foldwise.errors import Invalid
 from foldwise.schemas.datasets import Column
-from foldwise.serving.reading import Reader
+from foldwise.serving.reading import BatchReader
 from foldwise.tables.rows import RowReader
 
 FACTS = {"missing": 0, "distinct": 2}
@@ -36,5 +36,5 @@ def test_it_reads_and_refuses_as_the_row_reader_does(at, cell, form):
     forms = {"objects": objects, "mixed": rows[:9] + objects, "short": [*rows, [1]]}
     rows = forms.get(form, rows)
     np.testing.assert_equal(
-        outcome(Reader(COLUMNS, KNOWN), rows), outcome(RowReader(COLUMNS), rows)
+        outcome(BatchReader(COLUMNS, KNOWN), rows), outcome(RowReader(COLUMNS), rows)
     )

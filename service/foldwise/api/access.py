@@ -1,4 +1,4 @@
-"""Who may call what."""
+"""Authentication and authorization: API keys, roles, and the Host and Origin checks."""
 
 import ipaddress
 import re
@@ -28,7 +28,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Access:
-    """The keys, held in memory so that a request costs no query."""
+    """Admits or refuses each request. It holds the keys in memory, so that costs no query."""
 
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db = db

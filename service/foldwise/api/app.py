@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 
 from foldwise import __version__
 from foldwise.api import openapi, problems
-from foldwise.api.guard import Guard
+from foldwise.api.guard import RequestGuard
 from foldwise.api.routes import (
     aliases,
     datasets,
@@ -27,7 +27,7 @@ from foldwise.api.routes import (
     v2,
 )
 from foldwise.api.services import Services
-from foldwise.api.shortcut import Shortcut
+from foldwise.api.shortcut import PredictShortcut
 from foldwise.errors import FoldwiseError
 
 _ROUTES = (datasets, estimators, jobs, results, models, predict, aliases, mlflow, v2, status)
@@ -59,7 +59,7 @@ def create_app(services: Services, routers: Sequence[APIRouter] = ()) -> ASGIApp
     """The API behind its guard."""
     api = create_api(routers)
     api.state.services = services
-    return Guard(Shortcut(api, services), services)
+    return RequestGuard(PredictShortcut(api, services), services)
 
 
 async def _respond(request: Request, error: Exception) -> Response:

@@ -1,4 +1,4 @@
-"""The first thing that every request meets: access, its id, errors, the log and metrics."""
+"""The outermost middleware: access control, request ids, error replies, logging and metrics."""
 
 import itertools
 import logging
@@ -21,8 +21,8 @@ _METHODS = frozenset(HTTPMethod)
 _CLIENT_LEFT = 499
 
 
-class Guard:
-    """Plain ASGI, because predict passes through it."""
+class RequestGuard:
+    """Admits, times and logs each request. It is plain ASGI, to add little to a prediction."""
 
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app = app

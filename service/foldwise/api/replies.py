@@ -1,4 +1,7 @@
-"""Predictions as JSON and CSV. A table's are put on disk first, so that a late fault is a 422."""
+"""Writes a prediction's outputs as JSON or CSV.
+
+A table's reply is spooled to disk before it is sent, so that a bad row near its end is a 422.
+"""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -13,8 +16,8 @@ from foldwise.errors import StorageFull
 from foldwise.reports.csv import frame_csv
 from foldwise.schemas.common import Notice
 from foldwise.schemas.models import Model
-from foldwise.serving.direct import Answers
-from foldwise.serving.served import Reply
+from foldwise.serving.loaded_model import Reply
+from foldwise.serving.outputs import FORMATS, Answers, Output
 from foldwise.settings import MB
 
 JSON = "application/json"
@@ -23,8 +26,8 @@ CSV = "text/csv"
 _MOST_HEADER_BYTES = 3000
 
 
-class Spooled(NamedTuple):
-    """A reply's body, as bytes and files in turn."""
+class SpooledBody(NamedTuple):
+    """A reply's body, as pieces of bytes and temporary files to be sent in order."""
 
     parts: list[bytes | IO[bytes]]
     rows: int
@@ -32,9 +35,11 @@ class Spooled(NamedTuple):
 
 def as_json(model: Model, reply: Reply) -> bytes:
     """The body of `Predictions`. NaN leaves as null."""
-    body: dict[str, Any] = {"model_id": model.id, "predictions": reply.predictions}
-    if reply.probabilities is not None:
-        body |= {"classes": model.classes, "probabilities": reply.probabilities}
+    body: dict[str, Any] = {"model_id": model.id}
+    for name, values in reply.answers.items():
+        if labels := FORMATS[name].json_labels:
+            body |= labels(model)
+        body[name] = values
     body["warnings"] = reply.warnings
     return dumps(body)
 
@@ -44,36 +49,40 @@ def dumps(body: Any) -> bytes:
     return orjson.dumps(body, Notice.model_dump)
 
 
-def spool_json(model: Model, pieces: Iterable[Answers], warnings: list[Notice]) -> Spooled:
+def spool_json(model: Model, pieces: Iterable[Answers], warnings: list[Notice]) -> SpooledBody:
     """The body of `Predictions`. `warnings` is read once the pieces have run out."""
-    labels, shares, rows, with_shares = _spool(), _spool(), 0, False
+    files: dict[Output, IO[bytes]] = {"predictions": _spool()}
+    rows = 0
     for piece in pieces:
-        for file, values in zip((labels, shares), piece, strict=True):
-            if values is not None:
-                _write(file, (b"," if rows else b"") + orjson.dumps(values.tolist())[1:-1])
-        rows, with_shares = rows + len(piece.predictions), piece.probabilities is not None
-    parts = [b'{"model_id":%b,"predictions":[' % dumps(model.id), labels]
-    if with_shares:
-        parts += [b'],"classes":%b,"probabilities":[' % dumps(model.classes), shares]
-    else:
-        shares.close()
-    return Spooled([*parts, b'],"warnings":%b}' % dumps(warnings)], rows)  # type: ignore[list-item]
+        for name, values in piece.items():
+            if name not in files:
+                files[name] = _spool()
+            _write(files[name], (b"," if rows else b"") + orjson.dumps(values.tolist())[1:-1])
+        rows += len(piece["predictions"])
+    parts: list[bytes | IO[bytes]] = [b'{"model_id":%b,' % dumps(model.id)]
+    for name, file in files.items():
+        if labels := FORMATS[name].json_labels:
+            parts.append(dumps(labels(model))[1:-1] + b",")
+        parts += [b"%b:[" % dumps(name), file, b"],"]
+    return SpooledBody([*parts, b'"warnings":%b}' % dumps(warnings)], rows)
 
 
-def spool_csv(model: Model, pieces: Iterable[Answers], _: list[Notice]) -> Spooled:
-    """The column `prediction`, and then any probabilities."""
+def spool_csv(model: Model, pieces: Iterable[Answers], _: list[Notice]) -> SpooledBody:
+    """The columns of each output in turn, starting with `prediction`."""
     file, rows = _spool(), 0
-    for labels, shares in pieces:
-        names = None if shares is None else [f"probability_{c}" for c in model.classes or ()]
-        frame = pd.DataFrame(shares, range(len(labels)), names)
-        frame.insert(0, "prediction", labels)
+    for piece in pieces:
+        blocks = [
+            pd.DataFrame(values, columns=FORMATS[name].csv_columns(model))
+            for name, values in piece.items()
+        ]
+        frame = pd.concat(blocks, axis=1)
         _write(file, frame_csv(frame, header=not rows))
         rows += len(frame)
-    return Spooled([file, b"" if rows else b"prediction\r\n"], rows)
+    return SpooledBody([file, b"" if rows else b"prediction\r\n"], rows)
 
 
 def streamed(
-    body: Spooled, media_type: str, model: Model, warnings: list[Notice]
+    body: SpooledBody, media_type: str, model: Model, warnings: list[Notice]
 ) -> StreamingResponse:
     """Send a spooled body. CSV has no room for the model and the warnings, so headers hold them."""
     return StreamingResponse(_chunks(body), media_type=media_type, headers=headers(model, warnings))
@@ -104,7 +113,7 @@ def _write(file: IO[bytes], data: bytes) -> None:
         ) from None
 
 
-def _chunks(body: Spooled) -> Iterator[bytes]:
+def _chunks(body: SpooledBody) -> Iterator[bytes]:
     for part in body.parts:
         if isinstance(part, bytes):
             yield part

@@ -39,6 +39,8 @@ class _ParsedRequest(Request):
 
 
 class _Route(APIRoute):
+    """A route that reads its declared JSON body within the server's size and depth limits."""
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
 

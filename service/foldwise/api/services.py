@@ -1,4 +1,4 @@
-"""The long-lived parts of one server, wired together."""
+"""The long-lived parts of one server, which routes receive as a dependency."""
 
 import threading
 from collections.abc import Callable
@@ -9,8 +9,8 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
 from foldwise.api.access import Access
+from foldwise.api.job_watcher import JobWatcher
 from foldwise.api.metrics import Metrics
-from foldwise.api.waiting import Waiting
 from foldwise.jobs.artifacts import JobArtifacts
 from foldwise.jobs.datasets import Datasets
 from foldwise.jobs.runner import JobRunner
@@ -28,14 +28,15 @@ _WATCH_SECONDS = 0.4
 
 
 class Services:
-    """Making one opens the database, starts the workers and begins to run jobs.
+    """A server's database, worker pool, job runner and model cache.
 
-    `passing` ones serve a single command: they start workers only to fit, and leave the queue be.
+    Making one opens the database, starts the workers and begins to run jobs. An `embedded` one
+    serves a single CLI command: it starts workers only to fit, and runs no other queued job.
     """
 
-    def __init__(self, settings: Settings, passing: bool = False) -> None:
+    def __init__(self, settings: Settings, embedded: bool = False) -> None:
         self.settings = settings
-        self.waiting = Waiting()
+        self.job_watcher = JobWatcher()
         # Slow work has threads of its own, so that it cannot use up those of quick requests.
         self._reading = CapacityLimiter(4)
         self._on_pool = CapacityLimiter(64)
@@ -45,14 +46,14 @@ class Services:
             seen = revision.current(self.db)
             self.access = Access(self.db, settings)
             self.datasets = Datasets(self.db, settings)
-            self.pool = on_demand(settings) if passing else open_pool(settings)
+            self.pool = on_demand(settings) if embedded else open_pool(settings)
             stack.callback(self.pool.close)
             self.metrics = Metrics(self.db, self.pool)
             self.artifacts = JobArtifacts(self.db, settings, self.datasets, self.pool)
-            self.registry = ModelCache(self.db, settings, self.artifacts.refit)
-            stack.callback(self.registry.close)
+            self.model_cache = ModelCache(self.db, settings, self.artifacts.refit)
+            stack.callback(self.model_cache.close)
             parts = (self.db, settings, self.datasets, self.pool)
-            self.runner = JobRunner(*parts, self.waiting.changed, passing)
+            self.runner = JobRunner(*parts, self.job_watcher.changed, embedded)
             stack.callback(self.runner.close)
             self.jobs = JobService(*parts, self.runner)
             self._closing = threading.Event()
@@ -77,7 +78,7 @@ class Services:
             with following.attempt():
                 if (number := revision.current(self.db)) != seen:
                     self.access.reload()
-                    self.registry.invalidate()
+                    self.model_cache.invalidate()
                     seen = number
 
 
@@ -86,5 +87,5 @@ async def _of_app(request: Request) -> Services:
     return services
 
 
-Wired = Annotated[Services, Depends(_of_app)]
+ServicesDep = Annotated[Services, Depends(_of_app)]
 """The type of a route's parameter that receives the server's `Services`."""

@@ -13,8 +13,8 @@ _ROUTE = SimpleNamespace(path="/models/{ref}/predict")
 _JSON = b"application/json"
 
 
-class Shortcut:
-    """It calls what the declared route calls, behind the same guard."""
+class PredictShortcut:
+    """ASGI middleware that answers plain JSON predictions as the declared route would."""
 
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app, self._services = app, services
@@ -24,8 +24,8 @@ class Shortcut:
         if path is None or not _is_plain(scope):
             return await self._app(scope, receive, send)
         scope["route"], services = _ROUTE, self._services
-        served = await services.registry.get(path[1])
-        reply = await predict_json(services, served, receive, scope["role"])
+        loaded = await services.model_cache.get(path[1])
+        reply = await predict_json(services, loaded, receive, scope["role"])
         if not isinstance(reply, bytes):
             return await reply(scope, receive, send)
         headers = [(b"content-length", b"%d" % len(reply)), (b"content-type", _JSON)]

@@ -17,8 +17,8 @@ from foldwise.errors import Forbidden, Invalid
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column, ReadOptions
 from foldwise.schemas.models import Model
-from foldwise.schemas.predict import RowSource
-from foldwise.serving.inputs import Frames
+from foldwise.schemas.predict import PredictRequest, RowSource, ScoreRequest
+from foldwise.serving.inputs import FrameReader
 from foldwise.tables.conform import conform
 from foldwise.tables.parquet import parquet_batches
 from foldwise.tables.read import read_batches
@@ -32,14 +32,15 @@ _MOST_CELLS = 1_000_000
 _SHORT_BYTES = 16 * 1024
 _SLICE_BYTES = 512 * 1024
 _BETWEEN_ROWS = re.compile(rb"[}\]]\s*(,)\s*[{\[]")
-_OUR_JSON = re.compile(rb'\s*\{\s*"(rows|dataset|probabilities|scoring)"\s*:')
+_FIELDS = PredictRequest.model_fields | ScoreRequest.model_fields
+_OUR_JSON = re.compile(rb'\s*\{\s*"(%b)"\s*:' % "|".join(_FIELDS).encode())
 
 
 async def parsed(body: bytes, services: Services) -> Any:
     """A JSON body. A parser holds the interpreter, so a long one is parsed a slice at a time."""
     if len(body) <= _SLICE_BYTES:
         return _parse(body)
-    return await services.registry.threads.in_bulk(_parse_long, body)
+    return await services.model_cache.threads.run_batch(_parse_long, body)
 
 
 def is_short(body: bytes) -> bool:
@@ -47,13 +48,13 @@ def is_short(body: bytes) -> bool:
     return len(body) <= _SHORT_BYTES
 
 
-async def sized(
+async def run_by_size(
     body: bytes, services: Services, function: Callable[..., Result], *args: Any
 ) -> Result:
     """Do work that grows with a body: here if that is short, or else off the event loop."""
     if is_short(body):
         return function(*args)
-    return await services.registry.threads.in_bulk(function, *args)
+    return await services.model_cache.threads.run_batch(function, *args)
 
 
 def validated(shape: type[Shape], data: Any) -> Shape:
@@ -64,13 +65,13 @@ def validated(shape: type[Shape], data: Any) -> Shape:
         raise problems.invalid(error.errors()) from None
 
 
-async def asked(shape: type[Shape], body: bytes, services: Services) -> Shape:
+async def parse_request(shape: type[Shape], body: bytes, services: Services) -> Shape:
     """A JSON request for rows. A file of JSON records is a bare list of them."""
     data = await parsed(body, services)
     return validated(shape, {"rows": data} if isinstance(data, list) else data)
 
 
-async def sniffed(request: Request) -> tuple[Request, bool]:
+async def detect_json(request: Request) -> tuple[Request, bool]:
     """The request, still unread, and whether it is JSON rather than a file.
 
     `curl -d` labels JSON and files alike as forms, so the first bytes are looked at too.
@@ -85,7 +86,7 @@ async def sniffed(request: Request) -> tuple[Request, bool]:
     return Request(request.scope, receive), bool(_OUR_JSON.match(unread[0].get("body", b"")))
 
 
-def frames_of(source: RowSource, model: Model, role: str, services: Services) -> Frames:
+def frames_of(source: RowSource, model: Model, role: str, services: Services) -> FrameReader:
     """The rows or the dataset that a JSON request names."""
     rows, dataset = source.rows, source.dataset
     if rows is not None and dataset is None:
@@ -107,7 +108,7 @@ def frames_of(source: RowSource, model: Model, role: str, services: Services) ->
 @asynccontextmanager
 async def file_frames(
     request: Request, options: ReadOptions, model: Model, services: Services
-) -> AsyncIterator[Frames]:
+) -> AsyncIterator[FrameReader]:
     """The file that a request holds, read with the model's own types."""
     settings, target = services.settings, model.target.name
     async with bodies.uploaded(request, settings) as upload:

@@ -25,7 +25,7 @@ def local_client(settings: Settings) -> Iterator[Client]:
     own = settings.model_copy(update={"api_key": SecretStr(key)})
     with ExitStack() as stack:
         portal = stack.enter_context(start_blocking_portal())
-        services = stack.enter_context(closing(Services(own, passing=True)))
+        services = stack.enter_context(closing(Services(own, embedded=True)))
         transport = _InProcess(services, portal)
         yield stack.enter_context(Client("http://localhost", key, 0, transport))
 
@@ -45,7 +45,7 @@ class _InProcess(httpx2.BaseTransport):
         return self._call(request)
 
     def close(self) -> None:
-        self._services.waiting.close()
+        self._services.job_watcher.close()
 
     async def _exchange(self, request: httpx2.Request) -> httpx2.Response:
         async def body() -> AsyncIterator[bytes]:

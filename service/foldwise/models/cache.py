@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from foldwise.errors import FoldwiseError, NotFound
-from foldwise.models.loading import FitAgain, ModelLoader
+from foldwise.models.loading import ModelLoader, Refit
 from foldwise.schemas.models import Model
-from foldwise.serving.served import Served
-from foldwise.serving.threads import Threads
+from foldwise.serving.loaded_model import LoadedModel
+from foldwise.serving.threads import ThreadPools
 from foldwise.settings import MB, Settings
 from foldwise.store import aliases, models
 from foldwise.store.database import Database
@@ -24,12 +24,14 @@ _MOST_PRELOADED = 20
 
 @dataclass
 class _Entry:
-    served: Served
+    """A loaded model, and when it was last used."""
+
+    loaded: LoadedModel
     used: int
 
     @property
     def size(self) -> int:
-        return _size(self.served.model)
+        return _size(self.loaded.model)
 
 
 def _size(model: Model) -> int:
@@ -37,12 +39,12 @@ def _size(model: Model) -> int:
 
 
 class ModelCache:
-    """Past `model_cache_mb`, the models that were used longest ago are let go."""
+    """Keeps loaded models in memory, and evicts the least recently used past `model_cache_mb`."""
 
-    def __init__(self, db: Database, settings: Settings, fit_again: FitAgain) -> None:
-        self._db, self._fit_again = db, fit_again
+    def __init__(self, db: Database, settings: Settings, refit: Refit) -> None:
+        self._db, self._refit_files = db, refit
         self._room = settings.model_cache_mb * MB
-        self.threads = Threads()
+        self.threads = ThreadPools()
         self._clock = itertools.count()
         self._lock = threading.Lock()
         self._by_id: dict[str, _Entry] = {}
@@ -51,17 +53,17 @@ class ModelCache:
         self._by_ref: dict[str, _Entry] = {}
         self.threads.loading.submit(self._preload)
 
-    async def get(self, ref: str) -> Served:
+    async def get(self, ref: str) -> LoadedModel:
         """The model with this id or alias. One that was used before costs no query."""
         entry = self._by_ref.get(ref) or await self._find(ref)
         entry.used = next(self._clock)
-        return entry.served
+        return entry.loaded
 
     def invalidate(self) -> None:
         """Look every name up again, and let go of deleted models. Blocks; any thread may call."""
         self._by_ref = {}
-        if loaded := set(self._by_id):
-            gone = loaded - models.existing(self._db, loaded)
+        if held := set(self._by_id):
+            gone = held - models.existing(self._db, held)
             with self._lock:
                 for model_id in gone:
                     self._by_id.pop(model_id, None)
@@ -78,13 +80,13 @@ class ModelCache:
     async def _look_up(self, ref: str) -> _Entry:
         by_ref, loop = self._by_ref, asyncio.get_running_loop()
         model = await loop.run_in_executor(self.threads.lookups, models.get, self._db, ref)
-        by_ref[ref] = entry = await asyncio.shield(asyncio.wrap_future(self._loaded(model)))
+        by_ref[ref] = entry = await asyncio.shield(asyncio.wrap_future(self._ensure_loaded(model)))
         return entry
 
-    def _loaded(self, model: Model) -> Future[_Entry]:
+    def _ensure_loaded(self, model: Model) -> Future[_Entry]:
         with self._lock:
             entry = self._by_id.get(model.id)
-            if entry and entry.served.model == model:
+            if entry and entry.loaded.model == model:
                 done: Future[_Entry] = Future()
                 done.set_result(entry)
                 return done
@@ -99,14 +101,14 @@ class ModelCache:
             with suppress(FoldwiseError):  # whoever asks for this model will be told
                 model = models.get(self._db, alias.model_id)
                 if (room := room - _size(model)) >= 0:
-                    self._loaded(model).result()
+                    self._ensure_loaded(model).result()
 
     def _load(self, model_id: str) -> _Entry:
         try:
-            loader = ModelLoader(self._db, self._fit_again, models.get(self._db, model_id))
-            served = Served(*loader.load(), loader.probes.rows, self.threads)
-            self.threads.settle()
-            return self._keep(_Entry(served, next(self._clock)))
+            loader = ModelLoader(self._db, self._refit_files, models.get(self._db, model_id))
+            loaded = LoadedModel(*loader.load(), loader.probes.rows, self.threads)
+            self.threads.freeze_imports()
+            return self._keep(_Entry(loaded, next(self._clock)))
         finally:
             with self._lock:
                 del self._loading[model_id]
@@ -114,13 +116,13 @@ class ModelCache:
     def _keep(self, entry: _Entry) -> _Entry:
         """A model larger than the whole cache is kept alone."""
         with self._lock:
-            self._by_id.pop(entry.served.model.id, None)
+            self._by_id.pop(entry.loaded.model.id, None)
             others = sorted(self._by_id.values(), key=lambda other: other.used)
             excess = entry.size + sum(other.size for other in others) - self._room
             for other in others:
                 if excess > 0:
                     excess -= other.size
-                    del self._by_id[other.served.model.id]
+                    del self._by_id[other.loaded.model.id]
                     self._by_ref = {}
-            self._by_id[entry.served.model.id] = entry
+            self._by_id[entry.loaded.model.id] = entry
         return entry

@@ -1,4 +1,4 @@
-"""Stored models brought back, and rebuilt where other library releases have changed them."""
+"""Loads a stored model, and refits it if a library upgrade has changed its answers."""
 
 import io
 import logging
@@ -24,15 +24,15 @@ log = logging.getLogger(__name__)
 
 _NOT_REBUILT = "not_rebuilt"
 
-FitAgain = Callable[[JobSpec, Params], dict[str, bytes]]
+Refit = Callable[[JobSpec, Params], dict[str, bytes]]
 """Fits a job's candidate with the installed libraries, and returns the model's files."""
 
 
 class ModelLoader:
     """Loads one model. Its methods block, perhaps for as long as a fit."""
 
-    def __init__(self, db: Database, fit_again: FitAgain, model: Model) -> None:
-        self._db, self._fit_again, self._model = db, fit_again, model
+    def __init__(self, db: Database, refit: Refit, model: Model) -> None:
+        self._db, self._refit_files, self._model = db, refit, model
         self.probes = Probes.read(self._file(ROWS_FILE), self._file(ANSWERS_FILE))
         self._lasting = [notice for notice in model.warnings if notice.code != _NOT_REBUILT]
 
@@ -67,7 +67,7 @@ class ModelLoader:
 
     def _refit(self) -> dict[str, bytes]:
         try:
-            return self._fit_again(self._model.spec, self._model.params)
+            return self._refit_files(self._model.spec, self._model.params)
         except FoldwiseError:
             raise
         except Exception as error:

@@ -1,1 +1,1 @@
-"""A fitted pipeline in, a fast and exact predictor out."""
+"""Serving: predictions and scores from a fitted pipeline, quickly and with its own answers."""

@@ -1,44 +1,41 @@
-"""Answers the requests that wait for one model together. None ever waits for others to come."""
+"""Dynamic batching: requests that are waiting for one model are answered in one pass.
+
+No request is ever delayed so that others can join it.
+"""
 
 import asyncio
 from concurrent.futures import Executor
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from foldwise.serving.direct import Answers
 from foldwise.serving.inputs import joined
+from foldwise.serving.outputs import PREDICTIONS, AnswerLists, Outputs, as_lists
 from foldwise.serving.predictor import Predictor
 from foldwise.tables.rows import Values
 
-Lists = tuple[list[Any], list[list[float]] | None]
-"""Predictions and probabilities, as JSON takes them."""
-
 
 class _Request(NamedTuple):
+    """The rows of one waiting request, and the future that receives their answers."""
+
     values: Values
     rows: int
-    probabilities: bool
-    reply: "asyncio.Future[Lists]"
-
-
-def as_lists(answers: Answers) -> Lists:
-    labels, shares = answers
-    return labels.tolist(), None if shares is None else shares.tolist()
+    outputs: Outputs
+    reply: "asyncio.Future[AnswerLists]"
 
 
 class Batcher:
-    """Belongs to the event loop. A model has one batch under way at a time."""
+    """Queues one model's requests on the event loop, and runs one batch of them at a time."""
 
     def __init__(self, predictor: Predictor, threads: Executor) -> None:
         self._predictor, self._threads = predictor, threads
         self._waiting: list[_Request] = []
         self._busy = False
 
-    def submit(self, values: Values, rows: int, probabilities: bool) -> "asyncio.Future[Lists]":
+    def submit(self, values: Values, rows: int, outputs: Outputs) -> "asyncio.Future[AnswerLists]":
         """The answers for a few rows."""
         loop = asyncio.get_running_loop()
         reply = loop.create_future()
-        self._waiting.append(_Request(values, rows, probabilities, reply))
+        self._waiting.append(_Request(values, rows, outputs, reply))
         if not self._busy:
             self._busy = True
             loop.call_soon(self._start)
@@ -46,13 +43,13 @@ class Batcher:
 
     def _start(self) -> None:
         batch, self._waiting = self._waiting, []
-        brief = sum([request.rows for request in batch]) <= self._predictor.brief_rows
-        if brief and (answers := self._together(batch)):
+        inline = sum([request.rows for request in batch]) <= self._predictor.inline_rows
+        if inline and (answers := self._together(batch)):
             self._finish(batch, answers)
         else:
-            self._under_way = asyncio.create_task(self._elsewhere(batch, not brief))
+            self._under_way = asyncio.create_task(self._in_thread(batch, not inline))
 
-    async def _elsewhere(self, batch: list[_Request], untried: bool) -> None:
+    async def _in_thread(self, batch: list[_Request], untried: bool) -> None:
         loop = asyncio.get_running_loop()
         self._finish(batch, await loop.run_in_executor(self._threads, self._work, batch, untried))
 
@@ -60,24 +57,25 @@ class Batcher:
         together = untried and len(batch) > 1 and self._predictor.rowwise
         return (together and self._together(batch)) or [self._alone(each) for each in batch]
 
-    def _together(self, batch: list[_Request]) -> list[Lists] | None:
-        """None on any failure: answering each alone then shows whose it was."""
-        values = joined([each.values for each in batch]) if len(batch) > 1 else batch[0].values
+    def _together(self, batch: list[_Request]) -> list[AnswerLists] | None:
+        """Each request's answers from one pass, or None if that failed and each must go alone."""
         with suppress(Exception):
-            wanted = any(request.probabilities for request in batch)
-            labels, shares = as_lists(self._predictor.at_once(values, wanted))
-            answers: list[Lists] = []
+            if len(batch) == 1:
+                return [as_lists(self._predictor.at_once(batch[0].values, batch[0].outputs))]
+            values = joined([request.values for request in batch])
+            wanted = PREDICTIONS.union(*[request.outputs for request in batch])
+            lists = as_lists(self._predictor.at_once(values, wanted)).items()
+            answers: list[AnswerLists] = []
             stop = 0
-            for _, rows, probabilities, _ in batch:
+            for _, rows, outputs, _ in batch:
                 start, stop = stop, stop + rows
-                own = shares[start:stop] if shares and probabilities else None
-                answers.append((labels[start:stop], own))
+                answers.append({name: each[start:stop] for name, each in lists if name in outputs})
             return answers
         return None
 
-    def _alone(self, request: _Request) -> Lists | Exception:
+    def _alone(self, request: _Request) -> AnswerLists | Exception:
         try:
-            return as_lists(self._predictor.answer(request.values, request.probabilities))
+            return as_lists(self._predictor.answer(request.values, request.outputs))
         except Exception as error:
             return error
 

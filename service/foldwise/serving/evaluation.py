@@ -17,8 +17,9 @@ from foldwise.schemas.models import Model
 from foldwise.schemas.predict import ClassScores, ConfusionMatrix, Residuals, Score
 from foldwise.search.trials import finite
 from foldwise.serving.fingerprints import TrainingRows
-from foldwise.serving.inputs import Frames, values_of
-from foldwise.serving.served import Served
+from foldwise.serving.inputs import FrameReader, values_of
+from foldwise.serving.loaded_model import LoadedModel
+from foldwise.serving.outputs import FORMATS, outputs_of_methods
 from foldwise.tables.names import listed, respellings, shown
 
 _USUAL = {
@@ -29,14 +30,15 @@ _MOST_NEW_LABELS = 100
 
 
 class Evaluation:
-    """Keeps only targets and answers, so memory does not grow with the width of the table.
+    """Scores a model on one table, a batch of rows at a time.
 
-    Labels are held as their positions among the classes, with new ones after those.
+    It keeps only targets and answers, so memory does not grow with the width of the table. Labels
+    are held as their positions among the classes, with new ones after those.
     """
 
-    def __init__(self, served: Served, scoring: Sequence[str] | None, prints: bytes) -> None:
-        self._served, self._model = served, served.model
-        model, estimator = served.model, served.predictor.model
+    def __init__(self, loaded: LoadedModel, scoring: Sequence[str] | None, prints: bytes) -> None:
+        self._served, self._model = loaded, loaded.model
+        model, estimator = loaded.model, loaded.predictor.model
         self._labels: dict[Label, int] = {c: at for at, c in enumerate(model.classes or ())}
         positive = model.spec.positive_label
         self._scorers = make_scorers(
@@ -54,14 +56,14 @@ class Evaluation:
         self._unlabelled = 0
         self._weights: Column | None = None
 
-    def run(self, read: Frames) -> Score:
+    def run(self, read: FrameReader) -> Score:
         """Score a table that holds the model's columns, its target and perhaps its weights."""
         model, warnings = self._model, list[Notice]()
         target, self._weights = model.target.name, _weight_column(model, read)
         frames = read([*model.columns, model.target, *filter(None, [self._weights])], warnings)
         pieces = [
             self._answer(frame[frame[target].notna()], len(frame))
-            for frame, _ in self._served.inspected(frames, warnings)
+            for frame, _ in self._served.validated_frames(frames, warnings)
         ]
         if not (pieces := [piece for piece in pieces if piece]):
             raise Invalid(f"No row has a value in {shown(target)}. Send rows with their target.")
@@ -88,12 +90,11 @@ class Evaluation:
         y = (target.replace(changes) if changes else target).to_numpy()
         self._training.show(frame[[column.name for column in model.columns]], y)
         values = values_of(frame, model.columns)
-        predicted, shares = predictor.answer(values, "predict_proba" in self._methods)
-        answers = {"actual": self._coded(y), "predict": self._coded(predicted)}
+        given = predictor.answer(values, outputs_of_methods(self._methods))
+        answers = {FORMATS[name].method: each for name, each in given.items()}
+        answers |= {"actual": self._coded(y), "predict": self._coded(given["predictions"])}
         if self._weights:
             answers["weights"] = _weights_of(frame[self._weights.name])
-        if shares is not None:
-            answers["predict_proba"] = shares
         if "decision_function" in self._methods:
             answers["decision_function"] = predictor.decisions(values)
         return answers
@@ -114,7 +115,7 @@ class Evaluation:
         self, actual: np.ndarray, answers: dict[str, np.ndarray], warnings: list[Notice]
     ) -> dict[str, float | None]:
         classes, weights = self._model.classes, answers.pop("weights", None)
-        replay = _Classifier(answers, len(classes)) if classes else _Regressor(answers)
+        replay = _StoredClassifier(answers, len(classes)) if classes else _StoredRegressor(answers)
         scores: dict[str, float | None] = {}
         for name, scorer in self._scorers.items():
             options = {"sample_weight": weights} if self._weights and takes_weights(scorer) else {}
@@ -160,19 +161,21 @@ class Evaluation:
         return [Notice(code=code, message=text) for code, text in messages.items() if text]
 
 
-class _Recorded(BaseEstimator):
-    """Gives a scorer the answers that were worked out before, by just the methods that were."""
+class _StoredAnswers(BaseEstimator):
+    """A stand-in estimator that hands a scorer predictions which were made earlier."""
 
     def __init__(self, answers: dict[str, np.ndarray]) -> None:
         for method, answer in answers.items():
             setattr(self, method, _replaying(method, answer))
 
 
-class _Regressor(RegressorMixin, _Recorded):
-    pass
+class _StoredRegressor(RegressorMixin, _StoredAnswers):
+    """Stored predictions, which scorers take for a regressor."""
 
 
-class _Classifier(ClassifierMixin, _Recorded):
+class _StoredClassifier(ClassifierMixin, _StoredAnswers):
+    """Stored predictions, which scorers take for a classifier of the classes 0, 1, ..."""
+
     def __init__(self, answers: dict[str, np.ndarray], classes: int) -> None:
         super().__init__(answers)
         self.classes_ = np.arange(classes)
@@ -186,7 +189,7 @@ def _replaying(name: str, answer: np.ndarray) -> Any:
     return method
 
 
-def _weight_column(model: Model, read: Frames) -> Column | None:
+def _weight_column(model: Model, read: FrameReader) -> Column | None:
     """The column that the job weighted its rows by, if this table has it."""
     if (name := model.spec.sample_weight) is None:
         return None

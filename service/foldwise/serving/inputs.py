@@ -14,8 +14,8 @@ from foldwise.tables.frames import to_arrow
 from foldwise.tables.names import listed, respellings, shown
 from foldwise.tables.rows import Values
 
-Known = Mapping[str, frozenset[str | None]]
-Frames = Callable[[Sequence[Column], list[Notice]], Iterator[pd.DataFrame]]
+KnownCategories = Mapping[str, frozenset[str | None]]
+FrameReader = Callable[[Sequence[Column], list[Notice]], Iterator[pd.DataFrame]]
 """Reads these columns of a table piece by piece, adding any warnings to the list."""
 
 _JSON_TYPES = {"number": "number", "boolean": "boolean"}
@@ -57,10 +57,10 @@ def values_of(frame: pd.DataFrame, columns: Sequence[Column]) -> Values:
     }
 
 
-class Inspector:
-    """Refuses gaps that nothing in the pipeline fills, and notices new categories."""
+class InputValidator:
+    """Refuses missing values that the pipeline does not impute, and finds unseen categories."""
 
-    def __init__(self, model: Model, known: Known, imputes: bool) -> None:
+    def __init__(self, model: Model, known: KnownCategories, imputes: bool) -> None:
         self._model, self._known = model, known
         self._required = [] if imputes else [c.name for c in model.columns if not c.missing]
 

@@ -1,4 +1,4 @@
-"""MLflow's ways to write a table, as rows."""
+"""Converts the input formats of MLflow's scoring protocol to rows."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A fitted pipeline as the files that the store keeps."""
+"""Serializes a fitted pipeline into the files that are stored for a model."""
 
 import io
 from contextlib import suppress
@@ -30,7 +30,7 @@ _EXAMPLE_WORDS = 5
 
 @dataclass(frozen=True)
 class Package:
-    """What is stored of a model. Only the pipeline's file depends on library versions."""
+    """A model's files and an example row. Only the pipeline's file depends on library versions."""
 
     files: dict[str, bytes]
     example: dict[str, Any]

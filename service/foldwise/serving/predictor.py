@@ -1,4 +1,4 @@
-"""A fitted pipeline's answers, by the quickest way that is shown to give the same ones."""
+"""Predicts as a fitted pipeline does, through fast paths that are first checked against it."""
 
 import logging
 import time
@@ -15,9 +15,17 @@ from sklearn.pipeline import Pipeline
 from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.errors import Invalid
 from foldwise.schemas.datasets import Column
-from foldwise.serving.direct import Answers, Direct, derive
+from foldwise.serving.direct import DirectModel, derive
 from foldwise.serving.features import Features, as_matrix, derive_features
 from foldwise.serving.inputs import count, part, values_of
+from foldwise.serving.outputs import (
+    BY_METHOD,
+    Answers,
+    Outputs,
+    concat_answers,
+    outputs_of_methods,
+    slice_answers,
+)
 from foldwise.serving.probes import TOLERANCE
 from foldwise.tables.names import shown
 from foldwise.tables.rows import Values, to_frame
@@ -27,46 +35,48 @@ log = logging.getLogger(__name__)
 _MOST_ROWS = 4096  # at a time, as a kernel takes memory for each row and training row
 _MOST_CELLS = 4_000_000
 _TRIED_ALONE = 8
-_BRIEF_SECONDS = 0.002
+_INLINE_SECONDS = 0.002
 _LEAST_ROW_SECONDS = 2e-6
 _ORDINARY = 1e30
 
 
 class Predictor:
-    """Derived from a pipeline, and checked against it on the `probes` before it is trusted."""
+    """Gives a pipeline's answers for typed rows.
+
+    Its fast preprocessing (`features`) and its stand-in for the estimator (`direct`) are used only
+    if they agree with the pipeline on the `probes`, a few rows stored with the model.
+    """
 
     def __init__(self, pipeline: Pipeline, columns: Sequence[Column], probes: pd.DataFrame) -> None:
         *self._steps, self.model = (s for _, s in pipeline.steps if s not in (None, "passthrough"))
-        self.has_probabilities = hasattr(self.model, "predict_proba")
+        self.outputs = outputs_of_methods(name for name in BY_METHOD if hasattr(self.model, name))
+        """The outputs that this estimator can give."""
         self._names = [column.name for column in columns]
         widest = max(getattr(step, "n_features_in_", 1) for step in (*self._steps, self.model))
         self._rows_at_once = min(_MOST_ROWS, _MOST_CELLS // widest + 1)
         # No reference back to `self`, so that its memory is freed the moment that it is let go.
         self.features: Features = partial(_stock_features, self._steps, columns)
-        self.direct: Direct | None = None
+        self.direct: DirectModel | None = None
         values = values_of(probes, columns)
         with np.errstate(all="ignore"):
-            self._adopt(columns, values)
+            self._adopt_fast_paths(columns, values)
         rows = [part(values, at, at + 1) for at in range(min(count(values), _TRIED_ALONE))]
         self.rowwise = self._is_rowwise(values, rows)
         """Whether a row's answer is the same to the last bit, whatever rows come with it."""
-        self.brief_rows = self._brief_rows(values, rows[0]) if self.direct and self.rowwise else 0
-        """How many rows `at_once` answers so soon that another thread is not worth waking."""
+        self.inline_rows = self._inline_rows(values, rows[0]) if self.direct and self.rowwise else 0
+        """How many rows `at_once` answers quickly enough to run on the event loop."""
 
-    def answer(self, values: Values, probabilities: bool) -> Answers:
+    def answer(self, values: Values, outputs: Outputs) -> Answers:
         """The pipeline's answers for at least one row."""
-        pieces = [self._answer(piece, probabilities) for piece in self._pieces(values)]
-        if len(pieces) == 1:
-            return pieces[0]
-        labels, shares = zip(*pieces, strict=True)
-        return Answers(np.concatenate(labels), np.concatenate(shares) if probabilities else None)
+        pieces = [self._answer(piece, outputs) for piece in self._pieces(values)]
+        return pieces[0] if len(pieces) == 1 else concat_answers(pieces)
 
-    def at_once(self, values: Values, probabilities: bool) -> Answers:
+    def at_once(self, values: Values, outputs: Outputs) -> Answers:
         """The answers in one pass. Raises `FastPathUnavailable`, or whatever a step raises."""
         if count(values) > self._rows_at_once:
             raise FastPathUnavailable
         with np.errstate(all="ignore"):
-            return (self.direct or self._ask)(self.features(values), probabilities)
+            return (self.direct or self._ask_estimator)(self.features(values), outputs)
 
     def decisions(self, values: Values) -> np.ndarray:
         """The pipeline's `decision_function`."""
@@ -79,28 +89,31 @@ class Predictor:
             return iter([values])
         return (part(values, at, at + size) for at in range(0, total, size))
 
-    def _answer(self, values: Values, probabilities: bool) -> Answers:
+    def _answer(self, values: Values, outputs: Outputs) -> Answers:
         try:
             with np.errstate(all="ignore"):
                 X = self.features(values)
                 with suppress(FastPathUnavailable):
-                    return (self.direct or self._ask)(X, probabilities)
-                return self._ask(X, probabilities)
+                    return (self.direct or self._ask_estimator)(X, outputs)
+                return self._ask_estimator(X, outputs)
         except ValueError as error:
             raise _refusal(values, error) from None
 
-    def _ask(self, X: Any, probabilities: bool) -> Answers:
+    def _ask_estimator(self, X: Any, outputs: Outputs) -> Answers:
         X = self._named(X)
-        shares = self.model.predict_proba(X) if probabilities else None
-        return Answers(self.model.predict(X), shares)
+        return {
+            name: getattr(self.model, method)(X)
+            for method, name in BY_METHOD.items()
+            if name in outputs
+        }
 
     def _named(self, X: Any) -> Any:
         """With no step before it, the estimator was fitted on a frame."""
         return X if self._steps else pd.DataFrame(X, columns=self._names)
 
-    def _adopt(self, columns: Sequence[Column], values: Values) -> None:
+    def _adopt_fast_paths(self, columns: Sequence[Column], values: Values) -> None:
         """Take the derived parts, unless they answer the probes differently."""
-        expected = self._ask(self.features(values), self.has_probabilities)
+        expected = self._ask_estimator(self.features(values), self.outputs)
         try:
             features, direct = _derive(self._steps, self.model, columns)
             self._check(features(values), direct, expected)
@@ -109,37 +122,39 @@ class Predictor:
         else:
             self.features, self.direct = features, direct
 
-    def _check(self, X: Any, direct: Direct | None, expected: Answers) -> None:
-        """A direct model is tried row by row, so that doubt of one leaves the others checked."""
-        pairs = [] if direct else [(self._ask(X, self.has_probabilities), expected)]
+    def _check(self, X: Any, direct: DirectModel | None, expected: Answers) -> None:
+        """A direct model is tried row by row, so that declining one leaves the others checked."""
+        pairs = [] if direct else [(self._ask_estimator(X, self.outputs), expected)]
         if direct:
             for at in range(X.shape[0]):
                 with suppress(FastPathUnavailable):
-                    got = direct(X[at : at + 1], self.has_probabilities)
-                    pairs.append((got, expected.part(at, at + 1)))
+                    got = direct(X[at : at + 1], self.outputs)
+                    pairs.append((got, slice_answers(expected, at, at + 1)))
         if not all(_same(got, stock, TOLERANCE) for got, stock in pairs):
             raise ValueError("The answers differ.")
 
     def _is_rowwise(self, values: Values, rows: list[Values]) -> bool:
         if self.direct and all(isinstance(step, ColumnTransformer) for step in self._steps):
             return True
-        together = self.answer(values, self.has_probabilities)
-        alone = (self.answer(row, self.has_probabilities) for row in rows)
-        return all(_same(each, together.part(at, at + 1), 0) for at, each in enumerate(alone))
+        together = self.answer(values, self.outputs)
+        alone = (self.answer(row, self.outputs) for row in rows)
+        return all(
+            _same(each, slice_answers(together, at, at + 1), 0) for at, each in enumerate(alone)
+        )
 
-    def _brief_rows(self, values: Values, row: Values) -> int:
+    def _inline_rows(self, values: Values, row: Values) -> int:
         try:
-            one = _seconds(lambda: self.at_once(row, self.has_probabilities))
-            many = _seconds(lambda: self.at_once(values, self.has_probabilities))
+            one = _seconds(lambda: self.at_once(row, self.outputs))
+            many = _seconds(lambda: self.at_once(values, self.outputs))
         except FastPathUnavailable:
             return 0
         each = max((many - one) / count(values), _LEAST_ROW_SECONDS)
-        return int((_BRIEF_SECONDS - one) / each)
+        return int((_INLINE_SECONDS - one) / each)
 
 
 def _derive(
     steps: list[Any], model: Any, columns: Sequence[Column]
-) -> tuple[Features, Direct | None]:
+) -> tuple[Features, DirectModel | None]:
     if not steps:
         return as_matrix(columns), derive(model)
     first, rest = derive_features(steps[0], columns), steps[1:]
@@ -161,8 +176,7 @@ def _same(got: Answers, expected: Answers, tolerance: float) -> bool:
         np.allclose(a, b, tolerance, tolerance, equal_nan=True)
         if b.dtype.kind == "f"
         else np.array_equal(a, b)
-        for a, b in zip(got, expected, strict=True)
-        if a is not None and b is not None
+        for a, b in ((got[name], expected[name]) for name in expected)
     )
 
 

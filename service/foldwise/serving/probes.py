@@ -1,4 +1,4 @@
-"""A few rows with a pipeline's answers, which show later whether it still answers the same."""
+"""Probes: a few rows stored with a pipeline's answers, to detect that an upgrade changed them."""
 
 import io
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _COUNT = 48
 
 @dataclass(frozen=True)
 class Probes:
-    """Rows, and what each of the pipeline's methods made of them."""
+    """Sample rows, and what each of the pipeline's methods returned for them."""
 
     rows: pd.DataFrame
     answers: dict[str, Any]

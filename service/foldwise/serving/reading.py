@@ -1,4 +1,4 @@
-"""Long requests read a column at a time, where `RowReader` would change none of the values."""
+"""A fast path for typing many JSON rows: a column at a time, where no value needs converting."""
 
 import struct
 from collections.abc import Sequence
@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from foldwise.schemas.datasets import Column
-from foldwise.serving.inputs import Known
+from foldwise.serving.inputs import KnownCategories
 from foldwise.tables.missing import markers_of
 from foldwise.tables.rows import RowReader, Values
 
 _LONG = 32
 
 
-class Reader:
-    """Gives what `RowReader` gives, and leaves to it whatever needs a decision."""
+class BatchReader:
+    """Types JSON rows as `RowReader` does, and leaves to it any column that needs converting."""
 
-    def __init__(self, columns: Sequence[Column], known: Known) -> None:
+    def __init__(self, columns: Sequence[Column], known: KnownCategories) -> None:
         self._whole = RowReader(columns)
         self._columns = [_ColumnReader(column, known.get(column.name)) for column in columns]
 
@@ -47,10 +47,12 @@ class Reader:
 
 
 class _ColumnReader:
+    """Passes a column of plain numbers or known categories through, and converts any other."""
+
     def __init__(self, column: Column, known: frozenset[str | None] | None) -> None:
         self.name, self._reader = column.name, RowReader([column])
         self._numbers = column.type == "number" and not markers_of(column).numbers
-        self._words = frozenset(self._carefully(list(known or ()))) & (known or frozenset())
+        self._categories = frozenset(self._row_by_row(list(known or ()))) & (known or frozenset())
 
     def read(self, cells: list[Any]) -> Any:
         with suppress(TypeError, OverflowError, struct.error):
@@ -58,10 +60,10 @@ class _ColumnReader:
                 numbers = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
                 if not np.isinf(numbers).any():
                     return numbers
-            elif self._words.issuperset(cells):
+            elif self._categories.issuperset(cells):
                 return cells
-        return self._carefully(cells)
+        return self._row_by_row(cells)
 
-    def _carefully(self, cells: Sequence[Any]) -> Any:
+    def _row_by_row(self, cells: Sequence[Any]) -> Any:
         name = self.name
         return self._reader.read([{name: cell} for cell in cells])[name]

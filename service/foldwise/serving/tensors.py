@@ -12,6 +12,7 @@ from foldwise.errors import Invalid
 from foldwise.schemas.models import Model
 from foldwise.schemas.protocols import Datatype, InputTensor, TensorMetadata
 from foldwise.serving.inputs import by_column
+from foldwise.serving.outputs import FORMATS, Outputs
 from foldwise.tables.names import find_column, listed, shown
 
 _DTYPES = {
@@ -33,12 +34,18 @@ def inputs_of(model: Model) -> list[TensorMetadata]:
     ]
 
 
-def outputs_of(model: Model, probabilities: bool) -> list[TensorMetadata]:
-    """`predict`, and `predict_proba` if the model has probabilities."""
-    classes = model.classes or [0.0]
-    outputs = [TensorMetadata(name="predict", datatype=_OF_LABEL[type(classes[0])], shape=[-1, 1])]
-    shares = TensorMetadata(name="predict_proba", datatype="FP64", shape=[-1, len(classes)])
-    return [*outputs, shares] if probabilities else outputs
+def outputs_of(model: Model, outputs: Outputs) -> list[TensorMetadata]:
+    """One tensor for each output, with the columns that the output has in CSV."""
+    label_type = _OF_LABEL[type(model.classes[0]) if model.classes else float]
+    return [
+        TensorMetadata(
+            name=form.method,
+            datatype=label_type if name == "predictions" else "FP64",
+            shape=[-1, len(form.csv_columns(model))],
+        )
+        for name, form in FORMATS.items()
+        if name in outputs
+    ]
 
 
 def rows_of(inputs: list[InputTensor], binary: bytes, model: Model) -> list[Any]:

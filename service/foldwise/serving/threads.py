@@ -1,4 +1,4 @@
-"""Where serving works when the event loop would have to wait too long."""
+"""Thread pools for the serving work that would block the event loop."""
 
 import asyncio
 import gc
@@ -15,8 +15,8 @@ Result = TypeVar("Result")
 _SWITCH_SECONDS = 0.0005
 
 
-class Threads:
-    """Each kind of work has its own, so that none can use up those of another."""
+class ThreadPools:
+    """One pool for each kind of work, so that no kind can use up the threads of another."""
 
     def __init__(self) -> None:
         self._libraries = ThreadpoolController()
@@ -30,15 +30,15 @@ class Threads:
         self.lookups = self._pool("lookup", 4)
         self.loading = self._pool("load", 8)
 
-    async def in_bulk(self, function: Callable[..., Result], *args: Any) -> Result:
+    async def run_batch(self, function: Callable[..., Result], *args: Any) -> Result:
         """Run one big batch."""
         return await asyncio.get_running_loop().run_in_executor(self._bulk, function, *args)
 
-    async def over_table(self, function: Callable[..., Result], *args: Any) -> Result:
+    async def run_table(self, function: Callable[..., Result], *args: Any) -> Result:
         """Work through a file or a dataset."""
         return await asyncio.get_running_loop().run_in_executor(self._tables, function, *args)
 
-    def settle(self) -> None:
+    def freeze_imports(self) -> None:
         """Spare the garbage collector its long walks through newly imported libraries."""
         if len(sys.modules) != self._frozen_modules:
             self._frozen_modules = len(sys.modules)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
 from foldwise.serving.direct import derive
+from foldwise.serving.outputs import PREDICTIONS
 
 WALK = """
 import numpy as np
@@ -33,6 +34,6 @@ def test_large_batches_that_compete_for_threads_get_the_forests_own_bits():
     forest = RandomForestRegressor(50, random_state=0).fit(X[:200], X[:200].sum(axis=1))
     direct, batches = derive(forest), [X[start:] for start in range(0, 3000, 250)]
     with ThreadPoolExecutor(4) as threads:
-        answers = threads.map(lambda batch: direct(batch, False).predictions, batches)
+        answers = threads.map(lambda batch: direct(batch, PREDICTIONS)["predictions"], batches)
         for batch, got in zip(batches, answers, strict=True):
             np.testing.assert_array_equal(got, forest.predict(batch))

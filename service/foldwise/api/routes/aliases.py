@@ -7,7 +7,7 @@ from anyio import to_thread
 from fastapi import Body, Path
 
 from foldwise.api.routing import Limit, Offset, make_router
-from foldwise.api.services import Services, Wired
+from foldwise.api.services import Services, ServicesDep
 from foldwise.errors import Invalid
 from foldwise.schemas.common import Page
 from foldwise.schemas.models import Alias, AliasTarget
@@ -25,13 +25,15 @@ _EXAMPLES: dict[str, Any] = {
 
 
 @router.get("", summary="List the aliases by name")
-def list_aliases(services: Wired, limit: Limit = 100, offset: Offset = 0) -> Page[Alias]:
+def list_aliases(services: ServicesDep, limit: Limit = 100, offset: Offset = 0) -> Page[Alias]:
     return aliases.page(services.db, limit, offset)
 
 
 @router.put("/{name}", summary="Make an alias, or switch it to another model")
 async def put_alias(
-    services: Wired, name: Name, target: Annotated[AliasTarget, Body(openapi_examples=_EXAMPLES)]
+    services: ServicesDep,
+    name: Name,
+    target: Annotated[AliasTarget, Body(openapi_examples=_EXAMPLES)],
 ) -> Alias:
     """The model is loaded first, so that no request fails or waits during the switch."""
     if not _NAME.fullmatch(name) or _MODEL_ID.fullmatch(name):
@@ -44,25 +46,25 @@ async def put_alias(
 
 
 @router.get("/{name}", summary="See an alias and its history")
-def get_alias(services: Wired, name: Name) -> Alias:
+def get_alias(services: ServicesDep, name: Name) -> Alias:
     return aliases.get(services.db, name)
 
 
 @router.post("/{name}/rollback", summary="Switch an alias back to the model that it named before")
-async def roll_back_alias(services: Wired, name: Name) -> Alias:
+async def roll_back_alias(services: ServicesDep, name: Name) -> Alias:
     """This is a switch like any other, so doing it twice returns to where it began."""
     earlier = await to_thread.run_sync(aliases.previous, services.db, name)
     return await _switch(services, name, earlier)
 
 
 @router.delete("/{name}", summary="Delete an alias; its model stays", status_code=204)
-def delete_alias(services: Wired, name: str) -> None:
+def delete_alias(services: ServicesDep, name: str) -> None:
     aliases.delete(services.db, name)
-    services.registry.invalidate()
+    services.model_cache.invalidate()
 
 
 async def _switch(services: Services, name: str, ref: str) -> Alias:
-    served = await services.registry.get(ref)
-    alias = await to_thread.run_sync(aliases.put, services.db, name, served.model.id)
-    await to_thread.run_sync(services.registry.invalidate)
+    loaded = await services.model_cache.get(ref)
+    alias = await to_thread.run_sync(aliases.put, services.db, name, loaded.model.id)
+    await to_thread.run_sync(services.model_cache.invalidate)
     return alias

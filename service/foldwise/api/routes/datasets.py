@@ -7,7 +7,7 @@ from pydantic import Field
 
 from foldwise.api import bodies
 from foldwise.api.routing import IdempotencyKey, Limit, Offset, also, attachment, make_router
-from foldwise.api.services import Wired
+from foldwise.api.services import ServicesDep
 from foldwise.schemas.common import Page
 from foldwise.schemas.datasets import Dataset, ReadOptions
 from foldwise.tables.parquet import parquet_slice
@@ -35,7 +35,7 @@ class UploadOptions(ReadOptions):
     openapi_extra={"requestBody": {"required": True, "content": _BODY}},
 )
 async def upload_dataset(
-    services: Wired,
+    services: ServicesDep,
     request: Request,
     response: Response,
     options: Annotated[UploadOptions, Query()],
@@ -54,18 +54,18 @@ async def upload_dataset(
 
 
 @router.get("", summary="List the uploads, newest first, and the built-in samples")
-def list_datasets(services: Wired, limit: Limit = 100, offset: Offset = 0) -> Page[Dataset]:
+def list_datasets(services: ServicesDep, limit: Limit = 100, offset: Offset = 0) -> Page[Dataset]:
     return services.datasets.page(limit, offset)
 
 
 @router.get("/{id}", summary="See a dataset's columns and how it was read")
-def get_dataset(services: Wired, id: DatasetId) -> Dataset:
+def get_dataset(services: ServicesDep, id: DatasetId) -> Dataset:
     return services.datasets.get(id)
 
 
 @router.get("/{id}/rows", summary="Preview a dataset's rows")
 def list_rows(
-    services: Wired, id: DatasetId, limit: Limit = 100, offset: Offset = 0
+    services: ServicesDep, id: DatasetId, limit: Limit = 100, offset: Offset = 0
 ) -> Page[dict[str, Any]]:
     total = services.datasets.get(id).rows
     frame = parquet_slice(services.datasets.parquet(id), offset, limit)
@@ -78,10 +78,10 @@ def list_rows(
     response_class=Response,
     responses=also(_PARQUET),
 )
-def download_dataset(services: Wired, id: DatasetId) -> Response:
+def download_dataset(services: ServicesDep, id: DatasetId) -> Response:
     return attachment(services.datasets.parquet(id), _PARQUET, f"{id}.parquet")
 
 
 @router.delete("/{id}", summary="Delete a dataset; its jobs and models stay", status_code=204)
-def delete_dataset(services: Wired, id: str) -> None:
+def delete_dataset(services: ServicesDep, id: str) -> None:
     services.datasets.delete(id)

@@ -7,7 +7,7 @@ from fastapi import Body, Depends, Query, Response
 from fastapi.sse import EventSourceResponse
 
 from foldwise.api.routing import IdempotencyKey, Limit, Offset, make_router
-from foldwise.api.services import Services, Wired
+from foldwise.api.services import Services, ServicesDep
 from foldwise.schemas.common import Page
 from foldwise.schemas.jobs import Job, JobCheck, JobOrder, RefitRequest, Status
 from foldwise.schemas.spec import JobSpec
@@ -61,7 +61,7 @@ Wait = Annotated[
 ]
 
 
-def _job(services: Wired, id: str) -> Job:
+def _job(services: ServicesDep, id: str) -> Job:
     return services.jobs.get(id)
 
 
@@ -70,7 +70,7 @@ FoundJob = Annotated[Job, Depends(_job)]
 
 @router.post("", summary="Start a tuning job", status_code=202)
 async def create_job(
-    services: Wired,
+    services: ServicesDep,
     response: Response,
     spec: Spec,
     wait: Wait = 0,
@@ -82,13 +82,13 @@ async def create_job(
 
 
 @router.post("/check", summary="Check a job without starting it")
-async def check_job(services: Wired, spec: Spec) -> JobCheck:
+async def check_job(services: ServicesDep, spec: Spec) -> JobCheck:
     return await services.reading(services.jobs.check, spec)
 
 
 @router.get("", summary="List jobs, by default newest first")
 def list_jobs(
-    services: Wired,
+    services: ServicesDep,
     dataset: Annotated[str | None, Query(pattern=r"^\w+$")] = None,
     status: Status | None = None,
     sort: JobOrder = "created_at",
@@ -102,25 +102,25 @@ def list_jobs(
 
 
 @router.get("/{id}", summary="See a job's progress and outcome")
-async def get_job(services: Wired, job: FoundJob, wait: Wait = 0) -> Job:
-    return await services.waiting.until_ended(job, wait, services.jobs.get)
+async def get_job(services: ServicesDep, job: FoundJob, wait: Wait = 0) -> Job:
+    return await services.job_watcher.until_ended(job, wait, services.jobs.get)
 
 
 @router.get("/{id}/events", summary="Follow a job", response_class=EventSourceResponse)
-async def follow_job(services: Wired, job: FoundJob) -> AsyncIterable[Job]:
+async def follow_job(services: ServicesDep, job: FoundJob) -> AsyncIterable[Job]:
     """Server-sent events. Each holds the whole job, and the last is the ended job."""
-    async for state in services.waiting.states(job.id, services.jobs.get):
+    async for state in services.job_watcher.states(job.id, services.jobs.get):
         yield state
 
 
 @router.post("/{id}/cancel", summary="Stop a job, keeping its results so far")
-def cancel_job(services: Wired, id: str) -> Job:
+def cancel_job(services: ServicesDep, id: str) -> Job:
     return services.jobs.cancel(id)
 
 
 @router.post("/{id}/models", summary="Refit another candidate as a model", status_code=202)
 async def refit_candidate(
-    services: Wired,
+    services: ServicesDep,
     response: Response,
     id: str,
     choice: Choice,
@@ -134,10 +134,10 @@ async def refit_candidate(
 
 
 @router.delete("/{id}", summary="Delete an ended job; its model stays", status_code=204)
-def delete_job(services: Wired, id: str) -> None:
+def delete_job(services: ServicesDep, id: str) -> None:
     jobs.delete(services.db, id)
 
 
 async def _accepted(services: Services, response: Response, job: Job, wait: float) -> Job:
     response.headers["Location"] = f"/jobs/{job.id}"
-    return await services.waiting.until_ended(job, wait, services.jobs.get)
+    return await services.job_watcher.until_ended(job, wait, services.jobs.get)

@@ -3,15 +3,16 @@
 from fastapi import Request, Response
 
 from foldwise.api import bodies, replies, sources
-from foldwise.api.declaring import errors_as, json_body
+from foldwise.api.openapi_extras import errors_as, json_body
 from foldwise.api.predicting import predict_rows, predict_table
-from foldwise.api.routes.models import Loaded
+from foldwise.api.routes.models import ModelDep
 from foldwise.api.routes.predict import IRIS_ROW
 from foldwise.api.routing import make_router
-from foldwise.api.services import Wired
+from foldwise.api.services import ServicesDep
 from foldwise.schemas.datasets import ReadOptions
 from foldwise.schemas.protocols import Invocation, InvocationReply, MlflowError, Ready
 from foldwise.serving import mlflow
+from foldwise.serving.outputs import PREDICTIONS
 
 router = make_router("MLflow", "/models/{ref}")
 
@@ -34,15 +35,15 @@ _FILES = {
     responses=errors_as(MlflowError),
     openapi_extra=json_body(Invocation, _EXAMPLES, _FILES),
 )
-async def invoke(services: Wired, request: Request, served: Loaded) -> Response:
+async def invoke(services: ServicesDep, request: Request, loaded: ModelDep) -> Response:
     if not request.headers.get("content-type", "").lower().startswith(tuple(_FILES)):
         body = await bodies.json_bytes(request.receive, services.settings)
         asked = sources.validated(Invocation, await sources.parsed(body, services))
-        rows = await sources.sized(body, services, mlflow.rows_of, asked)
-        reply = await predict_rows(services, served, body, rows, probabilities=False)
-        return Response(replies.as_json(served.model, reply), media_type=replies.JSON)
-    async with sources.file_frames(request, ReadOptions(), served.model, services) as frames:
-        return await predict_table(services, served, frames, False, replies.JSON)
+        rows = await sources.run_by_size(body, services, mlflow.rows_of, asked)
+        reply = await predict_rows(services, loaded, body, rows, PREDICTIONS)
+        return Response(replies.as_json(loaded.model, reply), media_type=replies.JSON)
+    async with sources.file_frames(request, ReadOptions(), loaded.model, services) as frames:
+        return await predict_table(services, loaded, frames, PREDICTIONS, replies.JSON)
 
 
 @router.get(
@@ -50,5 +51,5 @@ async def invoke(services: Wired, request: Request, served: Loaded) -> Response:
     summary="Check that a model answers, as an MLflow scoring server does",
     responses=errors_as(MlflowError),
 )
-async def ping(_: Loaded) -> Ready:
+async def ping(_: ModelDep) -> Ready:
     return Ready()

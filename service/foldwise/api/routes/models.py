@@ -7,12 +7,12 @@ from anyio import to_thread
 from fastapi import Depends, Path, Response
 
 from foldwise.api.routing import Limit, Offset, also, attachment, make_router
-from foldwise.api.services import Services, Wired
+from foldwise.api.services import Services, ServicesDep
 from foldwise.errors import Unavailable
 from foldwise.schemas.common import Page
 from foldwise.schemas.models import Model
+from foldwise.serving.loaded_model import LoadedModel
 from foldwise.serving.packing import PIPELINE_FILE, library_versions
-from foldwise.serving.served import Served
 from foldwise.store import models
 
 router = make_router("models", "/models")
@@ -22,27 +22,27 @@ Ref = Annotated[str, Path(description="A model's id, such as a job's `model_id`,
 _BINARY = "application/octet-stream"
 
 
-async def _load(services: Wired, ref: Ref) -> Served:
-    return await services.registry.get(ref)
+async def _load(services: ServicesDep, ref: Ref) -> LoadedModel:
+    return await services.model_cache.get(ref)
 
 
-Loaded = Annotated[Served, Depends(_load)]
+ModelDep = Annotated[LoadedModel, Depends(_load)]
 """The type of a route's parameter that receives the model that `{ref}` names."""
 
 
 @router.get("", summary="List the models, newest first")
-def list_models(services: Wired, limit: Limit = 100, offset: Offset = 0) -> Page[Model]:
+def list_models(services: ServicesDep, limit: Limit = 100, offset: Offset = 0) -> Page[Model]:
     return models.page(services.db, limit, offset)
 
 
 @router.get("/{ref}", summary="See a model's inputs, an example row, its scores and versions")
-async def get_model(services: Wired, ref: Ref) -> Model:
+async def get_model(services: ServicesDep, ref: Ref) -> Model:
     return await _checked(services, ref)
 
 
 @router.get("/{ref}/schema", summary="Get the JSON Schema of a model's predict requests")
-async def get_model_schema(served: Loaded) -> dict[str, Any]:
-    return served.inspector.schema()
+async def get_model_schema(loaded: ModelDep) -> dict[str, Any]:
+    return loaded.validator.schema()
 
 
 @router.get(
@@ -51,7 +51,7 @@ async def get_model_schema(served: Loaded) -> dict[str, Any]:
     response_class=Response,
     responses=also(_BINARY),
 )
-async def download_model(services: Wired, ref: Ref) -> Response:
+async def download_model(services: ServicesDep, ref: Ref) -> Response:
     """It needs only the libraries in the model's `versions`, and predicts from a DataFrame."""
     model = await _checked(services, ref)
     data = await to_thread.run_sync(models.read_file, services.db, model.id, PIPELINE_FILE)
@@ -59,9 +59,9 @@ async def download_model(services: Wired, ref: Ref) -> Response:
 
 
 @router.delete("/{ref}", summary="Delete a model that no alias names", status_code=204)
-def delete_model(services: Wired, ref: Ref) -> None:
+def delete_model(services: ServicesDep, ref: Ref) -> None:
     models.delete(services.db, ref)
-    services.registry.invalidate()
+    services.model_cache.invalidate()
 
 
 async def _checked(services: Services, ref: str) -> Model:
@@ -69,5 +69,5 @@ async def _checked(services: Services, ref: str) -> Model:
     model = await to_thread.run_sync(models.get, services.db, ref)
     if model.versions != library_versions():
         with suppress(Unavailable):
-            return (await services.registry.get(model.id)).model
+            return (await services.model_cache.get(model.id)).model
     return model

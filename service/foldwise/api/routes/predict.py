@@ -7,17 +7,18 @@ from fastapi import Query, Request, Response
 from pydantic import Field
 
 from foldwise.api import bodies, replies, sources
-from foldwise.api.declaring import json_body
+from foldwise.api.openapi_extras import json_body
 from foldwise.api.predicting import predict_json, predict_table
-from foldwise.api.routes.models import Loaded
+from foldwise.api.routes.models import ModelDep
 from foldwise.api.routing import also, make_router
-from foldwise.api.services import Services, Wired
+from foldwise.api.services import Services, ServicesDep
 from foldwise.schemas.datasets import ReadOptions
 from foldwise.schemas.predict import Predictions, PredictRequest, Score, ScoreRequest
 from foldwise.serving.evaluation import Evaluation
-from foldwise.serving.inputs import Frames
+from foldwise.serving.inputs import FrameReader
+from foldwise.serving.loaded_model import LoadedModel
+from foldwise.serving.outputs import requested_outputs
 from foldwise.serving.packing import FINGERPRINTS_FILE
-from foldwise.serving.served import Served
 from foldwise.store import models
 
 router = make_router("predict", "/models/{ref}")
@@ -63,16 +64,21 @@ class ScoreOptions(ReadOptions):
     openapi_extra=json_body(PredictRequest, _PREDICT_EXAMPLES, _FILES),
 )
 async def predict(
-    services: Wired, request: Request, served: Loaded, options: Annotated[PredictOptions, Query()]
+    services: ServicesDep,
+    request: Request,
+    loaded: ModelDep,
+    options: Annotated[PredictOptions, Query()],
 ) -> Response:
     """`GET /models/{ref}` shows the columns and an example row. Send a file as to `/datasets`."""
     media_type = _media_type(options, request.headers.get("accept", ""))
-    wanted, role = bool(options.probabilities), request.scope["role"]
-    request, is_json = await sources.sniffed(request)
+    role = request.scope["role"]
+    request, is_json = await sources.detect_json(request)
     if not is_json:
-        async with sources.file_frames(request, options, served.model, services) as frames:
-            return await predict_table(services, served, frames, wanted, media_type)
-    reply = await predict_json(services, served, request.receive, role, media_type, wanted)
+        async with sources.file_frames(request, options, loaded.model, services) as frames:
+            return await predict_table(
+                services, loaded, frames, requested_outputs(options), media_type
+            )
+    reply = await predict_json(services, loaded, request.receive, role, media_type, options)
     return Response(reply, media_type=media_type) if isinstance(reply, bytes) else reply
 
 
@@ -82,21 +88,24 @@ async def predict(
     openapi_extra=json_body(ScoreRequest, _SCORE_EXAMPLES, _FILES),
 )
 async def score(
-    services: Wired, request: Request, served: Loaded, options: Annotated[ScoreOptions, Query()]
+    services: ServicesDep,
+    request: Request,
+    loaded: ModelDep,
+    options: Annotated[ScoreOptions, Query()],
 ) -> Score:
     """Takes what predict takes, with the target column, and the job's weights if it had any."""
     names = options.scoring and [name for each in options.scoring for name in each.split(",")]
-    request, is_json = await sources.sniffed(request)
-    over_table = services.registry.threads.over_table
+    request, is_json = await sources.detect_json(request)
+    run_table = services.model_cache.threads.run_table
     if not is_json:
-        async with sources.file_frames(request, options, served.model, services) as frames:
-            return await over_table(_score, services, served, frames, names)
+        async with sources.file_frames(request, options, loaded.model, services) as frames:
+            return await run_table(_score, services, loaded, frames, names)
     body = await bodies.json_bytes(request.receive, services.settings)
-    asked = await sources.asked(ScoreRequest, body, services)
+    asked = await sources.parse_request(ScoreRequest, body, services)
     if asked.scoring is not None:
         names = [asked.scoring] if isinstance(asked.scoring, str) else asked.scoring
-    frames = sources.frames_of(asked, served.model, request.scope["role"], services)
-    return await over_table(_score, services, served, frames, names)
+    frames = sources.frames_of(asked, loaded.model, request.scope["role"], services)
+    return await run_table(_score, services, loaded, frames, names)
 
 
 def _media_type(options: PredictOptions, accept: str) -> str:
@@ -105,6 +114,8 @@ def _media_type(options: PredictOptions, accept: str) -> str:
     return replies.CSV if as_csv else replies.JSON
 
 
-def _score(services: Services, served: Served, frames: Frames, scoring: list[str] | None) -> Score:
-    prints = models.read_file(services.db, served.model.id, FINGERPRINTS_FILE)
-    return Evaluation(served, scoring, prints).run(frames)
+def _score(
+    services: Services, loaded: LoadedModel, frames: FrameReader, scoring: list[str] | None
+) -> Score:
+    prints = models.read_file(services.db, loaded.model.id, FINGERPRINTS_FILE)
+    return Evaluation(loaded, scoring, prints).run(frames)

@@ -7,7 +7,7 @@ from fastapi.responses import PlainTextResponse
 
 from foldwise.api.routes.jobs import FoundJob
 from foldwise.api.routing import Limit, Offset, also, attachment, make_router
-from foldwise.api.services import Wired
+from foldwise.api.services import ServicesDep
 from foldwise.diagnostics.importance import caveats, parameter_importance
 from foldwise.errors import NotFound, did_you_mean
 from foldwise.reports import plots
@@ -26,7 +26,7 @@ Format = Annotated[Literal["json", "csv"], Query(description="`csv` gives every 
 _PICTURES = {"svg": "image/svg+xml", "png": "image/png"}
 
 
-def _succeeded(services: Wired, id: str) -> Job:
+def _succeeded(services: ServicesDep, id: str) -> Job:
     return services.jobs.succeeded(id)
 
 
@@ -40,7 +40,7 @@ SucceededJob = Annotated[Job, Depends(_succeeded)]
     responses=also("text/csv"),
 )
 def list_results(
-    services: Wired,
+    services: ServicesDep,
     job: FoundJob,
     sort: results.Sort = "index",
     format: Format = "json",
@@ -61,7 +61,7 @@ def list_results(
     responses=also("text/csv"),
 )
 async def list_predictions(
-    services: Wired,
+    services: ServicesDep,
     job: SucceededJob,
     format: Format = "json",
     limit: Limit = 1000,
@@ -78,7 +78,7 @@ async def list_predictions(
 
 
 @router.get("/importances", summary="See which parameters and columns mattered")
-async def get_importances(services: Wired, job: SucceededJob) -> Importances:
+async def get_importances(services: ServicesDep, job: SucceededJob) -> Importances:
     parameters = await services.reading(lambda: parameter_importance(services.jobs.trials(job)))
     if reasons := caveats(job):
         return Importances(parameters=parameters, columns=[], warnings=reasons)
@@ -87,7 +87,7 @@ async def get_importances(services: Wired, job: SucceededJob) -> Importances:
 
 
 @router.get("/plots", summary="List the plots that suit a job")
-def list_plots(services: Wired, job: FoundJob) -> Page[Plot]:
+def list_plots(services: ServicesDep, job: FoundJob) -> Page[Plot]:
     suitable = plots.available(job, services.jobs.trials(job))
     return Page(items=suitable, total=len(suitable))
 
@@ -99,7 +99,7 @@ def list_plots(services: Wired, job: FoundJob) -> Page[Plot]:
     responses=also(*_PICTURES.values()),
 )
 async def get_plot(
-    services: Wired, job: FoundJob, name: str, format: Literal["svg", "png"]
+    services: ServicesDep, job: FoundJob, name: str, format: Literal["svg", "png"]
 ) -> Response:
     def draw() -> bytes:
         trials = services.jobs.trials(job)
@@ -119,7 +119,7 @@ async def get_plot(
     summary="Get a plain scikit-learn script that repeats the job",
     response_class=PlainTextResponse,
 )
-async def get_script(services: Wired, job: FoundJob) -> Response:
+async def get_script(services: ServicesDep, job: FoundJob) -> Response:
     def write() -> str:
         problem = services.artifacts.problem(job.spec)
         return script(problem, services.datasets.get(job.spec.dataset), services.jobs.trials(job))

@@ -5,7 +5,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from foldwise import __version__
 from foldwise.api.routing import make_router
-from foldwise.api.services import Wired
+from foldwise.api.services import ServicesDep
 from foldwise.schemas.common import Health, Notice
 from foldwise.store import revision
 
@@ -13,7 +13,7 @@ router = make_router("status")
 
 
 @router.get("/health", summary="Check that the server can take jobs")
-def health(services: Wired) -> Health:
+def health(services: ServicesDep) -> Health:
     revision.current(services.db)  # raises if the database is out of reach
     trouble = services.pool.trouble
     return Health(
@@ -25,6 +25,6 @@ def health(services: Wired) -> Health:
 
 
 @router.get("/metrics", summary="Read the Prometheus metrics", response_class=PlainTextResponse)
-def metrics(services: Wired) -> PlainTextResponse:
+def metrics(services: ServicesDep) -> PlainTextResponse:
     text = generate_latest(services.metrics.registry)
     return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -7,16 +7,17 @@ from fastapi import Depends, Path, Request, Response
 
 from foldwise import __version__
 from foldwise.api import bodies, replies, sources
-from foldwise.api.declaring import errors_as, json_body
+from foldwise.api.openapi_extras import errors_as, json_body
 from foldwise.api.predicting import predict_rows
-from foldwise.api.routes.models import Loaded, Ref
+from foldwise.api.routes.models import ModelDep, Ref
 from foldwise.api.routes.predict import IRIS_ROW
 from foldwise.api.routing import also, make_router
-from foldwise.api.services import Wired
+from foldwise.api.services import ServicesDep
 from foldwise.errors import Invalid, NotFound, TooLarge
 from foldwise.schemas import protocols
 from foldwise.serving import tensors
-from foldwise.serving.served import Reply, Served
+from foldwise.serving.loaded_model import LoadedModel, Reply
+from foldwise.serving.outputs import BY_METHOD, FORMATS, outputs_of_methods
 from foldwise.settings import MB, Settings
 
 router = make_router("Open Inference Protocol", "/v2")
@@ -43,13 +44,13 @@ _VERSIONED = "/models/{ref}/versions/{version}"
 
 
 async def _check_version(
-    served: Loaded,
+    loaded: ModelDep,
     version: Annotated[
         str, Path(description="The model's id, or 1.", openapi_examples={"1": {"value": "1"}})
     ],
 ) -> None:
-    if version not in ("1", served.model.id):
-        raise NotFound(f"This name has only the version {served.model.id}. Leave the version out.")
+    if version not in ("1", loaded.model.id):
+        raise NotFound(f"This name has only the version {loaded.model.id}. Leave the version out.")
 
 
 def _of_version(name: str, summary: str) -> dict[str, Any]:
@@ -75,19 +76,19 @@ async def v2_ready() -> protocols.Ready:
 
 @router.get(_VERSIONED, **_of_version("v2_version", "See the tensors of one version"))
 @router.get("/models/{ref}", summary="See a model's input and output tensors")
-async def v2_model(ref: Ref, served: Loaded) -> protocols.ModelMetadata:
+async def v2_model(ref: Ref, loaded: ModelDep) -> protocols.ModelMetadata:
     return protocols.ModelMetadata(
         name=ref,
-        versions=[served.model.id],
+        versions=[loaded.model.id],
         platform="sklearn",
-        inputs=tensors.inputs_of(served.model),
-        outputs=tensors.outputs_of(served.model, served.predictor.has_probabilities),
+        inputs=tensors.inputs_of(loaded.model),
+        outputs=tensors.outputs_of(loaded.model, loaded.predictor.outputs),
     )
 
 
 @router.get(f"{_VERSIONED}/ready", **_of_version("v2_version_ready", "Check one version"))
 @router.get("/models/{ref}/ready", summary="Check that a model answers")
-async def v2_model_ready(ref: Ref, _: Loaded) -> protocols.ModelReady:
+async def v2_model_ready(ref: Ref, _: ModelDep) -> protocols.ModelReady:
     return protocols.ModelReady(name=ref)
 
 
@@ -95,19 +96,21 @@ async def v2_model_ready(ref: Ref, _: Loaded) -> protocols.ModelReady:
     f"{_VERSIONED}/infer", **_of_version("v2_version_infer", "Predict with one version"), **_INFER
 )
 @router.post("/models/{ref}/infer", summary="Predict from tensors", **_INFER)
-async def v2_infer(services: Wired, request: Request, ref: Ref, served: Loaded) -> Response:
+async def v2_infer(services: ServicesDep, request: Request, ref: Ref, loaded: ModelDep) -> Response:
     """Tensors may also follow the JSON as bytes, as tritonclient sends them."""
     body = await bodies.json_bytes(request.receive, services.settings)
     if request.headers.get("content-encoding") in ("gzip", "deflate"):
-        body = await services.registry.threads.in_bulk(_unpack, body, services.settings)
+        body = await services.model_cache.threads.run_batch(_unpack, body, services.settings)
     end = _json_length(request.headers.get(_JSON_LENGTH), len(body))
     asked = sources.validated(protocols.InferRequest, await sources.parsed(body[:end], services))
-    wanted = _wanted(asked, served)
-    model = served.model
-    rows = await sources.sized(body, services, tensors.rows_of, asked.inputs, body[end:], model)
-    reply = await predict_rows(services, served, body, rows, "predict_proba" in wanted)
+    wanted = _wanted(asked, loaded)
+    model = loaded.model
+    rows = await sources.run_by_size(
+        body, services, tensors.rows_of, asked.inputs, body[end:], model
+    )
+    reply = await predict_rows(services, loaded, body, rows, outputs_of_methods(wanted))
     head = {"model_name": ref, "model_version": model.id} | ({"id": asked.id} if asked.id else {})
-    return await sources.sized(body, services, _respond, head, served, wanted, reply)
+    return await sources.run_by_size(body, services, _respond, head, loaded, wanted, reply)
 
 
 def _unpack(body: bytes, settings: Settings) -> bytes:
@@ -132,22 +135,21 @@ def _json_length(header: str | None, total: int) -> int:
     return int(header)
 
 
-def _wanted(asked: protocols.InferRequest, served: Served) -> dict[str, bool]:
-    """The outputs to send, and whether each is to go as bytes."""
+def _wanted(asked: protocols.InferRequest, loaded: LoadedModel) -> dict[str, bool]:
+    """The tensors to send, and whether each is to go as bytes."""
     binary = bool(asked.parameters and asked.parameters.binary_data_output)
     if not asked.outputs:
-        return dict.fromkeys(
-            ("predict", "predict_proba")[: 1 + served.predictor.has_probabilities], binary
-        )
+        offered = loaded.predictor.outputs
+        return {method: binary for method, name in BY_METHOD.items() if name in offered}
     own = {out.name: out.parameters and out.parameters.binary_data for out in asked.outputs}
     return {name: binary if choice is None else bool(choice) for name, choice in own.items()}
 
 
 def _respond(
-    head: dict[str, Any], served: Served, wanted: dict[str, bool], reply: Reply
+    head: dict[str, Any], loaded: LoadedModel, wanted: dict[str, bool], reply: Reply
 ) -> Response:
-    forms = {form.name: form for form in tensors.outputs_of(served.model, probabilities=True)}
-    values = {"predict": reply.predictions, "predict_proba": reply.probabilities or []}
+    forms = {form.name: form for form in tensors.outputs_of(loaded.model, loaded.predictor.outputs)}
+    values = {FORMATS[name].method: each for name, each in reply.answers.items()}
     written = [tensors.write(forms[name], values[name], binary) for name, binary in wanted.items()]
     head["outputs"] = [tensor for tensor, _ in written]
     if reply.warnings:

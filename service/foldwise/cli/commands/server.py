@@ -56,7 +56,7 @@ def run(args: Namespace) -> None:
             gc.freeze()  # or each full collection walks the libraries, and stalls predictions
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
             log.info("Foldwise is at http://%s:%d", host, listener.getsockname()[1])
-            _Server(config, services.waiting.close).run([listener])
+            _Server(config, services.job_watcher.close).run([listener])
 
 
 class _Server(uvicorn.Server):

@@ -1,4 +1,4 @@
-"""Nearest neighbours. scikit-learn finds them; only the vote is done here."""
+"""Direct k-nearest neighbours. scikit-learn finds the neighbours; only the vote is done here."""
 
 from copy import copy
 from typing import Any
@@ -8,7 +8,14 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.engine.sweeps.neighbours import closeness
-from foldwise.serving.direct.base import ROUNDING, Answers, Direct, largest, winners
+from foldwise.serving.direct.base import (
+    ROUNDING,
+    DirectModel,
+    best_classes,
+    class_answers,
+    max_magnitude,
+)
+from foldwise.serving.outputs import Answers, Outputs
 
 _ORDERS = {"euclidean": 2, "manhattan": 1}
 _MOST_SCANNED = 256  # among more rows a tie is likely, and a second scan would double the work
@@ -17,19 +24,19 @@ _MOST_SCANNED = 256  # among more rows a tie is likely, and a second scan would 
 _CANCELLATION = 1e-5
 
 
-def derive_neighbours(model: Any) -> Direct | None:
+def derive_neighbours(model: Any) -> DirectModel | None:
     if type(model) not in (KNeighborsClassifier, KNeighborsRegressor):
         return None
     if model._fit_method != "brute":
-        return _Vote(model, _Tree(model))
+        return _NeighbourVote(model, _TreeSearch(model))
     if model.effective_metric_ not in _ORDERS or model.metric_params:
         return None
     scans = isinstance(model._fit_X, np.ndarray) and model.n_neighbors < model.n_samples_fit_
-    return _Vote(model, _Scan(model)) if scans else None
+    return _NeighbourVote(model, _BruteSearch(model)) if scans else None
 
 
-class _Tree:
-    """A tree breaks ties the same way for a row in any company."""
+class _TreeSearch:
+    """Matches `kneighbors` with a k-d or ball tree, whose ties do not depend on the batch."""
 
     def __init__(self, model: Any) -> None:
         self._tree, self._count = model._tree, model.n_neighbors
@@ -38,8 +45,11 @@ class _Tree:
         return self._tree.query(X, self._count)
 
 
-class _Scan:
-    """A scan's rounding depends on the other rows, so one more neighbour shows if it mattered."""
+class _BruteSearch:
+    """Matches `kneighbors` by brute force, whose rounding depends on the batch.
+
+    It asks for one more neighbour, and declines if that one is nearly as close as the last.
+    """
 
     def __init__(self, model: Any) -> None:
         self._model = copy(model)
@@ -67,22 +77,24 @@ class _Scan:
             raise FastPathUnavailable
 
 
-class _Vote:
-    def __init__(self, model: Any, find: _Tree | _Scan) -> None:
+class _NeighbourVote:
+    """Matches `predict` and `predict_proba`, with uniform or distance weights."""
+
+    def __init__(self, model: Any, find: _TreeSearch | _BruteSearch) -> None:
         self._find, self._targets = find, model._y
         self._by_distance = model.weights == "distance"
         self._classes = getattr(model, "classes_", None)
 
-    def __call__(self, X: np.ndarray, probabilities: bool) -> Answers:
-        largest(X)
+    def __call__(self, X: np.ndarray, outputs: Outputs) -> Answers:
+        max_magnitude(X)
         distances, found = self._find(np.ascontiguousarray(X))
         targets = self._targets[found]
         weights = closeness(distances) if self._by_distance else None
         if self._classes is None:
-            return Answers(np.average(targets, axis=1, weights=weights))
+            return {"predictions": np.average(targets, axis=1, weights=weights)}
         shares = _shares(targets, weights, len(self._classes))
-        best = shares.argmax(axis=1) if weights is None else winners(shares, 100 * ROUNDING)
-        return Answers(self._classes.take(best), shares if probabilities else None)
+        best = shares.argmax(axis=1) if weights is None else best_classes(shares, 100 * ROUNDING)
+        return class_answers(self._classes.take(best), shares, outputs)
 
 
 def _shares(codes: np.ndarray, weights: np.ndarray | None, classes: int) -> np.ndarray:

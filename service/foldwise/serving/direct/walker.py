@@ -1,4 +1,7 @@
-"""The compiled loop that takes rows down trees. Importing it loads Numba, which is slow."""
+"""The compiled loop that takes rows down trees. Importing it loads Numba, which is slow.
+
+It matches scikit-learn's traversal: left if `x <= threshold`, and NaN by `missing_go_to_left`.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""OpenAPI for routes that read their own bodies, or word errors as another protocol does."""
+"""OpenAPI for routes that read their own bodies, or whose errors follow another protocol."""
 
 from collections.abc import Mapping
 from typing import Any

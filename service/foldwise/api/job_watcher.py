@@ -1,4 +1,4 @@
-"""Waiting for a job to change."""
+"""Lets a request wait for a job to change, for `?wait=` and server-sent events."""
 
 import asyncio
 from collections import defaultdict
@@ -12,7 +12,7 @@ from foldwise.schemas.jobs import Job
 _POLL_SECONDS = 0.5  # for changes that another server makes
 
 
-class Waiting:
+class JobWatcher:
     """Wakes the requests that wait on a job as soon as this server changes it."""
 
     def __init__(self) -> None:
@@ -21,7 +21,7 @@ class Waiting:
         self._closed = False
 
     def changed(self, job_id: str) -> None:
-        """May be called from any thread."""
+        """Wake the requests that wait on this job. Any thread may call it."""
         if self._loop and job_id in self._waiters:
             with suppress(RuntimeError):  # the loop has closed
                 self._loop.call_soon_threadsafe(self._wake, job_id)
