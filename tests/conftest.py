@@ -7,6 +7,8 @@ from foldwise.catalogue.registry import ENTRIES
 from tests.databases import db, location, postgres_url  # noqa: F401
 from tests.server import Server
 
+pytest_plugins = ["tests.fast_paths"]
+
 
 def pytest_collection_modifyitems(items):
     """LightGBM's wheel needs the system's OpenMP, which a bare machine lacks. CI must have it."""

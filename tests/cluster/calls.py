@@ -7,6 +7,8 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
+from foldwise.engine.fast_paths import with_fallback
+
 
 class Counted:
     """A value that adds a line to a file whenever a process unpickles it."""
@@ -38,6 +40,10 @@ def variable(value, name):
 
 def fail(value, error):
     raise error
+
+
+def fail_in_a_fast_path(path):
+    return with_fallback(path, lambda: 1 / 0, lambda: "stock")
 
 
 def crash(value):

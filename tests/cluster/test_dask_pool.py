@@ -9,12 +9,14 @@ from contextlib import closing
 import psutil
 import pytest
 
+from foldwise.engine.fast_paths import failure_counts
 from foldwise.errors import Invalid, Unavailable
 from foldwise.workers import Stopped, TimedOut, WorkerDied
 from foldwise.workers.dask import wire
 from foldwise.workers.dask.pool import DaskPool
 from tests.cluster import calls
 from tests.cluster.dask_cluster import ROOT, Cluster, alive
+from tests.fast_paths import failed_paths
 from tests.server import eventually
 
 WAIT = 120
@@ -61,6 +63,12 @@ def test_a_call_gives_its_result_or_its_own_error(pool):
         share.submit(calls.fail, Invalid("Too few rows.")).result(WAIT)
     with pytest.raises(ModuleNotFoundError):
         share.submit(calls.fail, ModuleNotFoundError("of the call, not the cluster")).result(WAIT)
+
+
+def test_a_fast_path_that_fails_on_a_worker_is_counted_by_the_server(pool):
+    assert pool.share("test.on_dask").submit(calls.fail_in_a_fast_path).result(WAIT) == "stock"
+    assert failure_counts()["test.on_dask"] == 1
+    assert failed_paths() == {"test.on_dask"}
 
 
 def test_each_thread_fits_in_a_process_of_its_own(pool, tmp_path):

@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from foldwise.engine.fast_paths import failure_counts
 from foldwise.store import jobs
 from foldwise.store.database import Database
 from foldwise.workers import Pool
@@ -44,3 +45,9 @@ class Metrics(Collector):
         yield GaugeMetricFamily("foldwise_workers", "Workers in the pool.", pool.size)
         yield GaugeMetricFamily("foldwise_workers_busy", "Workers in a call.", pool.busy)
         yield CounterMetricFamily("foldwise_worker_deaths", "Workers lost in a call.", pool.deaths)
+        failures = CounterMetricFamily(
+            "foldwise_fast_path_failures", "Faults that stock code stood in for.", labels=["path"]
+        )
+        for path, count in failure_counts().items():
+            failures.add_metric([path], count)
+        yield failures

@@ -10,6 +10,7 @@ from typing import Any
 
 import psutil
 
+from foldwise.engine.fast_paths import add_failures
 from foldwise.settings import MB
 from foldwise.workers import Stopped, TimedOut, WorkerDied, worker
 
@@ -63,7 +64,7 @@ class WorkerProcess:
                 self._kept.add(share)
             self._connection.send(("call", share, *call))
             self._wait(time_limit, cancelled)
-            result, error = self._connection.recv()
+            result, error, failures = self._connection.recv()
         except (EOFError, OSError, psutil.Error):
             self.kill()
             raise WorkerDied(
@@ -73,6 +74,7 @@ class WorkerProcess:
         except (Stopped, TimedOut, WorkerDied):
             self.kill()
             raise
+        add_failures(failures)
         if error:
             raise error
         return result

@@ -15,11 +15,14 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from foldwise.engine import fast_paths
+
 
 def serve(connection: Connection) -> None:
     """Answer calls until the server goes away."""
     end_with_server()
     _yield_to_server()
+    fast_paths.log.disabled = True  # the server logs the failures that it is sent
     gc.freeze()
     values: dict[int, Any] = {}
     with suppress(EOFError, ConnectionError):
@@ -36,9 +39,10 @@ def _answer(connection: Connection, values: dict[int, Any]) -> None:
     else:
         function, args = call
         try:
-            reply = pickle.dumps((function(values[share], *args), None), protocol=5)
+            result = function(values[share], *args)
+            reply = pickle.dumps((result, None, fast_paths.take_failures()), protocol=5)
         except Exception as error:
-            reply = pickle.dumps((None, _portable(error)))
+            reply = pickle.dumps((None, _portable(error), fast_paths.take_failures()))
         connection.send_bytes(reply)
 
 

@@ -17,6 +17,7 @@ from typing import Any
 
 from distributed import Status, Worker, get_client, get_worker, secede
 
+from foldwise.engine.fast_paths import take_failures
 from foldwise.errors import Unavailable
 from foldwise.settings import MB, Settings
 from foldwise.workers import PoolSession
@@ -40,7 +41,15 @@ def greet() -> dict[str, str]:
 
 
 def run(name: str, servers: dict[str, str], call: bytes, time_limit: float | None) -> bytes:
-    """The pickled result and error of one call. Only the cluster's own faults are raised."""
+    """The pickled result and error of one call, and the fast paths that have failed here.
+
+    Only the cluster's own faults are raised.
+    """
+    reply = _reply(name, servers, call, time_limit)
+    return wire.dumps((wire.Deferred(pickle.loads, reply), take_failures()))
+
+
+def _reply(name: str, servers: dict[str, str], call: bytes, time_limit: float | None) -> bytes:
     worker = get_worker()
     if reason := wire.mismatch(worker.address, wire.versions(), servers):
         return wire.dumps((None, Unavailable(reason)))

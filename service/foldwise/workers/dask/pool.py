@@ -14,6 +14,7 @@ from typing import Any
 from distributed import Client, KilledWorker
 from distributed.comm import get_address_host_port
 
+from foldwise.engine.fast_paths import add_failures
 from foldwise.errors import Invalid, Unavailable
 from foldwise.workers import Result, Stopped, WorkerDied
 from foldwise.workers.dask import host, wire
@@ -94,7 +95,8 @@ class DaskShare:
 
     async def _call(self, future: Future[Any], task: bytes) -> None:
         try:
-            result, error = pickle.loads(await self._through_dask(task))
+            (result, error), failures = pickle.loads(await self._through_dask(task))
+            add_failures(failures)
         except KilledWorker:
             result, error = None, WorkerDied("Each Dask worker that ran it died.")
         except Exception as fault:
