@@ -1,13 +1,18 @@
-"""The one error family. Each message names the cause and the fix."""
+"""The errors that the server reports and the client raises. Each names the cause and the fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class FoldwiseError(Exception):
-    """A failure that the user can understand from `detail`.
+    """The base of every Foldwise error.
 
-    `field` is the dotted path of the input at fault, such as `param_grid.n_neighbors`.
+    Parameters
+    ----------
+    detail : str
+        What went wrong and how to fix it. It is also `str(error)`.
+    field : str, optional
+        The dotted path of the input at fault, such as `param_grid.n_neighbors`.
     """
 
     def __init__(self, detail: str, field: str | None = None) -> None:

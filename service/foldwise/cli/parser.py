@@ -40,6 +40,8 @@ grids:
 
 
 class _Parser(ArgumentParser):
+    """An argument parser that takes no abbreviated flags, and raises `Invalid` on a mistake."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False, **options)
 

@@ -1,4 +1,4 @@
-"""What is typed after a flag, as the JSON values of a job."""
+"""Parses the text after a flag into the JSON values of a job."""
 
 import ast
 import json

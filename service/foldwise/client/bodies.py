@@ -1,4 +1,4 @@
-"""What the caller has, as the body of a request."""
+"""Turns the caller's DataFrames, paths and values into request bodies."""
 
 import json
 import os

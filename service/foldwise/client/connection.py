@@ -1,4 +1,4 @@
-"""Requests that are repeated until they get through, and replies that become errors."""
+"""The client's HTTP connection: it retries transient failures, and raises the server's errors."""
 
 import itertools
 import logging
@@ -16,14 +16,14 @@ from foldwise.schemas.common import ERRORS, ProblemDetails
 
 log = logging.getLogger(__name__)
 
-_PASSING = (429, 502, 503, 504)
+_TRANSIENT = (429, 502, 503, 504)
 _CONNECT_SECONDS = 10
 _LONGEST_PAUSE = 2.0
 _QUIET_ATTEMPTS = 5
 
 
 class Connection:
-    """Any request may be sent twice: those that create something carry an idempotency key."""
+    """Sends requests with retries. Those that create something carry an idempotency key."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class Connection:
                 ):
                     return reply
                 error = self._refusal(reply)
-                if reply.status_code not in _PASSING:
+                if reply.status_code not in _TRANSIENT:
                     raise error
                 with suppress(KeyError, ValueError):
                     pause = max(pause, int(reply.headers["retry-after"]))

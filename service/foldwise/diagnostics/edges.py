@@ -1,4 +1,4 @@
-"""Where the winner stands at the edge of what was searched, and the grid that goes further."""
+"""Finds parameters whose best value is at the edge of the grid, and suggests a wider grid."""
 
 import math
 from collections.abc import Sequence
@@ -32,14 +32,16 @@ def widen(problem: Problem, trials: Sequence[Trial], best: int) -> tuple[list[Ed
     """The winner's edges, and its own grid with those pushed out."""
     winner = trials[best].params
     position = next(i for i, grid in enumerate(problem.space.grids) if _holds(grid, winner))
-    finder = _Finder(problem, problem.space.grids[position], trials, best)
+    finder = _EdgeFinder(problem, problem.space.grids[position], trials, best)
     edges = [edge for key in winner if (edge := finder.edge(key))]
     written: Any = problem.spec.param_grid
     grid = written[position] if isinstance(written, list) else written
     return edges, grid | {edge.key: edge.wider for edge in edges}
 
 
-class _Finder:
+class _EdgeFinder:
+    """Tests each numeric parameter for a best value at either end of those tried."""
+
     def __init__(self, problem: Problem, grid: Params, trials: Sequence[Trial], best: int) -> None:
         self._space = problem.space
         self._grid, self._winner = grid, trials[best].params

@@ -16,7 +16,7 @@ UNSET = "(not set)"
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """One parameter's distinct values, numbers first and ascending, and who has which."""
+    """One parameter's distinct values, numbers first and ascending, and each candidate's."""
 
     key: str
     levels: list[Any]
@@ -83,7 +83,7 @@ def first_round(trials: Sequence[Trial]) -> list[Trial]:
 
 
 def is_number(value: Any) -> bool:
-    """True and false are not."""
+    """Whether a value is an int or a float. A bool does not count."""
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 

@@ -1,4 +1,4 @@
-"""Plain readings of a finished search, each with the next step."""
+"""Findings about a finished search, such as overfitting, each with a next step."""
 
 from collections.abc import Sequence
 
@@ -17,8 +17,8 @@ RARE = 0.4  # of the share that each class would have if all were equal
 _COUNT_ROWS_ALIKE = ("accuracy", "f1_micro", "precision_micro", "recall_micro", "jaccard_micro")
 
 
-class _Reading:
-    """Each public method is one finding, or None."""
+class _SearchReview:
+    """Reviews a finished search. Each public method returns one finding, or None."""
 
     def __init__(self, problem: Problem, trials: Sequence[Trial], job: Job, best: int) -> None:
         self._problem, self._trials, self._job, self._best = problem, trials, job, best
@@ -101,16 +101,16 @@ class _Reading:
 
 
 _CHECKS = (
-    _Reading.no_better_than_baseline,
-    _Reading.rare_class,
-    _Reading.holdout_worse,
-    _Reading.overfitting,
-    _Reading.edge_of_grid,
+    _SearchReview.no_better_than_baseline,
+    _SearchReview.rare_class,
+    _SearchReview.holdout_worse,
+    _SearchReview.overfitting,
+    _SearchReview.edge_of_grid,
 )
 
 
 def findings(problem: Problem, trials: Sequence[Trial], job: Job) -> list[Finding]:
     """The gravest first. The job has its winner, baseline and hold-out scores."""
     assert job.best_index is not None
-    reading = _Reading(problem, trials, job, job.best_index)
+    reading = _SearchReview(problem, trials, job, job.best_index)
     return [finding for check in _CHECKS if (finding := check(reading))]

@@ -1,4 +1,4 @@
-"""What a candidate says of rows that it was not fitted on."""
+"""A candidate's out-of-fold and hold-out predictions."""
 
 from typing import Any
 

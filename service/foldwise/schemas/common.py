@@ -1,4 +1,4 @@
-"""Shapes that every part of the contract uses."""
+"""Models that many requests and replies share: pages, warnings and errors."""
 
 from typing import Any, Generic, Literal, TypeVar
 
@@ -41,7 +41,7 @@ class Input(BaseModel):
 
 
 class Notice(BaseModel):
-    """Something worth knowing that did not stop the work."""
+    """A warning: something worth knowing that did not stop the work."""
 
     model_config = ConfigDict(frozen=True)
 

@@ -11,7 +11,7 @@ Row = SkipValidation[dict[str, Any] | list[Any]]
 
 
 class RowSource(Input):
-    """Either `rows` or `dataset`."""
+    """The input of predict or score: either `rows` or `dataset`."""
 
     rows: list[Row] | None = Field(
         None, description="Objects, or lists in the model's column order."

@@ -58,7 +58,7 @@ class MlflowError(BaseModel):
 
 
 class InputParameters(BaseModel):
-    """Of one input tensor."""
+    """The options of one input tensor."""
 
     binary_data_size: NonNegativeInt | None = None
 
@@ -74,7 +74,7 @@ class InputTensor(BaseModel):
 
 
 class OutputParameters(BaseModel):
-    """Of one requested output."""
+    """The options of one requested output."""
 
     binary_data: bool | None = None
 
@@ -87,7 +87,7 @@ class RequestedOutput(BaseModel):
 
 
 class InferParameters(BaseModel):
-    """Of a whole request."""
+    """The options of a whole inference request."""
 
     binary_data_output: bool = False
 
@@ -110,14 +110,14 @@ class TensorMetadata(BaseModel):
 
 
 class OutputTensor(TensorMetadata):
-    """`data` is left out where the tensor follows the JSON as bytes."""
+    """One output. `data` is left out where the tensor follows the JSON as bytes."""
 
     data: list[Label | None] | None = None
     parameters: InputParameters | None = None
 
 
 class InferReply(BaseModel):
-    """`model_version` is the id of the model that answered."""
+    """The output tensors. `model_version` is the id of the model that answered."""
 
     model_name: str
     model_version: str

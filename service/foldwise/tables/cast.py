@@ -1,4 +1,4 @@
-"""Reading one column as a given type."""
+"""Parses one column as a given type."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,10 +10,18 @@ import pyarrow.compute as pc
 from foldwise.errors import Invalid
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column, ColumnType, DecimalMark, ReadOptions
-from foldwise.tables.cells import EXACT, Cells, Words, blank_out, flags, matches, without
+from foldwise.tables.cells import (
+    EXACT,
+    DistinctTexts,
+    RawColumn,
+    blank_out,
+    flags,
+    matches,
+    without,
+)
 from foldwise.tables.dates import STAMP, from_serials, parse_dates, within_calendar
-from foldwise.tables.missing import Markers, markers_of
-from foldwise.tables.numbers import Numbers, Numerals, plain_numbers
+from foldwise.tables.missing import MissingMarkers, markers_of
+from foldwise.tables.numbers import NumberParser, ParsedNumbers, plain_numbers
 
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0"), False
@@ -22,7 +30,7 @@ NOUNS = {"number": "a finite number", "datetime": "a date", "boolean": "true or 
 
 
 @dataclass(frozen=True)
-class Style:
+class ParseContext:
     """What the options and the rest of a file say about how a column is written."""
 
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -33,8 +41,8 @@ class Style:
 
 
 @dataclass
-class Reading:
-    """A column's typed values, and what was learnt on the way."""
+class ParsedColumn:
+    """A column's typed values, with the format that was found and any warnings."""
 
     type: ColumnType
     values: Any
@@ -42,31 +50,34 @@ class Reading:
     notices: list[Notice] = field(default_factory=list)
     distinct: int | None = None
 
-    def warn(self, code: str, message: str) -> "Reading":
+    def warn(self, code: str, message: str) -> "ParsedColumn":
         self.notices.append(Notice(code=code, message=message))
         return self
 
 
-def cast(cells: Cells, column: Column, style: Style) -> Reading:
+def cast(cells: RawColumn, column: Column, style: ParseContext) -> ParsedColumn:
     """The cells as `column`'s type, or an error that names the first one that will not do."""
     return ColumnReader(cells, column, style).read()
 
 
 class ColumnReader:
-    """The readings of one column. Those of distinct texts hold null for a text that fails."""
+    """Parses one raw column as numbers, dates, booleans or text.
 
-    def __init__(self, cells: Cells, column: Column, style: Style) -> None:
+    `numbers` and `dates` parse the distinct texts, and give null for one that fails.
+    """
+
+    def __init__(self, cells: RawColumn, column: Column, style: ParseContext) -> None:
         self.cells, self.column, self.style = cells, column, style
-        self.markers: Markers = markers_of(column).with_option(style.options.missing)
+        self.markers: MissingMarkers = markers_of(column).with_option(style.options.missing)
 
-    def read(self) -> Reading:
+    def read(self) -> ParsedColumn:
         kind = self.column.type
         if kind in ("category", "text"):
-            words = Words(self.cells.as_text())
-            return Reading(kind, words.spread(without(words.texts, self.markers.words)))
+            words = DistinctTexts(self.cells.as_text())
+            return ParsedColumn(kind, words.spread(without(words.texts, self.markers.words)))
         if quick := self.native(kind) or (kind == "number" and self.plain()):
             return quick
-        words = Words(self.cells.as_text())
+        words = DistinctTexts(self.cells.as_text())
         texts = without(words.texts, self.markers.values)
         if kind == "number":
             reading, _ = self.numbers(words, texts, self.column.unit)
@@ -76,38 +87,44 @@ class ColumnReader:
             raise self._refusal(words.place(bad))
         return self.finish(words, reading)
 
-    def native(self, kind: ColumnType) -> Reading | None:
+    def native(self, kind: ColumnType) -> ParsedColumn | None:
         """The reading of values that the file itself stores as this type."""
         values, stored = self.cells.values, self.cells.values.type
         if kind == "boolean" and pa.types.is_boolean(stored):
-            return Reading(kind, values)
+            return ParsedColumn(kind, values)
         if kind == "datetime" and (pa.types.is_timestamp(stored) or pa.types.is_date(stored)):
-            return Reading(kind, within_calendar(values.cast(STAMP, safe=False)))
+            return ParsedColumn(kind, within_calendar(values.cast(STAMP, safe=False)))
         if kind != "number":
             return None
         if pa.types.is_floating(stored):
             values = values.cast(pa.float64())
             values = self._unmarked(blank_out(values, pc.is_nan(values)))
-            return None if pc.any(pc.is_inf(values)).as_py() else Reading(kind, values)
+            return None if pc.any(pc.is_inf(values)).as_py() else ParsedColumn(kind, values)
         if pa.types.is_integer(stored) or pa.types.is_boolean(stored):
             values = self._unmarked(values)
             ends = [end or 0 for end in pc.min_max(values).as_py().values()]
             if max(map(abs, ends)) < (EXACT if values.null_count else 2**63):
-                return Reading(kind, values.cast(pa.int64()))
+                return ParsedColumn(kind, values.cast(pa.int64()))
         return None
 
-    def plain(self) -> Reading | None:
+    def plain(self) -> ParsedColumn | None:
         """The reading of a text column of simple numbers."""
         decimal = self._given_decimal() or self.style.decimal
         if not self.cells.is_text or (decimal is None and self.column.decimal == ","):
             return None
         values = plain_numbers(self.cells.values, decimal, self.markers.values)
-        if values is None or (decimal is None and self._is_wary and values.type == pa.float64()):
+        if values is None or (
+            decimal is None and self._point_is_ambiguous and values.type == pa.float64()
+        ):
             return None
-        return Reading("number", self._unmarked(values), {"decimal": ","} if decimal == "," else {})
+        return ParsedColumn(
+            "number", self._unmarked(values), {"decimal": ","} if decimal == "," else {}
+        )
 
-    def numbers(self, words: Words, texts: pa.Array, unit: str | None) -> tuple[Reading, Numbers]:
-        numerals, reading = Numerals(texts, unit), Reading("number", None)
+    def numbers(
+        self, words: DistinctTexts, texts: pa.Array, unit: str | None
+    ) -> tuple[ParsedColumn, ParsedNumbers]:
+        numerals, reading = NumberParser(texts, unit), ParsedColumn("number", None)
         decimal = (
             self._given_decimal() or numerals.proven() or self._decimal(words, numerals, reading)
         )
@@ -116,7 +133,7 @@ class ColumnReader:
         if decimal == "," or matches(texts, ",").any():
             reading.hints["decimal"] = decimal
         reading.hints["unit"] = unit
-        if (odd := numerals.odd_ones(decimal)).any():
+        if (odd := numerals.with_other_mark(decimal)).any():
             reading.warn(
                 "mixed_decimals",
                 f"{words.place(odd)}, though the column's decimal mark is {decimal!r}. It was read "
@@ -124,20 +141,22 @@ class ColumnReader:
             )
         return reading, numbers
 
-    def dates(self, words: Words, texts: pa.Array) -> Reading:
+    def dates(self, words: DistinctTexts, texts: pa.Array) -> ParsedColumn:
         given = self.style.options.date_format
         dates = parse_dates(texts, given or self.column.date_format, binding=bool(given))
         values = dates.values
         if self.column.type == "datetime" and values.null_count > texts.null_count:
             values = pc.coalesce(values, from_serials(texts))
-        reading = Reading("datetime", values, {"date_format": dates.format})
-        if dates.doubtful is not None:
-            doubt = f"{words.place(dates.doubtful)}, and no date shows which part is the day."
+        reading = ParsedColumn("datetime", values, {"date_format": dates.format})
+        if dates.ambiguous is not None:
+            doubt = f"{words.place(dates.ambiguous)}, and no date shows which part is the day."
             fix = "Set date_format to %d/%m/%Y or %m/%d/%Y, or write dates as 2024-01-31."
-            self._doubt(reading, "date_format", doubt, f"It was read as {dates.format}.", fix)
+            self._report_ambiguity(
+                reading, "date_format", doubt, f"It was read as {dates.format}.", fix
+            )
         return reading
 
-    def finish(self, words: Words, reading: Reading) -> Reading:
+    def finish(self, words: DistinctTexts, reading: ParsedColumn) -> ParsedColumn:
         """From a reading of the distinct texts to one of every row."""
         values = self._unmarked(reading.values) if reading.type == "number" else reading.values
         reading.values = words.spread(values)
@@ -148,13 +167,15 @@ class ColumnReader:
         return "." if exact else self.style.options.decimal
 
     @property
-    def _is_wary(self) -> bool:
+    def _point_is_ambiguous(self) -> bool:
         """Between semicolons, 1.234 is as likely to mean a thousand and more."""
         return self.style.may_guess and self.style.separator == ";"
 
-    def _decimal(self, words: Words, numerals: Numerals, reading: Reading) -> DecimalMark:
+    def _decimal(
+        self, words: DistinctTexts, numerals: NumberParser, reading: ParsedColumn
+    ) -> DecimalMark:
         """The decimal mark of a column that does not show its own."""
-        commas, points = numerals.doubtful(","), numerals.doubtful(".")
+        commas, points = numerals.ambiguous(","), numerals.ambiguous(".")
         known, separator = self.style.decimal or self.column.decimal, self.style.separator
         if commas.any():
             is_open = known is None
@@ -164,16 +185,20 @@ class ColumnReader:
             return "."
         else:
             # Between commas, 1.234 is too ordinary for a habit seen elsewhere to settle it.
-            is_open = (known, separator) == (",", ",") or (known is None and self._is_wary)
+            is_open = (known, separator) == (",", ",") or (
+                known is None and self._point_is_ambiguous
+            )
         if not is_open:
             return known or "."
         guess: DecimalMark = "," if separator == ";" and commas.any() else "."
         doubt = f"{words.place(commas | points)}, whose mark may be decimal or separate thousands."
         taken = f"The decimal mark was taken to be {guess!r}."
-        self._doubt(reading, "decimal", doubt, taken, "Set decimal to '.' or ','.")
+        self._report_ambiguity(reading, "decimal", doubt, taken, "Set decimal to '.' or ','.")
         return guess
 
-    def _doubt(self, reading: Reading, option: str, doubt: str, taken: str, fix: str) -> None:
+    def _report_ambiguity(
+        self, reading: ParsedColumn, option: str, doubt: str, taken: str, fix: str
+    ) -> None:
         if not self.style.may_guess:
             raise Invalid(f"{doubt} {fix}", option)
         reading.warn(f"ambiguous_{option}", f"{doubt} {taken} {fix}")
@@ -190,11 +215,11 @@ class ColumnReader:
         return Invalid(f"{place}, which is not {NOUNS[kind]}. {fix}, or leave it empty if missing.")
 
 
-def booleans(texts: pa.Array) -> Reading:
+def booleans(texts: pa.Array) -> ParsedColumn:
     found = pc.index_in(pc.utf8_lower(texts), pa.array(list(TRUTHS)))
-    return Reading("boolean", pa.array(list(TRUTHS.values())).take(found))
+    return ParsedColumn("boolean", pa.array(list(TRUTHS.values())).take(found))
 
 
-def failures(texts: pa.Array, reading: Reading) -> np.ndarray:
-    """Flags the distinct texts that are there, but that the reading made nothing of."""
+def failures(texts: pa.Array, reading: ParsedColumn) -> np.ndarray:
+    """A mask of the distinct texts that are present but could not be parsed."""
     return flags(pc.and_(texts.is_valid(), reading.values.is_null()))

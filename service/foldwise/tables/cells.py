@@ -25,8 +25,8 @@ _NEEDS_CLEANING = (
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Text, or values of the file's own types. `rows` holds their row numbers, for messages."""
+class RawColumn:
+    """A column's text, or values of the file's own types, with their row numbers for messages."""
 
     name: str
     values: pa.ChunkedArray
@@ -46,13 +46,13 @@ class Cells:
         value = clean(value) if isinstance(value, str) else value
         return f"Row {self.rows[position]}, column {shown(self.name)} holds {shown(value)}"
 
-    def as_text(self) -> "Cells":
+    def as_text(self) -> "RawColumn":
         if self.is_text:
             return self
         if pa.types.is_integer(self.values.type):
-            return Cells(self.name, self.values.cast(pa.string()), self.rows)
+            return RawColumn(self.name, self.values.cast(pa.string()), self.rows)
         texts = [None if value is None else to_text(value) for value in self.values.to_pylist()]
-        return Cells(self.name, pa.chunked_array([texts], pa.string()), self.rows, True)
+        return RawColumn(self.name, pa.chunked_array([texts], pa.string()), self.rows, True)
 
 
 def to_text(value: Any) -> str:
@@ -68,19 +68,19 @@ def to_text(value: Any) -> str:
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
 
 
-def from_python(name: str, values: Sequence[Any], rows: np.ndarray) -> Cells:
+def from_python(name: str, values: Sequence[Any], rows: np.ndarray) -> RawColumn:
     """Values of one type keep it; a mixture becomes text."""
     kinds = set(map(type, values)) - {type(None)}
     try:
         if kinds in ({int}, {float}, {int, float}, {bool}, {str}, {date}, {datetime}):
-            return Cells(name, pa.chunked_array([pa.array(values)]), rows)
+            return RawColumn(name, pa.chunked_array([pa.array(values)]), rows)
     except (OverflowError, pa.ArrowInvalid, UnicodeError):
         pass
     try:
         texts = pa.array([None if v is None else to_text(v) for v in values], pa.string())
     except UnicodeError:
         raise Invalid(f"Column {shown(name)} holds text that is not valid Unicode.") from None
-    return Cells(name, pa.chunked_array([texts]), rows, float in kinds)
+    return RawColumn(name, pa.chunked_array([texts]), rows, float in kinds)
 
 
 def flags(mask: pa.Array | pa.ChunkedArray) -> np.ndarray:
@@ -119,16 +119,16 @@ def _cleaned(texts: pa.Array) -> pa.Array:
     return rewrite(pc.utf8_trim(texts, SPACES), _NEEDS_CLEANING, clean)
 
 
-def spaced(values: pa.Array, most: int = 200) -> pa.Array:
+def even_sample(values: pa.Array, most: int = 200) -> pa.Array:
     """A few values from all over an array, none of them null."""
     present = np.flatnonzero(flags(values.is_valid()))
     return values.take(present[:: len(present) // most + 1])
 
 
-class Words:
+class DistinctTexts:
     """A text column by its distinct values, so that each is cleaned and parsed once."""
 
-    def __init__(self, cells: Cells) -> None:
+    def __init__(self, cells: RawColumn) -> None:
         self.cells = cells
         parts = pc.dictionary_encode(cells.values.cast(pa.large_string())).chunks
         self.codes = pa.chunked_array([part.indices for part in parts], pa.int32()).combine_chunks()

@@ -1,4 +1,4 @@
-"""A stored dataset as the input of a model."""
+"""Converts a stored dataset to the columns and types that a model takes."""
 
 from collections.abc import Sequence
 
@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from foldwise.schemas.datasets import Column
-from foldwise.tables.cast import Style, cast
-from foldwise.tables.cells import Cells
+from foldwise.tables.cast import ParseContext, cast
+from foldwise.tables.cells import RawColumn
 from foldwise.tables.frames import frame_of, to_arrow
 from foldwise.tables.names import match_columns, original_positions, place_columns, unnamed
 
@@ -25,9 +25,9 @@ def conform(
         sources = [have[at] for at in place_columns(columns, len(have), target)]
     else:
         sources = match_columns(names, have, "The dataset")
-    rows, style = np.arange(first_row, first_row + len(frame)), Style()
+    rows, style = np.arange(first_row, first_row + len(frame)), ParseContext()
     readings = [
-        cast(Cells(column.name, to_arrow(frame[source]), rows), column, style)
+        cast(RawColumn(column.name, to_arrow(frame[source]), rows), column, style)
         for column, source in zip(columns, sources, strict=True)
     ]
     return frame_of(names, [reading.values for reading in readings])

@@ -1,4 +1,4 @@
-"""Dates as people write them. A time with a zone is turned to UTC."""
+"""Parses dates as people write them. A time with a zone is turned to UTC."""
 
 import re
 from dataclasses import dataclass
@@ -37,30 +37,30 @@ _WHOLE_MONTHS = (
 
 
 @dataclass(frozen=True)
-class Dates:
+class ParsedDates:
     """Parsed values, null where the text is no date."""
 
     values: pa.Array
     # Set where the order of day and month matters.
     format: str | None = None
     # Flags the texts that read differently in the other order, if nothing settles it.
-    doubtful: np.ndarray | None = None
+    ambiguous: np.ndarray | None = None
 
 
-def parse_dates(texts: pa.Array, known: str | None = None, binding: bool = False) -> Dates:
+def parse_dates(texts: pa.Array, known: str | None = None, binding: bool = False) -> ParsedDates:
     """Read each text as a date.
 
     A `known` format settles what the texts leave open; a `binding` one also overrules them.
     """
     formatted = by_format(texts, known) if known else None
     if formatted is not None and formatted.null_count == texts.null_count:
-        return Dates(formatted, known)
-    dates = _iso(texts) or _Fields(texts).read(_day_first(known), binding)
+        return ParsedDates(formatted, known)
+    dates = _iso(texts) or _DateParts(texts).read(_day_first(known), binding)
     if formatted is None:
         return dates
     first, second = (formatted, dates.values) if binding else (dates.values, formatted)
     used = known if binding and formatted.null_count < len(formatted) else None
-    return Dates(pc.coalesce(first, second), used or dates.format, dates.doubtful)
+    return ParsedDates(pc.coalesce(first, second), used or dates.format, dates.ambiguous)
 
 
 def by_format(texts: pa.Array, date_format: str) -> pa.Array:
@@ -82,14 +82,14 @@ def _day_first(date_format: str | None) -> bool | None:
     return order[0] == "d" if order[:2] in (["d", "m"], ["m", "d"]) else None
 
 
-def _iso(texts: pa.Array) -> Dates | None:
+def _iso(texts: pa.Array) -> ParsedDates | None:
     for kind in (STAMP, pa.timestamp("us", "UTC")):
         try:
             texts.drop_null().slice(0, 8).cast(kind)
             values = texts.cast(kind).cast(STAMP)
         except pa.ArrowInvalid:
             continue
-        return Dates(within_calendar(values))
+        return ParsedDates(within_calendar(values))
     return None
 
 
@@ -100,7 +100,7 @@ def within_calendar(values: pa.Array) -> pa.Array:
     return blank_out(values, pc.or_(pc.less(micros, low), pc.greater_equal(micros, high)))
 
 
-class _Fields:
+class _DateParts:
     """The parts of each date, before it is known which is the day."""
 
     def __init__(self, texts: pa.Array) -> None:
@@ -122,24 +122,24 @@ class _Fields:
         self.sound = np.where(self.year_first, c <= 2, (c == 2) | (c == 4))
         self.sound &= ~(self.numeric & looks_odd)
 
-    def read(self, day_first: bool | None, binding: bool) -> Dates:
+    def read(self, day_first: bool | None, binding: bool) -> ParsedDates:
         by_order = {order: self._stamps(order) for order in (True, False)}
         lead = int(np.isnat(by_order[False]).sum()) - int(np.isnat(by_order[True]).sum())
         used = self.numeric & ~(np.isnat(by_order[True]) & np.isnat(by_order[False]))
         if not used.any():
-            return Dates(_to_arrow(by_order[True]))
-        first, doubtful = int(used.argmax()), None
+            return ParsedDates(_to_arrow(by_order[True]))
+        first, ambiguous = int(used.argmax()), None
         mark = self.parts["mark"][first].as_py()
         if lead and not (binding and day_first is not None):
             day_first = lead > 0
         elif day_first is None:
             # Only slashes and dashes are written month first anywhere.
             differs = used & (by_order[True] != by_order[False])
-            doubtful = differs if differs.any() and "." not in mark else None
+            ambiguous = differs if differs.any() and "." not in mark else None
             day_first = mark != "/" or _looks_day_first(by_order, used)
         year = "%y" if self.short_year[first] else "%Y"
         date_format = mark.join(("%d", "%m", year) if day_first else ("%m", "%d", year))
-        return Dates(_to_arrow(by_order[day_first]), date_format, doubtful)
+        return ParsedDates(_to_arrow(by_order[day_first]), date_format, ambiguous)
 
     def _is(self, name: str, text: str) -> np.ndarray:
         return flags(pc.equal(self.parts[name], text))

@@ -18,8 +18,8 @@ from pyarrow import csv as arrow_csv
 from foldwise.errors import Invalid
 from foldwise.settings import MB
 from foldwise.tables import dialect
-from foldwise.tables.cells import Cells
-from foldwise.tables.grid import blank, column_names, data_blocks
+from foldwise.tables.cells import RawColumn
+from foldwise.tables.data_rows import blank, column_names, data_blocks
 from foldwise.tables.layout import Layout, find_layout, head_rows, is_typed
 from foldwise.tables.names import fold
 from foldwise.tables.source import Block, Source
@@ -32,11 +32,13 @@ Columns = list[pa.ChunkedArray]
 
 
 def read_delimited(source: Source) -> Iterator[Block]:
-    file = _Delimited(source)
+    file = _DelimitedFile(source)
     return data_blocks(file.blocks(), file.layout, source)
 
 
-class _Delimited:
+class _DelimitedFile:
+    """A delimited file's separator and header, and its rows in blocks."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
         with self._open() as file:
@@ -61,7 +63,7 @@ class _Delimited:
         for columns in parts:
             rows = np.arange(first, first + len(columns[0]))
             first += len(rows)
-            block = [Cells(name, columns[at], rows) for at, name in enumerate(self.names)]
+            block = [RawColumn(name, columns[at], rows) for at, name in enumerate(self.names)]
             columns.clear()
             yield block
 

@@ -1,4 +1,4 @@
-"""How the lines of a text file split into cells."""
+"""Finds a text file's separator, and splits its lines into cells."""
 
 import csv
 import re
@@ -60,17 +60,21 @@ def _check_quotes(lines: list[str], separator: str, row: int) -> None:
 
 def find_separator(lines: list[str]) -> str:
     """The separator that gives the most even rows, and the most cells that are numbers."""
-    tries = [_Try.of(lines, separator) for separator in "\t;|,"]
+    tries = [_SeparatorGuess.of(lines, separator) for separator in "\t;|,"]
     best = max((one for one in tries if one.is_table), key=lambda one: one.score, default=None)
     if best is None or best.has_runs:
-        aligned = [one for one in (_Try.of(lines, s) for s in (SPACES, GAPS)) if one.is_table]
+        aligned = [
+            one for one in (_SeparatorGuess.of(lines, s) for s in (SPACES, GAPS)) if one.is_table
+        ]
         rivals = [one for one in aligned if best is None or one.evenness >= best.evenness]
         best = max([*filter(None, [best]), *rivals], key=lambda one: one.score, default=None)
     return best.separator if best else NONE
 
 
 @dataclass(frozen=True)
-class _Try:
+class _SeparatorGuess:
+    """How well one separator splits the first lines into a table."""
+
     separator: str
     rows: list[list[str]]
     width: int
@@ -80,7 +84,7 @@ class _Try:
     is_prose: bool = False
 
     @classmethod
-    def of(cls, lines: list[str], separator: str) -> "_Try":
+    def of(cls, lines: list[str], separator: str) -> "_SeparatorGuess":
         rows = [row for row in split(lines, separator) if len(row) > 1 or "".join(row).strip()]
         widths = Counter(len(row) for row in reversed(rows) if len(row) > 1)
         if not widths:

@@ -1,4 +1,4 @@
-"""Between Arrow columns and frames in the dtypes that `Table` documents."""
+"""Converts between Arrow columns and DataFrames with the dtypes that `Table` documents."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.schemas.datasets import Column, ColumnType
-from foldwise.tables.cast import NOUNS, ColumnReader, Reading, Style, booleans, failures
-from foldwise.tables.cells import Cells, Words, flags, matches, spaced, without
+from foldwise.tables.cast import NOUNS, ColumnReader, ParseContext, ParsedColumn, booleans, failures
+from foldwise.tables.cells import DistinctTexts, RawColumn, even_sample, flags, matches, without
 from foldwise.tables.dates import by_format, parse_dates
 from foldwise.tables.missing import na_is_a_code
 from foldwise.tables.names import fold, respellings, shown
-from foldwise.tables.numbers import SIGN, Numerals, find_unit
+from foldwise.tables.numbers import SIGN, NumberParser, find_unit
 
 _MOST_STRAYS = 100
 _MOST_COMPARED = 1000
@@ -23,24 +23,24 @@ _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
 _NATIVE: tuple[ColumnType, ...] = ("boolean", "datetime", "number")
 
 
-def infer(cells: Cells, style: Style, given: ColumnType | None = None) -> Reading:
+def infer(cells: RawColumn, style: ParseContext, given: ColumnType | None = None) -> ParsedColumn:
     """Read a column as the `given` type, or as the one that suits it."""
     column = Column(name=cells.name, type=given or "text", missing=0, distinct=0)
     if given == "number" and cells.is_text:
-        column.unit = find_unit(Words(cells).texts)
+        column.unit = find_unit(DistinctTexts(cells).texts)
     reader = ColumnReader(cells, column, style)
     if given in NOUNS:
         reading = reader.read()
     elif given or cells.is_category:
-        reading = _words(reader, Words(cells.as_text()), given or "category")
+        reading = _words(reader, DistinctTexts(cells.as_text()), given or "category")
     else:
-        reading = _quickly(reader) or _from_text(reader, Words(cells.as_text()))
+        reading = _quickly(reader) or _from_text(reader, DistinctTexts(cells.as_text()))
     added = [*reader.markers.added, *reading.hints.get("missing_values", ())]
     reading.hints["missing_values"] = added or None
     return reading
 
 
-def _quickly(reader: ColumnReader) -> Reading | None:
+def _quickly(reader: ColumnReader) -> ParsedColumn | None:
     reading = next(filter(None, map(reader.native, _NATIVE)), None)
     date_format = reader.style.options.date_format
     if date_format and _written_as(reader.cells, date_format):
@@ -49,18 +49,18 @@ def _quickly(reader: ColumnReader) -> Reading | None:
     return reading if reading and reading.values.null_count < len(reading.values) else None
 
 
-def _written_as(cells: Cells, date_format: str) -> bool:
+def _written_as(cells: RawColumn, date_format: str) -> bool:
     """Whether the first cells fit the format, as 20240131 fits %Y%m%d."""
-    head = Cells(cells.name, cells.values.slice(0, 50), cells.rows).as_text().values
+    head = RawColumn(cells.name, cells.values.slice(0, 50), cells.rows).as_text().values
     head = head.combine_chunks()
     head = head.filter(matches(head, r"\d{6}"))
     return len(head) > 0 and by_format(head, date_format).null_count == 0
 
 
-def _from_text(reader: ColumnReader, words: Words) -> Reading:
+def _from_text(reader: ColumnReader, words: DistinctTexts) -> ParsedColumn:
     """A sample of the distinct texts says which type is worth trying on all of them."""
     texts = without(words.texts, reader.markers.values)
-    sample, date_format = spaced(texts), reader.style.options.date_format
+    sample, date_format = even_sample(texts), reader.style.options.date_format
     starts = [text[:80].lower() for text in sample.to_pylist()]
     if 0 < len(starts) < 20 and {"true", "false"}.issuperset(starts):
         return reader.finish(words, booleans(texts))
@@ -69,13 +69,15 @@ def _from_text(reader: ColumnReader, words: Words) -> Reading:
         return _settle(reader, words, texts, reader.dates(words, texts))
     if any(map(_LIKE_A_NUMBER.match, starts)):
         unit = find_unit(sample)
-        fits = Numerals(sample, unit).fits
+        fits = NumberParser(sample, unit).fits
         if (fits["."] | fits[","]).mean() >= 0.2:
             return _numbers(reader, words, texts, unit)
     return _words(reader, words)
 
 
-def _numbers(reader: ColumnReader, words: Words, texts: pa.Array, unit: str | None) -> Reading:
+def _numbers(
+    reader: ColumnReader, words: DistinctTexts, texts: pa.Array, unit: str | None
+) -> ParsedColumn:
     reading, numbers = reader.numbers(words, texts, unit)
     as_number = f"Set types to {words.cells.name}:number to read"
     if numbers.zero_padded.any():
@@ -98,11 +100,11 @@ def _numbers(reader: ColumnReader, words: Words, texts: pa.Array, unit: str | No
 
 def _settle(
     reader: ColumnReader,
-    words: Words,
+    words: DistinctTexts,
     texts: pa.Array,
-    reading: Reading,
+    reading: ParsedColumn,
     infinite: np.ndarray | None = None,
-) -> Reading:
+) -> ParsedColumn:
     """Keep a reading that fails on a few stray cells at most; otherwise read words."""
     bad = failures(texts, reading)
     if not bad.any():
@@ -142,11 +144,13 @@ def _counts_rows(values: pa.Array, cells: int) -> bool:
     return len(values) - values.null_count == cells and ends["max"] - ends["min"] < 1.1 * cells
 
 
-def _words(reader: ColumnReader, words: Words, kind: ColumnType | None = None) -> Reading:
-    markers, reading = reader.markers, Reading("category", None)
+def _words(
+    reader: ColumnReader, words: DistinctTexts, kind: ColumnType | None = None
+) -> ParsedColumn:
+    markers, reading = reader.markers, ParsedColumn("category", None)
     is_na = flags(pc.equal(words.texts, "NA"))
     if is_na.any() and "NA" not in (*markers.added, *markers.kept):
-        others = spaced(without(words.texts, markers.words)).to_pylist()
+        others = even_sample(without(words.texts, markers.words)).to_pylist()
         if na_is_a_code(others):
             markers = markers.with_option(["!NA"])
             message = (
@@ -156,14 +160,14 @@ def _words(reader: ColumnReader, words: Words, kind: ColumnType | None = None) -
     texts = without(words.texts, markers.words)
     levels = texts if words.were_clean else pc.unique(texts)
     if kind is None and len(levels) <= _MOST_COMPARED:
-        texts = _join_twins(reading, words, texts)
+        texts = _merge_case_variants(reading, words, texts)
         levels = pc.unique(texts)
     reading.values, reading.distinct = words.spread(texts), len(levels) - levels.null_count
     reading.hints["kept_values"] = list(markers.kept) or None
     present = len(reading.values) - reading.values.null_count
     reading.type = kind or ("text" if _is_prose(levels, present) else "category")
     if reading.type == "category" and len(levels) <= _MOST_COMPARED:
-        _warn_of_twins(reading, words, levels.drop_null().to_pylist())
+        _warn_of_variants(reading, words, levels.drop_null().to_pylist())
     return reading
 
 
@@ -172,12 +176,12 @@ def _is_prose(levels: pa.Array, present: int) -> bool:
     count = len(levels) - levels.null_count
     if count < 5:
         return False
-    sample = spaced(levels).to_pylist()
+    sample = even_sample(levels).to_pylist()
     length = sum(len(_WORD.findall(text[:200])) for text in sample) / len(sample)
     return length >= 3 and (2 * count > present or count * length > 150)
 
 
-def _join_twins(reading: Reading, words: Words, texts: pa.Array) -> pa.Array:
+def _merge_case_variants(reading: ParsedColumn, words: DistinctTexts, texts: pa.Array) -> pa.Array:
     """Give words that differ only in case their commonest spelling.
 
     In a code of one or two letters case may matter, as in Aa and AA, or mW and MW.
@@ -200,7 +204,7 @@ def _join_twins(reading: Reading, words: Words, texts: pa.Array) -> pa.Array:
     return pa.array([changes.get(text, text) for text in spelt], texts.type)
 
 
-def _warn_of_twins(reading: Reading, words: Words, levels: list[str]) -> None:
+def _warn_of_variants(reading: ParsedColumn, words: DistinctTexts, levels: list[str]) -> None:
     seen: dict[str, str] = {}
     for level in levels:
         twin = seen.setdefault(fold(level).rstrip("."), level)

@@ -1,4 +1,4 @@
-"""Where the table is among the first rows of a sheet or a delimited file."""
+"""Finds the header and the start of the data in the first rows of a sheet or a delimited file."""
 
 import re
 from collections import Counter
@@ -41,7 +41,7 @@ def head_rows(source: Source) -> int:
 
 @dataclass(frozen=True)
 class Layout:
-    """`header` is None without one. Data starts at `start`, counted from 0."""
+    """Where a table starts in its file: its `header`, if any, and the first data row, from 0."""
 
     header: Row | None
     start: int
@@ -51,7 +51,7 @@ class Layout:
 
 def find_layout(rows: Sequence[Row], source: Source, above: int = 0) -> Layout:
     """The first `above` rows are known to be no part of the table."""
-    head = _Head(rows, above, source)
+    head = _FirstRows(rows, above, source)
     top, has_header = head.top()
     source.read_as.header, source.read_as.header_row = has_header, top + 1 if has_header else None
     if titles := [at + 1 for at in head.rows if at < top]:
@@ -69,7 +69,7 @@ def find_layout(rows: Sequence[Row], source: Source, above: int = 0) -> Layout:
     return Layout(None, top, max(widths.most_common(1)[0][0], len(head.rows[top])), None)
 
 
-class _Head:
+class _FirstRows:
     """The first rows that are not empty, by their position in the file."""
 
     def __init__(self, rows: Sequence[Row], above: int, source: Source) -> None:

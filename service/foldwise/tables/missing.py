@@ -1,4 +1,4 @@
-"""The one meaning of missing, for files and for JSON rows."""
+"""Which values count as missing, for files and JSON rows alike."""
 
 import re
 import unicodedata
@@ -46,13 +46,13 @@ def na_is_a_code(others: Sequence[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Markers:
-    """The usual markers, with some added and some kept as values."""
+class MissingMarkers:
+    """The texts that mean missing, such as NA: the usual ones, with some added and some kept."""
 
     added: tuple[str, ...] = ()
     kept: tuple[str, ...] = ()
 
-    def with_option(self, option: Iterable[str] | None) -> "Markers":
+    def with_option(self, option: Iterable[str] | None) -> "MissingMarkers":
         entries = [clean(entry) for entry in option or ()]
         kept = [entry[1:] for entry in entries if entry[1:] and entry[0] == "!"]
         added = [entry for entry in entries if not (entry[1:] and entry[0] == "!")]
@@ -76,11 +76,11 @@ class Markers:
 
 
 @lru_cache(maxsize=256)
-def markers(added: tuple[str, ...] = (), kept: tuple[str, ...] = ()) -> Markers:
-    return Markers(added, kept)
+def markers(added: tuple[str, ...] = (), kept: tuple[str, ...] = ()) -> MissingMarkers:
+    return MissingMarkers(added, kept)
 
 
-def markers_of(column: Column) -> Markers:
+def markers_of(column: Column) -> MissingMarkers:
     return markers(tuple(column.missing_values or ()), tuple(column.kept_values or ()))
 
 

@@ -1,4 +1,4 @@
-"""Numbers as people write them. Arrow does all the parsing, so each is correctly rounded."""
+"""Parses numbers as people write them. Arrow does the parsing, so each is correctly rounded."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.schemas.datasets import DecimalMark
-from foldwise.tables.cells import EXACT, blank_out, flags, matches, rewrite, spaced, without
+from foldwise.tables.cells import EXACT, blank_out, even_sample, flags, matches, rewrite, without
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥￥₹₩₽₺₪฿])"
 SIGN = re.compile(rf"{_CURRENCY}|%")
@@ -73,7 +73,7 @@ def narrowed(whole: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def find_unit(texts: pa.Array) -> str | None:
     """The one sign or unit that most of these numbers carry, such as `$` or `kg`."""
-    sample = spaced(texts).to_pylist()
+    sample = even_sample(texts).to_pylist()
     found = [match[1] or match[2] for text in sample if (match := _BESIDE.fullmatch(text[:60]))]
     units = [unit for unit in found if unit.strip(".,-) ")]
     unit = max(units, key=units.count, default="")
@@ -82,8 +82,8 @@ def find_unit(texts: pa.Array) -> str | None:
     return None
 
 
-class Numerals:
-    """Texts that may be numbers, and what they show of their decimal mark."""
+class NumberParser:
+    """Parses texts as numbers, and finds which decimal mark they use."""
 
     def __init__(self, texts: pa.Array, unit: str | None = None) -> None:
         if unit:
@@ -100,16 +100,16 @@ class Numerals:
         lead = int((point & ~comma).sum()) - int((comma & ~point).sum())
         return None if lead == 0 else "." if lead > 0 else ","
 
-    def doubtful(self, mark: str) -> np.ndarray:
+    def ambiguous(self, mark: str) -> np.ndarray:
         """The texts such as 1,234, whose `mark` could be the decimal mark or a separator."""
         return matches(self.texts, rf"^[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
 
-    def odd_ones(self, decimal: DecimalMark) -> np.ndarray:
+    def with_other_mark(self, decimal: DecimalMark) -> np.ndarray:
         """The texts that are numbers only with the other mark, as 2,5 is among 1.5 and 3.5."""
         return self.fits[_OTHER[decimal]] & ~self.fits[decimal]
 
-    def parse(self, decimal: DecimalMark) -> "Numbers":
-        texts, odd = self._bare(decimal, self.fits[decimal]), self.odd_ones(decimal)
+    def parse(self, decimal: DecimalMark) -> "ParsedNumbers":
+        texts, odd = self._bare(decimal, self.fits[decimal]), self.with_other_mark(decimal)
         if odd.any():
             texts = pc.coalesce(texts, self._bare(_OTHER[decimal], odd))
         floats = texts.cast(pa.float64())
@@ -118,7 +118,7 @@ class Numerals:
         infinite = flags(pc.is_inf(floats)) | matches(self.texts, r"(?i)^[+-]?(inf(inity)?|∞)$")
         values = floats.cast(pa.int64()) if all_whole and not huge.any() else floats
         padded = matches(self.texts, r"^0\d+$") & all_whole
-        return Numbers(blank_out(values, infinite), infinite, huge, padded)
+        return ParsedNumbers(blank_out(values, infinite), infinite, huge, padded)
 
     def _bare(self, decimal: DecimalMark, mask: np.ndarray) -> pa.Array:
         texts = pc.ascii_ltrim(blank_out(self.texts, ~mask), "+")
@@ -132,7 +132,7 @@ def _to_ascii(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Numbers:
+class ParsedNumbers:
     """Parsed values, null where the text is no finite number, and flags for each text."""
 
     values: pa.Array
@@ -145,4 +145,4 @@ def file_decimal(columns: list[pa.ChunkedArray]) -> DecimalMark | None:
     """The decimal mark that the first rows of a file agree on."""
     heads = [column.slice(0, 200) for column in columns[:500] if column.type == pa.string()]
     texts = pa.chunked_array([chunk for head in heads for chunk in head.chunks], pa.string())
-    return Numerals(pc.utf8_trim(texts.combine_chunks(), " \t\xa0%$€£")).proven()
+    return NumberParser(pc.utf8_trim(texts.combine_chunks(), " \t\xa0%$€£")).proven()

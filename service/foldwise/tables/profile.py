@@ -1,4 +1,4 @@
-"""What is told about a typed column."""
+"""Summary statistics of a typed column, and warnings about suspicious numbers."""
 
 import re
 
@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.schemas.datasets import Column
-from foldwise.tables.cast import Reading
-from foldwise.tables.cells import Cells
+from foldwise.tables.cast import ParsedColumn
+from foldwise.tables.cells import RawColumn
 
 _SENTINELS = {-200, *(sign * (10**digits - 1) for digits in range(2, 10) for sign in (1, -1))} - {
     99
@@ -18,7 +18,7 @@ _DATE_NAME = re.compile(
 )
 
 
-def describe(name: str, reading: Reading, headerless_width: int | None) -> Column:
+def describe(name: str, reading: ParsedColumn, headerless_width: int | None) -> Column:
     distinct = reading.distinct
     return Column(
         name=name,
@@ -38,7 +38,7 @@ def _count_distinct(values: pa.ChunkedArray) -> int:
     return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
 
 
-def review_numbers(cells: Cells, reading: Reading) -> None:
+def review_numbers(cells: RawColumn, reading: ParsedColumn) -> None:
     """Point out numbers that may mean something else. They may be real, so they stay."""
     low, high = pc.min_max(reading.values).as_py().values()
     for end in _SENTINELS & {low, high}:
@@ -51,7 +51,7 @@ def review_numbers(cells: Cells, reading: Reading) -> None:
         )
 
 
-def _warn_of_sentinel(cells: Cells, reading: Reading, end: int) -> None:
+def _warn_of_sentinel(cells: RawColumn, reading: ParsedColumn, end: int) -> None:
     is_end = pc.equal(reading.values, end)
     low, high = pc.min_max(reading.values.filter(pc.invert(is_end))).as_py().values()
     if low != high and max(low / end, high / end) < 0.5:

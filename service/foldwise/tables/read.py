@@ -1,4 +1,4 @@
-"""A file on disk to a typed table. The content decides the format; the name plays no part."""
+"""Reads a file into a typed table. Its content decides the format; its name plays no part."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,14 +13,14 @@ from foldwise.errors import Invalid, did_you_mean
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column, ColumnType, ReadOptions
 from foldwise.settings import MB, Settings
-from foldwise.tables.cast import Reading, Style, cast
-from foldwise.tables.columnar import read_parquet
+from foldwise.tables.cast import ParseContext, ParsedColumn, cast
+from foldwise.tables.data_rows import is_empty
 from foldwise.tables.delimited import read_delimited
 from foldwise.tables.frames import frame_of
-from foldwise.tables.grid import is_empty
 from foldwise.tables.infer import infer
 from foldwise.tables.names import NameIndex, listed, shown
 from foldwise.tables.numbers import file_decimal, narrowed
+from foldwise.tables.parquet_input import read_parquet
 from foldwise.tables.profile import describe, review_numbers
 from foldwise.tables.records import STARTS_AS_JSON, read_records
 from foldwise.tables.source import Block, Source, no_rows
@@ -87,7 +87,9 @@ def read_batches(
             yield frame_of(names, [reading.values.slice(start, rows) for reading in readings])
 
 
-def _carry_over(column: Column, reading: Reading, settled: dict[tuple[str, str], str]) -> Column:
+def _carry_over(
+    column: Column, reading: ParsedColumn, settled: dict[tuple[str, str], str]
+) -> Column:
     """Hold later batches to the way that earlier ones were read."""
     learnt = {key: value for key in ("date_format", "decimal") if (value := reading.hints.get(key))}
     for option, value in learnt.items():
@@ -147,22 +149,22 @@ def _drop_unnamed_empty_columns(block: Block, source: Source) -> None:
     source.check_columns(len(block))
 
 
-def _style(block: Block, source: Source) -> Style:
+def _style(block: Block, source: Source) -> ParseContext:
     written = [cells.values for cells in block if not cells.has_floats]
     decimal = source.options.decimal or file_decimal(written)
-    return Style(source.options, source.read_as.separator, decimal, source.expect is None)
+    return ParseContext(source.options, source.read_as.separator, decimal, source.expect is None)
 
 
 def _typed(
     block: Block, source: Source, width: int | None, is_large: bool
-) -> list[tuple[Reading, Column]]:
+) -> list[tuple[ParsedColumn, Column]]:
     """Empties `block`, so that the text of each column is freed as soon as it has been read."""
     style = _style(block, source)
     given = _given_types(source.options, [cells.name for cells in block])
     waiting = dict(enumerate(block))
     block.clear()
 
-    def read(at: int) -> tuple[Reading, Column]:
+    def read(at: int) -> tuple[ParsedColumn, Column]:
         cells = waiting.pop(at)
         reading = infer(cells, style, given.get(cells.name))
         if reading.type == "number":
@@ -201,7 +203,7 @@ def _record_decisions(columns: Sequence[Column], source: Source) -> None:
 
 
 def _warnings(
-    source: Source, columns: Sequence[Column], readings: Sequence[Reading]
+    source: Source, columns: Sequence[Column], readings: Sequence[ParsedColumn]
 ) -> list[Notice]:
     """Those of the file, then a few of each kind for its columns, and the names of the rest."""
     by_code: dict[str, list[tuple[str, Notice]]] = {}

@@ -1,4 +1,4 @@
-"""JSON records and JSON Lines."""
+"""Reads files of JSON records and JSON Lines."""
 
 import json
 import re

@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from foldwise.errors import Invalid
 from foldwise.schemas.datasets import Column
-from foldwise.tables.cast import TRUTHS, Style, cast
+from foldwise.tables.cast import TRUTHS, ParseContext, cast
 from foldwise.tables.cells import from_python, to_text
 from foldwise.tables.dates import STAMP
 from foldwise.tables.frames import frame_of, to_arrow
-from foldwise.tables.missing import Markers, clean, markers_of
+from foldwise.tables.missing import MissingMarkers, clean, markers_of
 from foldwise.tables.names import listed, match_columns, shown
 
 Values = dict[str, list[Any] | np.ndarray]
@@ -76,7 +76,7 @@ class RowReader:
 # Each of these raises ValueError for a value that is not plain.
 
 
-def _number(value: Any, markers: Markers) -> float:
+def _number(value: Any, markers: MissingMarkers) -> float:
     if type(value) is not float:
         if isinstance(value, str):
             if value in markers.values:
@@ -93,7 +93,7 @@ def _number(value: Any, markers: Markers) -> float:
     return value
 
 
-def _word(value: Any, markers: Markers) -> str | None:
+def _word(value: Any, markers: MissingMarkers) -> str | None:
     if isinstance(value, str):
         text = clean(value)
         text.encode()  # Half of a surrogate pair is valid JSON, but is not text.
@@ -104,7 +104,7 @@ def _word(value: Any, markers: Markers) -> str | None:
     return None if text in markers.words else text
 
 
-def _boolean(value: Any, markers: Markers) -> bool | None:
+def _boolean(value: Any, markers: MissingMarkers) -> bool | None:
     if isinstance(value, bool):
         return value
     text = to_text(value) if isinstance(value, str | int | float) else ""
@@ -113,20 +113,20 @@ def _boolean(value: Any, markers: Markers) -> bool | None:
     return _nothing(value, markers)
 
 
-def _datetime(value: Any, markers: Markers) -> datetime | None:
+def _datetime(value: Any, markers: MissingMarkers) -> datetime | None:
     if not isinstance(value, str) or not _ISO_DATE.fullmatch(value) or value in markers.values:
         return _nothing(value, markers)
     moment = datetime.fromisoformat(value)
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
-def _nothing(value: Any, markers: Markers) -> Any:
+def _nothing(value: Any, markers: MissingMarkers) -> Any:
     if value is None or value != value or (isinstance(value, str) and value in markers.values):
         return None
     raise ValueError
 
 
-_PLAIN: dict[str, Callable[[Any, Markers], Any]] = {
+_PLAIN: dict[str, Callable[[Any, MissingMarkers], Any]] = {
     "number": _number,
     "category": _word,
     "text": _word,
@@ -146,7 +146,7 @@ def _as_in_a_file(cells: Sequence[Any], column: Column) -> list[Any]:
                 f"rows.{at}.{column.name}",
             )
     rows = np.arange(1, len(cells) + 1)
-    values = cast(from_python(column.name, cells, rows), column, Style()).values.to_pylist()
+    values = cast(from_python(column.name, cells, rows), column, ParseContext()).values.to_pylist()
     if column.type == "number":
         return [math.nan if value is None else float(value) for value in values]
     return values

@@ -10,16 +10,16 @@ from foldwise.errors import Invalid, TooLarge
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column, ReadAs, ReadOptions
 from foldwise.settings import MB, Settings
-from foldwise.tables.cells import Cells
+from foldwise.tables.cells import RawColumn
 from foldwise.tables.names import match_columns
 
 # Some rows of a file. The same columns come in each block.
-Block = list[Cells]
+Block = list[RawColumn]
 
 
 @dataclass
 class Source:
-    """Readers fill in `read_as` and `notices` as they go."""
+    """A file with its reading options. Readers fill in `read_as` and `notices` as they go."""
 
     path: Path
     options: ReadOptions

@@ -10,7 +10,7 @@ from foldwise.schemas.datasets import Column, ReadAs
 
 @dataclass(frozen=True)
 class Table:
-    """Values and what is known about them.
+    """A DataFrame with its columns' types, and how it was read.
 
     `frame` has a plain range index, and one dtype for each column type:
 

@@ -1,4 +1,4 @@
-"""From the bytes that were sent to a file of UTF-8 text."""
+"""Decompresses an uploaded file, and converts its text to UTF-8."""
 
 import codecs
 import gzip

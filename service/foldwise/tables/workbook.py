@@ -1,4 +1,4 @@
-"""Excel workbooks."""
+"""Reads Excel workbooks."""
 
 import re
 import zlib
@@ -18,7 +18,7 @@ from python_calamine import (
 
 from foldwise.errors import Invalid, did_you_mean
 from foldwise.tables.cells import EXACT, from_python, to_text
-from foldwise.tables.grid import column_names, data_blocks
+from foldwise.tables.data_rows import column_names, data_blocks
 from foldwise.tables.layout import find_layout, head_rows
 from foldwise.tables.names import find_column, listed, shown
 from foldwise.tables.source import Block, Source, no_rows

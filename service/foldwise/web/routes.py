@@ -28,6 +28,8 @@ _POLICY = (
 
 
 class _File(NamedTuple):
+    """A static file of the pages, held in memory."""
+
     content: bytes
     media_type: str
     etag: str

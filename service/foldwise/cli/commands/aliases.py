@@ -1,4 +1,4 @@
-"""`foldwise aliases`."""
+"""`foldwise aliases`: list, show, set, roll back and delete aliases."""
 
 from argparse import Namespace
 

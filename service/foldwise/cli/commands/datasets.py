@@ -1,4 +1,4 @@
-"""`foldwise datasets`."""
+"""`foldwise datasets`: list, upload, show and delete datasets."""
 
 from argparse import Namespace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`foldwise estimators`."""
+"""`foldwise estimators`: list the catalogue, or describe one estimator."""
 
 from argparse import Namespace
 

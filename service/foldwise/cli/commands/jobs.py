@@ -1,4 +1,4 @@
-"""`foldwise jobs`."""
+"""`foldwise jobs`: list, show, wait for, export, cancel and delete jobs."""
 
 from argparse import Namespace
 from typing import Any

@@ -1,4 +1,4 @@
-"""`foldwise models`."""
+"""`foldwise models`: list, show, download and delete models."""
 
 from argparse import Namespace
 from pathlib import Path

@@ -60,6 +60,8 @@ def run(args: Namespace) -> None:
 
 
 class _Server(uvicorn.Server):
+    """A uvicorn server that ends waiting requests on a signal, and then returns normally."""
+
     def __init__(self, config: uvicorn.Config, end_waits: Callable[[], None]) -> None:
         super().__init__(config)
         self._end_waits = end_waits
@@ -83,6 +85,8 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 class _Formatter(logging.Formatter):
+    """Formats log records, leaving exceptions' messages out of tracebacks."""
+
     def formatException(
         self, ei: tuple[type[BaseException] | None, BaseException | None, TracebackType | None]
     ) -> str:

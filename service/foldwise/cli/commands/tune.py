@@ -1,4 +1,4 @@
-"""`foldwise tune`."""
+"""`foldwise tune`: run a search, wait for it, and print its leaderboard."""
 
 import json
 from argparse import Namespace

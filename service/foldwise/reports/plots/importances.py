@@ -1,12 +1,12 @@
-"""Which parameters and columns mattered."""
+"""Plots of which parameters and columns mattered."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from foldwise.diagnostics import importance
 from foldwise.reports.plots import canvas
+from foldwise.reports.plots.job_data import JobData
 from foldwise.reports.plots.registry import plot, when
-from foldwise.reports.plots.subject import Subject
 from foldwise.schemas.results import Importance
 
 if TYPE_CHECKING:
@@ -15,23 +15,27 @@ if TYPE_CHECKING:
 TOP = 20
 
 
-@plot("Which parameters mattered", when(lambda subject: len(subject.factors) > 1))
-def parameter_importance(figure: "Figure", subject: Subject) -> None:
+@plot("Which parameters mattered", when(lambda job_data: len(job_data.factors) > 1))
+def parameter_importance(figure: "Figure", job_data: JobData) -> None:
     """Each parameter's own effect."""
-    shares = importance.parameter_importance(subject.trials)
-    _bars(figure, shares, f"share of the variance in {subject.metric_name}")
+    shares = importance.parameter_importance(job_data.trials)
+    _bars(figure, shares, f"share of the variance in {job_data.metric_name}")
 
 
 @plot(
     "Which columns mattered",
-    when(lambda subject: subject.job.status == "succeeded" and not importance.caveats(subject.job)),
+    when(
+        lambda job_data: job_data.job.status == "succeeded" and not importance.caveats(job_data.job)
+    ),
     needs="importances",
 )
-def column_importance(figure: "Figure", subject: Subject) -> None:
+def column_importance(figure: "Figure", job_data: JobData) -> None:
     """Permutation importance."""
-    assert subject.importances is not None
-    change = "fall" if subject.sign > 0 else "rise"
-    _bars(figure, subject.importances, f"{change} in hold-out {subject.metric_name} when shuffled")
+    assert job_data.importances is not None
+    change = "fall" if job_data.sign > 0 else "rise"
+    _bars(
+        figure, job_data.importances, f"{change} in hold-out {job_data.metric_name} when shuffled"
+    )
 
 
 def _bars(figure: "Figure", items: Sequence[Importance], label: str) -> None:

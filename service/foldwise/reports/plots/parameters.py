@@ -1,4 +1,4 @@
-"""Scores against the searched parameters.
+"""Plots of scores against the searched parameters.
 
 Where several candidates share the plotted values, the best of them stands for all.
 """
@@ -11,8 +11,8 @@ import numpy as np
 
 from foldwise.diagnostics.factors import Factor, is_logarithmic
 from foldwise.reports.plots import canvas
+from foldwise.reports.plots.job_data import JobData
 from foldwise.reports.plots.registry import plot
-from foldwise.reports.plots.subject import Subject
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,42 +24,42 @@ MAX_NAMED_LINES = 10
 MAX_SQUARES = 100
 
 
-def _pairs(subject: Subject) -> list[tuple[Factor, Factor]]:
+def _pairs(job_data: JobData) -> list[tuple[Factor, Factor]]:
     """Among the most important parameters that are ever varied together."""
-    return list(islice(filter(subject.about, _by_importance(subject.factors)), MAX_PAIRS))
+    return list(islice(filter(job_data.narrowed_to, _by_importance(job_data.factors)), MAX_PAIRS))
 
 
 def _by_importance(factors: list[Factor]) -> Iterator[tuple[Factor, Factor]]:
     return ((first, second) for at, second in enumerate(factors) for first in factors[:at])
 
 
-def _lines(subject: Subject) -> list[tuple[Factor, Factor]]:
+def _lines(job_data: JobData) -> list[tuple[Factor, Factor]]:
     return [
         (x, line)
-        for pair in _pairs(subject)
+        for pair in _pairs(job_data)
         for x, line in permutations(pair)
         if len(line.levels) <= MAX_LINES and not line.scattered
     ]
 
 
-@plot("{metric} by {0}", lambda subject: [(factor,) for factor in subject.factors])
-def score(figure: "Figure", subject: Subject, x: Factor) -> None:
+@plot("{metric} by {0}", lambda job_data: [(factor,) for factor in job_data.factors])
+def score(figure: "Figure", job_data: JobData, x: Factor) -> None:
     """One parameter, with the spread over splits."""
     axes = figure.subplots()
-    everyone = np.arange(len(subject.compared))
+    everyone = np.arange(len(job_data.compared))
     if not x.alone:
-        dots = _places(x)[x.codes], subject.shown[subject.compared]
+        dots = _places(x)[x.codes], job_data.shown[job_data.compared]
         axes.scatter(*dots, s=12, color=canvas.GREY, alpha=0.5, lw=0, label="each candidate")
     if not x.scattered:
         name = "mean" if x.alone else "best"
         style = {"color": canvas.BLUE, "ls": "-" if x.numbers else "none"}
-        _curve(axes, subject, x, everyone, True, label=f"{name}, ± 1 std over splits", **style)
-    _finish(axes, subject, x)
+        _curve(axes, job_data, x, everyone, True, label=f"{name}, ± 1 std over splits", **style)
+    _finish(axes, job_data, x)
     canvas.legend(figure)
 
 
 @plot("{metric} by {0}, for each {1}", _lines)
-def lines(figure: "Figure", subject: Subject, x: Factor, line: Factor) -> None:
+def lines(figure: "Figure", job_data: JobData, x: Factor, line: Factor) -> None:
     """One parameter, with a line for each value of a second."""
     from matplotlib import colormaps
     from matplotlib.cm import ScalarMappable
@@ -70,7 +70,7 @@ def lines(figure: "Figure", subject: Subject, x: Factor, line: Factor) -> None:
     shades = ScalarMappable(Normalize(-0.5, count - 0.5), colormaps["viridis"].resampled(count))
     for level in range(count):
         color = f"C{level}" if named else shades.cmap(level)
-        _curve(axes, subject, x, np.flatnonzero(line.codes == level), count <= 4, color=color)
+        _curve(axes, job_data, x, np.flatnonzero(line.codes == level), count <= 4, color=color)
     if named:
         keys = [drawn for drawn in axes.lines if drawn.get_marker() == "o"]
         labels = [canvas.short(label) for label in line.labels]
@@ -79,32 +79,32 @@ def lines(figure: "Figure", subject: Subject, x: Factor, line: Factor) -> None:
     else:
         bar = figure.colorbar(shades, ax=axes, label=canvas.short(line.key, 50))
         canvas.name_ticks(bar.ax.yaxis, line.labels)
-    _finish(axes, subject, x)
+    _finish(axes, job_data, x)
 
 
 @plot("{metric} by {0} and {1}", _pairs)
-def heat_map(figure: "Figure", subject: Subject, *pair: Factor) -> None:
+def heat_map(figure: "Figure", job_data: JobData, *pair: Factor) -> None:
     """Two parameters. Bright is good, whichever way the metric runs."""
     binned = (f.binned(8 if f.scattered else MAX_SQUARES) for f in pair)
     y, x = sorted(binned, key=lambda factor: len(factor.levels))
     best = np.full((len(y.levels), len(x.levels)), np.nan)
-    np.fmax.at(best, (y.codes, x.codes), subject.standings.means[subject.compared])
-    axes, colors = figure.subplots(), "viridis" if subject.sign > 0 else "viridis_r"
-    image = axes.imshow(subject.sign * best, cmap=colors, aspect="auto", origin="lower")
-    figure.colorbar(image, ax=axes, label=subject.metric_label)
+    np.fmax.at(best, (y.codes, x.codes), job_data.leaderboard.means[job_data.compared])
+    axes, colors = figure.subplots(), "viridis" if job_data.sign > 0 else "viridis_r"
+    image = axes.imshow(job_data.sign * best, cmap=colors, aspect="auto", origin="lower")
+    figure.colorbar(image, ax=axes, label=job_data.metric_label)
     if len(x.levels) <= 10:
         middle = (np.nanmin(best) + np.nanmax(best)) / 2
         for row, column in np.argwhere(np.isfinite(best)):
             value = best[row, column]
             style = {"color": "black" if value >= middle else "white", "size": 8}
-            axes.text(column, row, f"{subject.sign * value:.4g}", style, ha="center", va="center")
-    if (at := _winner(subject)) is not None:
+            axes.text(column, row, f"{job_data.sign * value:.4g}", style, ha="center", va="center")
+    if (at := _winner(job_data)) is not None:
         left, low = x.codes[at] - 0.5, y.codes[at] - 0.5
         axes.bar(left, 1, 1, low, align="edge", fill=False, ec=canvas.ORANGE, lw=2.5, clip_on=False)
     for axis, factor in ((axes.xaxis, x), (axes.yaxis, y)):
         canvas.name_ticks(axis, factor.labels)
         axis.set_label_text(canvas.short(factor.key, 50))
-    _note_round(axes, subject)
+    _note_round(axes, job_data)
 
 
 def _places(x: Factor) -> np.ndarray:
@@ -112,13 +112,19 @@ def _places(x: Factor) -> np.ndarray:
 
 
 def _curve(
-    axes: "Axes", subject: Subject, x: Factor, among: np.ndarray, spread: bool, **style: Any
+    axes: "Axes", job_data: JobData, x: Factor, among: np.ndarray, spread: bool, **style: Any
 ) -> None:
-    """Through the best candidate at each value. `among` are positions in `subject.compared`."""
-    best_first = among[np.argsort(-subject.standings.means[subject.compared[among]], kind="stable")]
+    """Through the best candidate at each value. `among` are positions in `job_data.compared`."""
+    best_first = among[
+        np.argsort(-job_data.leaderboard.means[job_data.compared[among]], kind="stable")
+    ]
     levels, first = np.unique(x.codes[best_first], return_index=True)
-    chosen = subject.compared[best_first[first]]
-    places, means, stds = _places(x)[levels], subject.shown[chosen], subject.standings.stds[chosen]
+    chosen = job_data.compared[best_first[first]]
+    places, means, stds = (
+        _places(x)[levels],
+        job_data.shown[chosen],
+        job_data.leaderboard.stds[chosen],
+    )
     axes.plot(places, means, marker="o", ms=4 if len(levels) <= 60 else 1, lw=1.4, **style)
     if spread and x.numeric and len(levels) > 1:
         axes.fill_between(places, means - stds, means + stds, fc=style["color"], alpha=0.14)
@@ -126,9 +132,9 @@ def _curve(
         axes.vlines(places, means - stds, means + stds, style["color"], lw=5, alpha=0.25)
 
 
-def _finish(axes: "Axes", subject: Subject, x: Factor) -> None:
-    if (at := _winner(subject)) is not None:
-        height = subject.shown[subject.compared[at]]
+def _finish(axes: "Axes", job_data: JobData, x: Factor) -> None:
+    if (at := _winner(job_data)) is not None:
+        height = job_data.shown[job_data.compared[at]]
         axes.scatter(_places(x)[x.codes[at]], height, label="winner", **canvas.WINNER)
     if not x.numeric:
         canvas.name_ticks(axes.xaxis, x.labels, room=90)
@@ -138,19 +144,19 @@ def _finish(axes: "Axes", subject: Subject, x: Factor) -> None:
         canvas.plain_log_ticks(axes.xaxis)
     elif all(isinstance(level, int) for level in x.levels):
         axes.locator_params("x", integer=True)
-    axes.set(xlabel=canvas.short(x.key, 70), ylabel=subject.metric_label)
+    axes.set(xlabel=canvas.short(x.key, 70), ylabel=job_data.metric_label)
     axes.grid()
-    _note_round(axes, subject)
+    _note_round(axes, job_data)
 
 
-def _winner(subject: Subject) -> int | None:
-    """The winner's position in `subject.compared`; in halving, that of its first round."""
-    assert subject.standings.winner is not None
-    wanted = repr(subject.trials[subject.standings.winner].params)
-    names = (repr(subject.trials[index].params) for index in subject.compared)
+def _winner(job_data: JobData) -> int | None:
+    """The winner's position in `job_data.compared`; in halving, that of its first round."""
+    assert job_data.leaderboard.winner is not None
+    wanted = repr(job_data.trials[job_data.leaderboard.winner].params)
+    names = (repr(job_data.trials[index].params) for index in job_data.compared)
     return next((at for at, name in enumerate(names) if name == wanted), None)
 
 
-def _note_round(axes: "Axes", subject: Subject) -> None:
-    if rows := subject.trials[subject.compared[0]].n_resources:
+def _note_round(axes: "Axes", job_data: JobData) -> None:
+    if rows := job_data.trials[job_data.compared[0]].n_resources:
         axes.set_title(f"First round, on {rows:,} rows", size=10)

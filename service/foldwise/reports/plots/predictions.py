@@ -1,4 +1,4 @@
-"""The winner's predictions: out-of-fold on the left, the hold-out on the right."""
+"""Plots of the winner's predictions: out-of-fold on the left, the hold-out on the right."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,8 +9,8 @@ from sklearn import metrics
 
 from foldwise.diagnostics.predictions import class_scores
 from foldwise.reports.plots import canvas
+from foldwise.reports.plots.job_data import JobData
 from foldwise.reports.plots.registry import plot, when
-from foldwise.reports.plots.subject import Subject
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,14 +25,14 @@ _REGRESSOR = when(lambda s: s.job.status == "succeeded" and s.job.task == "regre
 
 
 @plot("Confusion matrix", _CLASSIFIER, needs="predictions")
-def confusion_matrix(figure: "Figure", subject: Subject) -> None:
+def confusion_matrix(figure: "Figure", job_data: JobData) -> None:
     """Counts of rows. Past a limit, the rarer classes are merged."""
-    classes = _commonest(subject, MAX_CLASSES)
-    for axes, rows in _panels(figure, subject):
+    classes = _commonest(job_data, MAX_CLASSES)
+    for axes, rows in _panels(figure, job_data):
         actual, predicted = (
             pd.Index(classes).get_indexer(rows[c]) for c in ("actual", "predicted")
         )
-        names = [*classes, "(other)"] if _has_others(subject, classes) else classes
+        names = [*classes, "(other)"] if _has_others(job_data, classes) else classes
         counts = np.zeros((len(names), len(names)), dtype=int)
         np.add.at(counts, (actual, predicted), 1)  # -1, for any other class, is the last place
         size = min(10, 230 / len(names) / max(2, len(str(counts.max()))))
@@ -47,11 +47,11 @@ def confusion_matrix(figure: "Figure", subject: Subject) -> None:
 
 
 @plot("ROC curve", _CLASSIFIER, needs="predictions")
-def roc(figure: "Figure", subject: Subject) -> None:
+def roc(figure: "Figure", job_data: JobData) -> None:
     """The positive class, or each class against the rest."""
-    for axes, rows in _panels(figure, subject):
+    for axes, rows in _panels(figure, job_data):
         curves = {}
-        for label, color, actual, scores in _against_the_rest(subject, rows):
+        for label, color, actual, scores in _against_the_rest(job_data, rows):
             fpr, tpr, _ = metrics.roc_curve(actual, scores)
             display = metrics.RocCurveDisplay(fpr=fpr, tpr=tpr).plot(axes, curve_kwargs=color)
             curves[display.line_] = f"{label} (AUC {metrics.auc(fpr, tpr):.3f})"
@@ -60,11 +60,11 @@ def roc(figure: "Figure", subject: Subject) -> None:
 
 
 @plot("Precision and recall", _CLASSIFIER, needs="predictions")
-def precision_recall(figure: "Figure", subject: Subject) -> None:
+def precision_recall(figure: "Figure", job_data: JobData) -> None:
     """The positive class, or each class against the rest."""
-    for axes, rows in _panels(figure, subject):
+    for axes, rows in _panels(figure, job_data):
         curves = {}
-        for label, color, actual, scores in _against_the_rest(subject, rows):
+        for label, color, actual, scores in _against_the_rest(job_data, rows):
             precision, recall, _ = metrics.precision_recall_curve(actual, scores)
             display = metrics.PrecisionRecallDisplay(precision, recall)
             display.plot(axes, curve_kwargs=color)
@@ -74,20 +74,20 @@ def precision_recall(figure: "Figure", subject: Subject) -> None:
 
 
 @plot("Predicted against actual", _REGRESSOR, needs="predictions")
-def predicted_vs_actual(figure: "Figure", subject: Subject) -> None:
+def predicted_vs_actual(figure: "Figure", job_data: JobData) -> None:
     """On the diagonal where the model is right."""
-    _errors(figure, subject, "actual_vs_predicted")
+    _errors(figure, job_data, "actual_vs_predicted")
 
 
 @plot("Residuals", _REGRESSOR, needs="predictions")
-def residuals(figure: "Figure", subject: Subject) -> None:
+def residuals(figure: "Figure", job_data: JobData) -> None:
     """A pattern here is something that the model has missed."""
-    _errors(figure, subject, "residual_vs_predicted")
+    _errors(figure, job_data, "residual_vs_predicted")
 
 
-def _panels(figure: "Figure", subject: Subject) -> Iterator[tuple["Axes", pd.DataFrame]]:
-    assert subject.predictions is not None
-    parts = list(subject.predictions.groupby("part"))
+def _panels(figure: "Figure", job_data: JobData) -> Iterator[tuple["Axes", pd.DataFrame]]:
+    assert job_data.predictions is not None
+    parts = list(job_data.predictions.groupby("part"))
     figure.set_size_inches(2 + 4.5 * len(parts), 6)
     panels = figure.subplots(1, len(parts), squeeze=False)[0]
     for axes, (part, rows) in zip(panels, parts, strict=True):
@@ -95,23 +95,23 @@ def _panels(figure: "Figure", subject: Subject) -> Iterator[tuple["Axes", pd.Dat
         yield axes, rows
 
 
-def _commonest(subject: Subject, limit: int) -> list[Any]:
-    assert subject.predictions is not None
-    return sorted(subject.predictions["actual"].value_counts().index[:limit].tolist())
+def _commonest(job_data: JobData, limit: int) -> list[Any]:
+    assert job_data.predictions is not None
+    return sorted(job_data.predictions["actual"].value_counts().index[:limit].tolist())
 
 
-def _has_others(subject: Subject, classes: list[Any]) -> bool:
-    assert subject.predictions is not None
-    return not subject.predictions[["actual", "predicted"]].isin(classes).all(axis=None)
+def _has_others(job_data: JobData, classes: list[Any]) -> bool:
+    assert job_data.predictions is not None
+    return not job_data.predictions[["actual", "predicted"]].isin(classes).all(axis=None)
 
 
 def _against_the_rest(
-    subject: Subject, rows: pd.DataFrame
+    job_data: JobData, rows: pd.DataFrame
 ) -> Iterator[tuple[str, dict[str, str], np.ndarray, np.ndarray]]:
     """A class has no curve among rows that are all of it, or none."""
-    classes = _commonest(subject, MAX_CURVES)
+    classes = _commonest(job_data, MAX_CURVES)
     if len(classes) == 2:
-        positive = subject.job.spec.positive_label
+        positive = job_data.job.spec.positive_label
         classes = [label for label in classes if label == positive] or classes[1:]
     for index, label in enumerate(classes):
         actual = (rows["actual"] == label).to_numpy()
@@ -130,13 +130,13 @@ def _finish_curves(axes: "Axes", curves: dict[Any, str], xlabel: str, ylabel: st
 
 def _errors(
     figure: "Figure",
-    subject: Subject,
+    job_data: JobData,
     kind: Literal["actual_vs_predicted", "residual_vs_predicted"],
 ) -> None:
     from matplotlib.ticker import AutoLocator
 
     dots = {"s": 14, "color": canvas.BLUE, "alpha": 0.45, "linewidths": 0}
-    for axes, rows in _panels(figure, subject):
+    for axes, rows in _panels(figure, job_data):
         if len(rows) > MAX_POINTS:
             axes.set_title(f"{axes.get_title()}, {MAX_POINTS:,} shown", size=10)
             rows = rows.sample(MAX_POINTS, random_state=0)
@@ -145,6 +145,6 @@ def _errors(
         display.plot(axes, kind=kind, scatter_kwargs=dots)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(AutoLocator())  # the display's own ticks are not round numbers
-        axes.set_xlabel(f"predicted {canvas.short(subject.job.spec.target, 36)}")
+        axes.set_xlabel(f"predicted {canvas.short(job_data.job.spec.target, 36)}")
         axes.set_ylabel("actual" if kind == "actual_vs_predicted" else "actual - predicted")
         axes.grid()

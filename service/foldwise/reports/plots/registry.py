@@ -11,7 +11,7 @@ import pandas as pd
 from foldwise.diagnostics.factors import Factor
 from foldwise.errors import NotFound, did_you_mean
 from foldwise.reports.plots.canvas import Format, render
-from foldwise.reports.plots.subject import Subject
+from foldwise.reports.plots.job_data import JobData
 from foldwise.schemas.jobs import Job
 from foldwise.schemas.results import Importance, Plot
 from foldwise.search.trials import Trial
@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 Needs = Literal["trials", "predictions", "importances"]
 Painter = Callable[..., None]
-Variants = Callable[[Subject], Iterable[Sequence[Factor]]]
+Variants = Callable[[JobData], Iterable[Sequence[Factor]]]
 
 
-class Kind(NamedTuple):
-    """A painter, and the parameters it can be given for a job: no variants, no plot."""
+class PlotKind(NamedTuple):
+    """A kind of plot: the function that draws it, and the variants of it that suit a job."""
 
     paint: Painter
     title: str
@@ -33,39 +33,39 @@ class Kind(NamedTuple):
     variants: Variants
 
 
-class Choice(NamedTuple):
+class PlotVariant(NamedTuple):
     """One plot of one job."""
 
-    kind: Kind
-    subject: Subject
+    kind: PlotKind
+    job_data: JobData
     factors: Sequence[Factor]
     title: str
 
 
-_KINDS: dict[str, Kind] = {}
+_KINDS: dict[str, PlotKind] = {}
 
 
 def plot(title: str, variants: Variants, needs: Needs = "trials") -> Callable[[Painter], Painter]:
-    """Register `painter(figure, subject, *factors)` under its own name.
+    """Register `painter(figure, job_data, *factors)` under its own name.
 
     The title may use `{metric}`, and `{0}` and `{1}` for the factors.
     """
 
     def register(paint: Painter) -> Painter:
-        _KINDS[paint.__name__] = Kind(paint, title, needs, variants)
+        _KINDS[paint.__name__] = PlotKind(paint, title, needs, variants)
         return paint
 
     return register
 
 
-def when(suits: Callable[[Subject], object]) -> Variants:
+def when(suits: Callable[[JobData], object]) -> Variants:
     """One plot, for the jobs that it suits."""
-    return lambda subject: [()] if suits(subject) else []
+    return lambda job_data: [()] if suits(job_data) else []
 
 
 def available(job: Job, trials: Sequence[Trial]) -> list[Plot]:
     """The plots that suit the job as it stands, those of its parameters first."""
-    choices = sorted(_choices(Subject(job, trials)).items(), key=lambda item: not item[1].factors)
+    choices = sorted(_choices(JobData(job, trials)).items(), key=lambda item: not item[1].factors)
     return [Plot(name=name, title=choice.title) for name, choice in choices]
 
 
@@ -86,23 +86,23 @@ def draw(
     importances: Sequence[Importance] | None = None,
 ) -> bytes:
     """The picture. `importances` are those of the columns."""
-    choices = _choices(Subject(job, trials, predictions, importances))
+    choices = _choices(JobData(job, trials, predictions, importances))
     if name not in choices:
         raise NotFound(f"This job has no plot {name!r}.{did_you_mean(name, choices)}")
-    kind, subject, factors, title = choices[name]
+    kind, job_data, factors, title = choices[name]
 
     def paint(figure: "Figure") -> None:
-        kind.paint(figure, subject, *factors)
+        kind.paint(figure, job_data, *factors)
 
     return render(paint, title, format)
 
 
-def _choices(subject: Subject) -> dict[str, Choice]:
+def _choices(job_data: JobData) -> dict[str, PlotVariant]:
     choices = {}
     for name, kind in _KINDS.items():
-        for factors in kind.variants(subject):
-            title = kind.title.format(*(f.key for f in factors), metric=subject.metric_name)
-            full_name = "-".join([name, *map(subject.slug, factors)])
-            if narrowed := subject.about(factors):
-                choices[full_name] = Choice(kind, *narrowed, title[0].upper() + title[1:])
+        for factors in kind.variants(job_data):
+            title = kind.title.format(*(f.key for f in factors), metric=job_data.metric_name)
+            full_name = "-".join([name, *map(job_data.slug, factors)])
+            if narrowed := job_data.narrowed_to(factors):
+                choices[full_name] = PlotVariant(kind, *narrowed, title[0].upper() + title[1:])
     return choices

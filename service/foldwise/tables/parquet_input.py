@@ -1,4 +1,4 @@
-"""Parquet files that people send."""
+"""Reads uploaded Parquet files into raw columns. `parquet` is for stored datasets."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from foldwise.errors import Invalid
-from foldwise.tables.cells import Cells, from_python
+from foldwise.tables.cells import RawColumn, from_python
 from foldwise.tables.names import shown, unique_names
 from foldwise.tables.source import Block, Source
 
@@ -74,21 +74,21 @@ def _is_text(kind: pa.DataType) -> bool:
 
 def _cells(
     name: str, values: pa.ChunkedArray, declared: pa.DataType, rows: np.ndarray, source: Source
-) -> Cells:
+) -> RawColumn:
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     kind = values.type
     if _is_text(kind) or kind == pa.string_view():
         texts = values.cast(pa.large_string())
         texts.validate(full=True)
-        return Cells(name, texts, rows, is_category=pa.types.is_dictionary(declared))
+        return RawColumn(name, texts, rows, is_category=pa.types.is_dictionary(declared))
     if pa.types.is_decimal(kind):
-        return Cells(name, values.cast(pa.string()), rows, has_floats=True)
+        return RawColumn(name, values.cast(pa.string()), rows, has_floats=True)
     if pa.types.is_duration(kind):
         per_second = np.timedelta64(1, "s") / np.timedelta64(1, kind.unit)
-        return Cells(name, pc.divide(values.cast(pa.int64()), float(per_second)), rows)
+        return RawColumn(name, pc.divide(values.cast(pa.int64()), float(per_second)), rows)
     if pa.types.is_primitive(kind) and not pa.types.is_time(kind) and kind != pa.null():
-        return Cells(name, values, rows)
+        return RawColumn(name, values, rows)
     if pa.types.is_nested(kind):
         source.warn_of_nesting(f"Column {shown(name)}")
     return from_python(name, values.to_pylist(), rows)

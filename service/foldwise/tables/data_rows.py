@@ -1,4 +1,4 @@
-"""From the rows under a header to the rows and columns of data. Nothing goes unreported."""
+"""Picks out the rows of data under a header, and warns of the units, notes and totals left out."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.tables.cells import Cells, flags, to_text
+from foldwise.tables.cells import RawColumn, flags, to_text
 from foldwise.tables.layout import Layout, is_typed
 from foldwise.tables.missing import SPACES, clean
 from foldwise.tables.names import original_positions, place_columns, shown, unique_names
-from foldwise.tables.numbers import Numerals
+from foldwise.tables.numbers import NumberParser
 from foldwise.tables.source import Block, Source
 
 _TOTAL = re.compile(
@@ -62,7 +62,7 @@ def is_empty(values: pa.ChunkedArray) -> bool:
     return bool(blank(values.slice(0, 10)).all() and blank(values).all())
 
 
-def _joined(first: Cells, second: Cells) -> Cells:
+def _joined(first: RawColumn, second: RawColumn) -> RawColumn:
     values = pa.chunked_array([*first.values.chunks, *second.values.chunks])
     return replace(first, values=values, rows=np.concatenate([first.rows, second.rows]))
 
@@ -228,7 +228,7 @@ def _count_sums(block: Block, row: list[str]) -> int:
     count = 0
     for at in [at for at, text in enumerate(row) if is_typed(text)][:5]:
         texts = pc.utf8_trim(block[at].as_text().values.combine_chunks(), SPACES + "$€£%")
-        numerals = Numerals(texts)
+        numerals = NumberParser(texts)
         values = numerals.parse(numerals.proven() or ".").values.to_numpy(zero_copy_only=False)
         is_sum = np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-4)
         count += bool(is_sum and np.count_nonzero(np.nan_to_num(values[:-1])) > 1)

@@ -1,4 +1,4 @@
-"""What the plots of one job have in common."""
+"""The data that the plots of one job are drawn from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,8 +17,8 @@ from foldwise.search.trials import Trial
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
-    """A job and what is known of it. Scores are in its first metric."""
+class JobData:
+    """A job's candidates, predictions and importances. Scores are in its first metric."""
 
     job: Job
     trials: Sequence[Trial]
@@ -27,14 +27,14 @@ class Subject:
     having: frozenset[str] = frozenset()  # parameters that the compared trials must set
 
     @cached_property
-    def standings(self) -> Leaderboard:
+    def leaderboard(self) -> Leaderboard:
         """Means, ranks and the winner, with scikit-learn's sign."""
         return Leaderboard(self.trials, self.job)
 
     @cached_property
     def scored(self) -> np.ndarray:
         """The indices of the trials that have a mean score."""
-        return np.flatnonzero(np.isfinite(self.standings.means))
+        return np.flatnonzero(np.isfinite(self.leaderboard.means))
 
     @cached_property
     def compared(self) -> np.ndarray:
@@ -47,11 +47,11 @@ class Subject:
     @cached_property
     def factors(self) -> list[Factor]:
         """The parameters that vary among the compared trials, the most important first."""
-        means, unswapped = self.standings.means[self.compared], {"model": self.job.spec.estimator}
+        means, unswapped = self.leaderboard.means[self.compared], {"model": self.job.spec.estimator}
         found = factors([unswapped | self.trials[index].params for index in self.compared])
         return sorted(found, key=lambda factor: -variance_share(factor, means))
 
-    def about(self, chosen: Sequence[Factor]) -> "tuple[Subject, list[Factor]] | None":
+    def narrowed_to(self, chosen: Sequence[Factor]) -> "tuple[JobData, list[Factor]] | None":
         """Narrowed to the trials that set these parameters; None unless each still varies."""
         if all(UNSET not in factor.levels for factor in chosen):
             return self, list(chosen)
@@ -64,7 +64,7 @@ class Subject:
     @cached_property
     def shown(self) -> np.ndarray:
         """Each trial's mean as people read it: an error is positive."""
-        return self.sign * self.standings.means
+        return self.sign * self.leaderboard.means
 
     @property
     def sign(self) -> int:
