@@ -8,6 +8,7 @@ from foldwise.errors import Invalid
 from foldwise.serving.batching import Batcher
 from foldwise.serving.outputs import PREDICTIONS, WITH_PROBABILITIES
 from foldwise.tables.rows import to_rows
+from tests.fast_paths import failed_paths
 from tests.serving.fitting import Fitted, customers, table_of
 
 ROWS = to_rows(customers(12, seed=1))
@@ -54,6 +55,17 @@ def test_a_bad_request_spoils_no_other(inline_rows):
     )
     assert isinstance(bad, Invalid)
     assert [first, last] == alone(fitted, good)
+
+
+@pytest.mark.parametrize("inline_rows", [0, 100])
+def test_a_failure_of_the_shared_pass_alone_is_reported_and_everyone_is_answered(inline_rows):
+    fitted = tree()
+    requests = [(ROWS[:2], WITH_PROBABILITIES), (ROWS[2:], PREDICTIONS)]
+    expected = alone(fitted, requests)
+    fitted.predictor.inline_rows = inline_rows
+    fitted.predictor.at_once = lambda values, outputs: 1 / 0
+    assert together(fitted, requests) == expected
+    assert failed_paths() == {"serving.batching"}
 
 
 def test_answers_that_depend_on_company_are_worked_out_apart():

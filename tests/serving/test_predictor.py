@@ -14,6 +14,7 @@ from foldwise.serving import predictor
 from foldwise.serving.inputs import part
 from foldwise.serving.outputs import PREDICTIONS, WITH_PROBABILITIES, slice_answers
 from foldwise.tables.rows import to_frame, to_rows
+from tests.fast_paths import failed_paths
 from tests.serving.fitting import WORDS, Fitted, customers, table_of, tickets
 
 pytestmark = pytest.mark.filterwarnings(
@@ -46,12 +47,6 @@ DIRECT = {
     *("HistGradientBoostingClassifier", "HistGradientBoostingRegressor"),
     *("GradientBoostingClassifier", "GradientBoostingRegressor"),
 }
-
-
-@pytest.fixture(autouse=True)
-def no_shortcut_fails_its_check(caplog, request):
-    yield
-    assert not caplog.get_records("call") or "wrong" in request.node.name
 
 
 @cache
@@ -199,14 +194,21 @@ def test_a_model_that_draws_its_answers_is_never_batched():
     assert not fitted.predictor.rowwise
 
 
-def test_a_wrong_shortcut_is_found_at_load_and_dropped(monkeypatch, caplog):
+def test_a_wrong_shortcut_is_found_at_load_and_dropped(monkeypatch):
     monkeypatch.setattr(
         predictor, "derive", lambda _: lambda X, _: {"predictions": np.zeros(len(X))}
     )
     fitted = Fitted(table(customers), "spend", "Ridge")
     assert fitted.predictor.direct is None
-    assert "failed their check" in caplog.text
+    assert failed_paths() == {"serving.Ridge"}
     fitted.assert_agrees(to_rows(customers(5, 1)))
+
+
+def test_a_direct_model_that_fails_later_is_reported_and_the_estimator_answers():
+    fitted = Fitted(table(customers), "spend", "Ridge")
+    fitted.predictor.direct = lambda X, outputs: 1 / 0
+    fitted.assert_agrees(to_rows(customers(5, 1)))
+    assert failed_paths() == {"serving.Ridge"}
 
 
 def test_many_rows_go_through_in_pieces(monkeypatch):

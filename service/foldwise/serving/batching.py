@@ -5,9 +5,9 @@ No request is ever delayed so that others can join it.
 
 import asyncio
 from concurrent.futures import Executor
-from contextlib import suppress
 from typing import Any, NamedTuple
 
+from foldwise.engine.fast_paths import report_failure
 from foldwise.serving.inputs import joined
 from foldwise.serving.outputs import PREDICTIONS, AnswerLists, Outputs, as_lists
 from foldwise.serving.predictor import Predictor
@@ -44,34 +44,43 @@ class Batcher:
     def _start(self) -> None:
         batch, self._waiting = self._waiting, []
         inline = sum([request.rows for request in batch]) <= self._predictor.inline_rows
-        if inline and (answers := self._together(batch)):
-            self._finish(batch, answers)
+        tried = self._together(batch) if inline else None
+        if isinstance(tried, list):
+            self._finish(batch, tried)
         else:
-            self._under_way = asyncio.create_task(self._in_thread(batch, not inline))
+            self._under_way = asyncio.create_task(self._in_thread(batch, tried))
 
-    async def _in_thread(self, batch: list[_Request], untried: bool) -> None:
+    async def _in_thread(self, batch: list[_Request], failure: Exception | None) -> None:
         loop = asyncio.get_running_loop()
-        self._finish(batch, await loop.run_in_executor(self._threads, self._work, batch, untried))
+        self._finish(batch, await loop.run_in_executor(self._threads, self._work, batch, failure))
 
-    def _work(self, batch: list[_Request], untried: bool) -> list[Any]:
-        together = untried and len(batch) > 1 and self._predictor.rowwise
-        return (together and self._together(batch)) or [self._alone(each) for each in batch]
+    def _work(self, batch: list[_Request], failure: Exception | None) -> list[Any]:
+        """After a failure each request goes alone, which shows whether its rows were at fault."""
+        if failure is None and len(batch) > 1 and self._predictor.rowwise:
+            if isinstance(tried := self._together(batch), list):
+                return tried
+            failure = tried
+        outcomes = [self._alone(request) for request in batch]
+        if failure and len(batch) > 1 and not any(isinstance(o, Exception) for o in outcomes):
+            report_failure("serving.batching", failure)
+        return outcomes
 
-    def _together(self, batch: list[_Request]) -> list[AnswerLists] | None:
-        """Each request's answers from one pass, or None if that failed and each must go alone."""
-        with suppress(Exception):
+    def _together(self, batch: list[_Request]) -> list[AnswerLists] | Exception:
+        """Each request's answers from one pass, or the error that the pass raised."""
+        try:
             if len(batch) == 1:
                 return [as_lists(self._predictor.at_once(batch[0].values, batch[0].outputs))]
             values = joined([request.values for request in batch])
             wanted = PREDICTIONS.union(*[request.outputs for request in batch])
             lists = as_lists(self._predictor.at_once(values, wanted)).items()
-            answers: list[AnswerLists] = []
-            stop = 0
-            for _, rows, outputs, _ in batch:
-                start, stop = stop, stop + rows
-                answers.append({name: each[start:stop] for name, each in lists if name in outputs})
-            return answers
-        return None
+        except Exception as error:
+            return error
+        answers: list[AnswerLists] = []
+        stop = 0
+        for _, rows, outputs, _ in batch:
+            start, stop = stop, stop + rows
+            answers.append({name: each[start:stop] for name, each in lists if name in outputs})
+        return answers
 
     def _alone(self, request: _Request) -> AnswerLists | Exception:
         try:

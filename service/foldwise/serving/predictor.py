@@ -1,6 +1,5 @@
 """Predicts as a fitted pipeline does, through fast paths that are first checked against it."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +11,7 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.fast_paths import FastPathUnavailable, report_failure, with_fallback
 from foldwise.errors import Invalid
 from foldwise.schemas.datasets import Column
 from foldwise.serving.direct import DirectModel, derive
@@ -29,8 +28,6 @@ from foldwise.serving.outputs import (
 from foldwise.serving.probes import TOLERANCE
 from foldwise.tables.names import shown
 from foldwise.tables.rows import Values, to_frame
-
-log = logging.getLogger(__name__)
 
 _MOST_ROWS = 4096  # at a time, as a kernel takes memory for each row and training row
 _MOST_CELLS = 4_000_000
@@ -57,6 +54,7 @@ class Predictor:
         # No reference back to `self`, so that its memory is freed the moment that it is let go.
         self.features: Features = partial(_stock_features, self._steps, columns)
         self.direct: DirectModel | None = None
+        self._fast_path = f"serving.{type(self.model).__name__}"
         values = values_of(probes, columns)
         with np.errstate(all="ignore"):
             self._adopt_fast_paths(columns, values)
@@ -93,9 +91,10 @@ class Predictor:
         try:
             with np.errstate(all="ignore"):
                 X = self.features(values)
-                with suppress(FastPathUnavailable):
-                    return (self.direct or self._ask_estimator)(X, outputs)
-                return self._ask_estimator(X, outputs)
+                stock = partial(self._ask_estimator, X, outputs)
+                if self.direct is None:
+                    return stock()
+                return with_fallback(self._fast_path, partial(self.direct, X, outputs), stock)
         except ValueError as error:
             raise _refusal(values, error) from None
 
@@ -114,11 +113,12 @@ class Predictor:
     def _adopt_fast_paths(self, columns: Sequence[Column], values: Values) -> None:
         """Take the derived parts, unless they answer the probes differently."""
         expected = self._ask_estimator(self.features(values), self.outputs)
+        direct = with_fallback(self._fast_path, partial(derive, self.model), lambda: None)
         try:
-            features, direct = _derive(self._steps, self.model, columns)
+            features = _fast_features(self._steps, columns)
             self._check(features(values), direct, expected)
-        except Exception:
-            log.warning("A model's shortcuts failed their check and are not used.", exc_info=True)
+        except Exception as error:
+            report_failure(self._fast_path, error)
         else:
             self.features, self.direct = features, direct
 
@@ -152,13 +152,11 @@ class Predictor:
         return int((_INLINE_SECONDS - one) / each)
 
 
-def _derive(
-    steps: list[Any], model: Any, columns: Sequence[Column]
-) -> tuple[Features, DirectModel | None]:
+def _fast_features(steps: list[Any], columns: Sequence[Column]) -> Features:
     if not steps:
-        return as_matrix(columns), derive(model)
+        return as_matrix(columns)
     first, rest = derive_features(steps[0], columns), steps[1:]
-    return (lambda values: _through(rest, first(values))) if rest else first, derive(model)
+    return (lambda values: _through(rest, first(values))) if rest else first
 
 
 def _stock_features(steps: Sequence[Any], columns: Sequence[Column], values: Values) -> Any:
