@@ -6,6 +6,7 @@ from functools import partial
 
 from foldwise.diagnostics.dummy import baseline
 from foldwise.engine.fitting import run_unit
+from foldwise.engine.grouping import plan
 from foldwise.engine.search_data import Cell
 from foldwise.schemas.jobs import Job, Progress, RowCounts
 from foldwise.search.refit import refit
@@ -16,7 +17,16 @@ from foldwise.search.trials import Trial
 def evaluate(problem, proposed):
     """As a job does, this fails a candidate that cannot run without asking how it fared."""
     built = [problem.space.build(params) for params in proposed.candidates]
-    by_split = [run_unit(problem.search_data, split, built) for split in proposed.splits]
+    groups = plan(problem.search_data, built)
+
+    def cells_on(split):
+        cells = {}
+        for group in groups:
+            unit = run_unit(problem.search_data, split, [built[at] for at in group])
+            cells.update(zip(group, unit, strict=True))
+        return [cells[at] for at in range(len(built))]
+
+    by_split = map(cells_on, proposed.splits)
     rows, failed = (
         min(s.train_size for s in proposed.splits),
         (math.nan,) * len(problem.spec.metrics),

@@ -11,7 +11,7 @@ from foldwise.schemas.datasets import Column, Dataset, ReadAs
 from foldwise.schemas.jobs import Job, Progress, RowCounts
 from foldwise.schemas.models import Model
 from foldwise.schemas.spec import JobSpec
-from foldwise.store import aliases, cells, datasets, jobs, keys, models, queue
+from foldwise.store import aliases, cells, datasets, decisions, endings, jobs, keys, queue
 from foldwise.store.cells import StoredRound
 from foldwise.store.tables import new_id, now
 
@@ -49,8 +49,8 @@ def add_job(db, dataset="iris", key=None, digest="request", max_queued=1000):
     return jobs.add(db, job, key, digest, max_queued)
 
 
-def succeed(db, claim, content=b"model"):
-    """End a claimed job with a round, a cell and a model, and return the model."""
+def succeed(db, claim, content=b"model", **fields):
+    """End a claimed job with a round, a cell, a decision and a model, and return the model."""
     model = Model(
         id=new_id("model"),
         job_id=claim.job.id,
@@ -68,11 +68,12 @@ def succeed(db, claim, content=b"model"):
         size_bytes=len(content),
         created_at=now(),
     )
-    ended = claim.job.model_copy(update={"status": "succeeded", "model_id": model.id})
-    with queue.holding(db, claim, **queue.ending(ended)) as session:
+    with queue.holding(db, claim) as session:
         cells.put_round(session, claim.job.id, 0, ROUND)
         cells.put_cells(session, claim.job.id, "context", {"a0": Cell((0.5,))})
-        models.put(session, model, {"pipeline.joblib": content})
+        decisions.put(session, claim.job.id, {"kept": [1]})
+    ended = claim.job.model_copy(update={"model_id": model.id, **fields})
+    endings.succeed(db, claim, ended, model, {"pipeline.joblib": content})
     return model
 
 

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import make_url, select, text
 
 from foldwise.errors import Invalid, Unavailable
-from foldwise.store import datasets, files, jobs, keys, queue, revision
+from foldwise.store import datasets, endings, files, jobs, keys, queue, revision
 from foldwise.store.database import Database
 from foldwise.store.migrate import open_database
 from tests.databases import administer, free_port, new_postgres_database
@@ -38,7 +38,7 @@ def test_writers_on_separate_connections_take_turns_and_lose_nothing(db, locatio
         with closing(Database(location)) as own:
             for _ in range(5):
                 keys.create(own, f"writer {number}", "admin")
-                jobs.cancel(own, add_job(own, add_dataset(own).id).id)
+                endings.cancel(own, add_job(own, add_dataset(own).id).id)
 
     together(6, write)
     assert revision.current(db) == len(keys.by_digest(db)) == 30

@@ -3,7 +3,7 @@ from contextlib import suppress
 import pytest
 
 from foldwise.errors import Conflict, NotFound
-from foldwise.store import datasets, jobs
+from foldwise.store import datasets, endings, jobs
 from tests.store.records import add_dataset, add_job, contents, together
 
 
@@ -28,7 +28,7 @@ def test_a_dataset_can_be_deleted_once_its_jobs_have_ended(db):
     job = add_job(db, dataset.id)
     with pytest.raises(Conflict, match=job.id):
         datasets.delete(db, dataset.id)
-    jobs.cancel(db, job.id)
+    endings.cancel(db, job.id)
     datasets.delete(db, dataset.id)
     assert jobs.get(db, job.id).status == "cancelled"
     assert not contents(db)["chunks"]

@@ -3,7 +3,7 @@ from contextlib import suppress
 import pytest
 
 from foldwise.errors import Busy, Conflict, NotFound
-from foldwise.store import cells, datasets, jobs, models, queue
+from foldwise.store import cells, datasets, endings, jobs, models
 from tests.store.records import add_dataset, add_job, claimed, contents, succeed, together
 
 
@@ -34,7 +34,7 @@ def test_the_queue_limit_holds_under_a_rush(db):
 def test_pages_are_newest_first_and_filtered(db):
     dataset = add_dataset(db).id
     first, second, third = (add_job(db, name).id for name in ("iris", dataset, "iris"))
-    jobs.cancel(db, third)
+    endings.cancel(db, third)
 
     def listed(*query):
         page = jobs.page(db, *query)
@@ -47,9 +47,9 @@ def test_pages_are_newest_first_and_filtered(db):
 
 def test_cancelling_twice_is_once_and_an_ended_job_cannot_be(db):
     job = add_job(db)
-    assert jobs.cancel(db, job.id) == jobs.cancel(db, job.id)
+    assert endings.cancel(db, job.id) == endings.cancel(db, job.id)
     with pytest.raises(Conflict, match="already succeeded"):
-        jobs.cancel(db, succeed(db, claimed(db)).job_id)
+        endings.cancel(db, succeed(db, claimed(db)).job_id)
 
 
 def test_deleting_a_job_takes_its_rounds_cells_and_files_but_not_its_model(db):
@@ -74,17 +74,14 @@ def test_an_unfinished_job_cannot_be_deleted(db):
 
 @pytest.mark.parametrize("name", ["nothing", "nul\0", "'; --"])
 def test_any_unknown_id_is_not_found(db, name):
-    for find in (jobs.get, jobs.cancel, jobs.delete, datasets.parquet, models.get, add_job):
+    for find in (jobs.get, endings.cancel, jobs.delete, datasets.parquet, models.get, add_job):
         with pytest.raises(NotFound):
             find(db, name)
 
 
 def test_jobs_sort_by_what_their_documents_hold(db):
     def ended(score, params):
-        claim = claimed(db)
-        fields = {"status": "succeeded", "best_score": score, "best_params": params}
-        with queue.holding(db, claim, **queue.ending(claim.job.model_copy(update=fields))):
-            return claim.job.id
+        return succeed(db, claimed(db), best_score=score, best_params=params).job_id
 
     def order(sort, descending, offset=0):
         return [job.id for job in jobs.page(db, 9, offset, None, None, sort, descending).items]

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from foldwise.engine.search_data import Cell
 from foldwise.errors import Conflict
-from foldwise.store import cells, jobs, queue
+from foldwise.store import cells, endings, jobs, queue
 from foldwise.store.database import Database
 from foldwise.store.migrate import open_database
 from foldwise.store.tables import JobRow
@@ -70,7 +70,7 @@ def test_a_lost_claim_can_neither_write_nor_renew(db, loss):
     lapse(db, claim)
     {
         "takeover": lambda: queue.claim(db, []),
-        "cancel": lambda: jobs.cancel(db, claim.job.id),
+        "cancel": lambda: endings.cancel(db, claim.job.id),
         "end": lambda: succeed(db, claim),
     }[loss]()
     before = contents(db)
@@ -85,7 +85,7 @@ def test_a_job_is_either_cancelled_or_has_its_model(db):
     def race(claim):
         def end(number):
             with suppress(Conflict, queue.ClaimLost):
-                return succeed(db, claim) if number else jobs.cancel(db, claim.job.id)
+                return succeed(db, claim) if number else endings.cancel(db, claim.job.id)
 
         return together(2, end)
 

@@ -1,4 +1,4 @@
-"""Costly things that are worked out in the pool when first asked for, and then kept."""
+"""A job's predictions, importances and plots: made in the pool on first request, then stored."""
 
 import io
 import threading
@@ -33,7 +33,7 @@ _IMPORTANCES = TypeAdapter(list[Importance])
 
 
 class JobArtifacts:
-    """Every method blocks."""
+    """Makes and stores a job's predictions, importances and plots. Every method blocks."""
 
     def __init__(self, db: Database, settings: Settings, datasets: Datasets, pool: Pool) -> None:
         self._db = db
@@ -86,24 +86,24 @@ class JobArtifacts:
     def _predict(self, job: Job) -> bytes:
         problem = self.problem(job.spec)
         parts = [*range(len(problem.splits)), *([None] if problem.holdout else [])]
-        with self._sharing(problem) as share:
+        with self._session(problem) as session:
             calls = [
-                Call(share, split_predictions, job.best_params, part, time_limit=self._time_limit)
+                Call(session, split_predictions, job.best_params, part, time_limit=self._time_limit)
                 for part in parts
             ]
             frames = [call.result() for call in calls]
         return pd.concat(frames, ignore_index=True).to_parquet()
 
     def _once(self, value: Any, function: Callable[..., Result], *args: Any) -> Result:
-        with self._sharing(value) as share:
-            return Call(share, function, *args, time_limit=self._time_limit).result()
+        with self._session(value) as session:
+            return Call(session, function, *args, time_limit=self._time_limit).result()
 
     @contextmanager
-    def _sharing(self, value: Any) -> Iterator[PoolSession]:
+    def _session(self, value: Any) -> Iterator[PoolSession]:
         if trouble := self._pool.trouble:
             raise Unavailable(trouble)
-        with closing(self._pool.share(value)) as share:
-            yield share
+        with closing(self._pool.share(value)) as session:
+            yield session
 
     def _kept(self, job: Job, name: str, make: Callable[[], bytes]) -> bytes:
         """A job's file, made by one caller while any others wait."""

@@ -26,7 +26,7 @@ class Lane:
 
 
 class Backlog:
-    """Units not yet handed out.
+    """The units of a round that no worker has been given yet.
 
     A lane stays on one split, whose preprocessing its worker holds. After `stay_seconds` it
     moves to the split that is furthest behind, so that candidates complete as the search goes

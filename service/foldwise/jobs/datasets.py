@@ -20,7 +20,7 @@ from foldwise.tables.table import Table
 
 
 class Datasets:
-    """Every method blocks."""
+    """Stores, lists and loads uploaded tables and built-in samples. Every method blocks."""
 
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db = db

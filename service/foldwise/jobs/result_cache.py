@@ -1,17 +1,19 @@
-"""What a running job writes: its rounds, its cells and its progress."""
+"""What a running job reads back and writes: its rounds, cells, decisions and progress."""
 
 import hashlib
 import json
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
+from typing import Any
 
 import joblib
 
 from foldwise.engine.search_data import Cell
+from foldwise.jobs.clock import Clock
 from foldwise.problem.definition import Problem
 from foldwise.schemas.common import Params
+from foldwise.search.trials import Round, Trial
 from foldwise.serving.packing import library_versions
-from foldwise.store import cells, queue
+from foldwise.store import cells, decisions, queue
 from foldwise.store.cells import StoredRound
 from foldwise.store.database import Database
 
@@ -53,70 +55,120 @@ def _digest(value: object) -> str:
 
 
 class ResultCache:
-    """Holds a job's cells by key, and stores new ones a few times a second."""
+    """A job's results in memory, with those of earlier attempts and of equal jobs.
+
+    What is new is stored a few times a second, in one transaction, so the database never holds a
+    cell without the round and the decisions that led to it.
+    """
 
     def __init__(
-        self, db: Database, claim: queue.Claim, context: str | None, changed: Callable[[], None]
+        self,
+        db: Database,
+        claim: queue.Claim,
+        context: str | None,
+        changed: Callable[[], None],
+        clock: Clock,
     ) -> None:
         self.cells = cells.of_job(db, claim.job.id) if claim.resumed else {}
-        self.rounds: list[StoredRound] = []
+        self._decisions = decisions.of_job(db, claim.job.id) if claim.resumed else {}
+        self._rounds: dict[int, StoredRound] = {}
         self._db = db
         self._claim = claim
         self._context = context
         self._changed = changed
+        self._clock = clock
         self._others = cells.of_context(db, context) if context else {}
         self._stored_before = self.cells.keys() | self._others.keys()
-        self._done = self._reused = self._rounds_stored = 0
-        self._shareable: dict[str, Cell] = {}
+        self._done = self._reused = 0
+        self._fitting: list[int] = []
+        self._stored_fitting: list[int] = []
+        self._new_rounds: dict[int, StoredRound] = {}
+        self._new_decisions: dict[str, Any] = {}
+        self._reusable: dict[str, Cell] = {}
         self._private: dict[str, Cell] = {}
-        self._started = self._flushed = time.monotonic()
+        self._started = self._flushed = clock.now()
 
-    @property
-    def counts(self) -> dict[str, int]:
-        """Progress so far, as the store names it."""
-        return {"done": self._done, "reused": self._reused}
+    def trials(self) -> list[Trial]:
+        """Every candidate of the listed rounds, with its cells so far."""
+        return [trial for stored in self._rounds.values() for trial in stored.trials(self.cells)]
 
-    def missing(self, keys: Sequence[str]) -> list[int]:
-        """The positions of the keys that have no cell yet. The others count as done."""
-        absent = []
-        for position, key in enumerate(keys):
-            if key not in self.cells and key in self._others:
-                self.cells[key] = self._private[key] = self._others[key]
-            if key in self.cells:
-                self._done += 1
-                self._reused += key in self._stored_before
-            else:
-                absent.append(position)
-        return absent
+    def decide(self, name: str, make: Callable[[], Any]) -> Any:
+        """A strategy's `Decide`: what the job has decided under this name, or else `make()`."""
+        if name not in self._decisions:
+            self._decisions[name] = self._new_decisions[name] = decisions.as_stored(make())
+        return self._decisions[name]
 
-    def add(self, key: str, cell: Cell, repeatable: bool) -> None:
+    def begin_round(self, proposed: Round, listed: bool) -> StoredRound:
+        """The round with its keys. A `listed` one is stored, in place of any of its iteration."""
+        stored = StoredRound(
+            proposed.candidates,
+            [candidate_key(params) for params in proposed.candidates],
+            [split.key for split in proposed.splits],
+            proposed.iteration,
+            proposed.n_resources,
+            sorted(proposed.dropped),
+        )
+        if listed:
+            self._rounds[stored.iteration] = self._new_rounds[stored.iteration] = stored
+        return stored
+
+    def missing(self, proposed: Round, stored: StoredRound) -> dict[int, set[int]]:
+        """For each split to be scored, the candidates with no cell. The others count as done."""
+        wanted = set(range(len(proposed.candidates))).difference(proposed.dropped)
+        splits = proposed.only_splits
+        return {
+            split: {c for c in wanted if not self._count_if_done(stored.key(c, split))}
+            for split in (range(len(proposed.splits)) if splits is None else splits)
+        }
+
+    def add(self, stored: StoredRound, candidate: int, split: int, cell: Cell) -> None:
         """Record a new cell. A failure may be the machine's, so no other job inherits one."""
-        self.cells[key] = cell
-        (self._shareable if repeatable and not cell.error else self._private)[key] = cell
+        key = stored.key(candidate, split)
+        self.cells[key] = (self._private if cell.error else self._reusable)[key] = cell
         self._done += 1
 
+    def mark_fitting(self, stored: StoredRound, candidates: Collection[int]) -> None:
+        """Note which candidates of a listed round the workers have in hand."""
+        earlier = (each for each in self._rounds.values() if each.iteration < stored.iteration)
+        first = sum(len(each.candidates) for each in earlier)
+        self._fitting = sorted(first + candidate for candidate in candidates)
+
     def flush_if_due(self) -> None:
-        unstored = self._shareable or self._private or self._rounds_stored < len(self.rounds)
-        if unstored and time.monotonic() - self._flushed >= _FLUSH_SECONDS:
+        """Flush, if anything is new and the last time was not just now."""
+        unstored = self._reusable or self._private or self._new_rounds or self._new_decisions
+        due = self._clock.now() - self._flushed >= _FLUSH_SECONDS
+        if due and (unstored or self._fitting != self._stored_fitting):
             self.flush()
 
     def flush(self) -> None:
         """Store what is new, and the progress that it makes, in one transaction."""
         job = self._claim.job
-        elapsed = time.monotonic() - self._started
+        elapsed = self._clock.now() - self._started
         fitted = self._done - self._reused
         left = max(0, job.progress.total - self._done)
         with queue.holding(
             self._db,
             self._claim,
-            **self.counts,
+            done=self._done,
+            reused=self._reused,
+            fitting=cells.dump(self._fitting),
             eta_seconds=round(left * elapsed / fitted, 1) if fitted else None,
             searched_seconds=self._claim.searched_seconds + elapsed,
         ) as session:
-            for position in range(self._rounds_stored, len(self.rounds)):
-                cells.put_round(session, job.id, position, self.rounds[position])
-            cells.put_cells(session, job.id, self._context, self._shareable)
+            for position, stored in self._new_rounds.items():
+                cells.put_round(session, job.id, position, stored)
+            decisions.put(session, job.id, self._new_decisions)
+            cells.put_cells(session, job.id, self._context, self._reusable)
             cells.put_cells(session, job.id, None, self._private)
-        self._shareable, self._private = {}, {}
-        self._rounds_stored, self._flushed = len(self.rounds), time.monotonic()
+        self._reusable, self._private, self._new_rounds, self._new_decisions = {}, {}, {}, {}
+        self._stored_fitting, self._flushed = self._fitting, self._clock.now()
         self._changed()
+
+    def _count_if_done(self, key: str) -> bool:
+        if key not in self.cells and key in self._others:
+            self.cells[key] = self._private[key] = self._others[key]
+        if key not in self.cells:
+            return False
+        self._done += 1
+        self._reused += key in self._stored_before
+        return True

@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from foldwise.errors import FoldwiseError, StorageFull, Unavailable
+from foldwise.jobs.clock import Clock
 from foldwise.jobs.datasets import Datasets
-from foldwise.jobs.run import JobRun
+from foldwise.jobs.execution import JobExecution, Success
+from foldwise.jobs.result_cache import ResultCache, context_key
 from foldwise.jobs.transient_errors import RepeatedTask, is_transient
 from foldwise.problem.definition import Problem
 from foldwise.settings import Settings
-from foldwise.store import queue
+from foldwise.store import endings, queue
 from foldwise.store.database import Database
 from foldwise.workers import Pool, PoolSession
 
@@ -25,21 +27,23 @@ _TICK_SECONDS = 0.5
 
 @dataclass
 class _Running:
+    """A job that this server has claimed, and the means to stop it."""
+
     claim: queue.Claim
     thread: threading.Thread = field(init=False)
-    share: PoolSession | None = None
+    session: PoolSession | None = None
     stopped: bool = False
 
     def stop(self) -> None:
         self.stopped = True
-        if self.share:
-            self.share.close()
+        if self.session:
+            self.session.close()
 
 
 class JobRunner:
-    """Several servers may each have one, on the same database.
+    """Runs the queue's jobs in this server. Several servers may each have one, on one database.
 
-    A `passing` one belongs to a command that will not stay to finish the queue, so it runs only
+    An `embedded` one belongs to a command that will not stay to finish the queue, so it runs only
     the jobs that it is told to `adopt`.
     """
 
@@ -50,7 +54,7 @@ class JobRunner:
         datasets: Datasets,
         pool: Pool,
         changed: Callable[[str], None],
-        passing: bool,
+        embedded: bool,
     ) -> None:
         self._db = db
         self._settings = settings
@@ -59,7 +63,7 @@ class JobRunner:
         self._changed = changed
         self._running: dict[str, _Running] = {}
         self._prepared: dict[str, Problem] = {}
-        self._only: list[str] | None = [] if passing else None
+        self._only: list[str] | None = [] if embedded else None
         self._woken = threading.Event()
         self._closing = False
         self._renewed = 0.0
@@ -135,26 +139,28 @@ class JobRunner:
         log.info("job=%s %s", job_id, "resumed" if running.claim.resumed else "started")
         self._changed(job_id)
         try:
-            self._run(running, problem or self._datasets.problem(running.claim.job.spec))
+            problem = problem or self._datasets.problem(running.claim.job.spec)
+            endings.succeed(self._db, running.claim, *self._execute(running, problem))
             log.info("job=%s succeeded", job_id)
         except Exception as error:
-            self._settle(running, error)
+            self._fail_or_leave(running, error)
         finally:
             del self._running[job_id]
             self._changed(job_id)
             self._woken.set()
 
-    def _run(self, running: _Running, problem: Problem) -> None:
-        claim = running.claim
-        digest = self._datasets.digest(claim.job.spec.dataset)
+    def _execute(self, running: _Running, problem: Problem) -> Success:
+        claim, clock = running.claim, Clock()
+        context = context_key(problem, self._datasets.digest(claim.job.spec.dataset))
         changed = partial(self._changed, claim.job.id)
-        with closing(self._pool.share(problem)) as share:
-            running.share = share
+        with closing(self._pool.share(problem)) as session:
+            running.session = session
             if running.stopped:
                 raise queue.ClaimLost
-            JobRun(self._db, self._settings, claim, problem, digest, share, changed).run()
+            cache = ResultCache(self._db, claim, context, changed, clock)
+            return JobExecution(self._settings, claim, problem, cache, session, clock).run()
 
-    def _settle(self, running: _Running, error: Exception) -> None:
+    def _fail_or_leave(self, running: _Running, error: Exception) -> None:
         """Fail the job if the fault is its own. Otherwise its lease runs out, and it resumes."""
         job = running.claim.job
         if running.stopped or is_transient(error) or isinstance(error, queue.ClaimLost):
@@ -166,9 +172,5 @@ class JobRunner:
         else:
             log.error("job=%s failed", job.id, exc_info=error)
             reason = f"The job failed unexpectedly: {type(error).__name__}: {error}"
-        ending = queue.ending(job.model_copy(update={"status": "failed", "error": reason}))
-        with (
-            suppress(queue.ClaimLost, StorageFull, Unavailable),
-            queue.holding(self._db, running.claim, **ending),
-        ):
-            pass
+        with suppress(queue.ClaimLost, StorageFull, Unavailable):
+            endings.fail(self._db, running.claim, reason)

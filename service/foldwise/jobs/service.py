@@ -13,7 +13,7 @@ from foldwise.schemas.spec import JobSpec, Search
 from foldwise.search.strategies import count
 from foldwise.search.trials import Trial
 from foldwise.settings import Settings
-from foldwise.store import cells, jobs
+from foldwise.store import cells, endings, jobs
 from foldwise.store.database import Database
 from foldwise.store.tables import new_id, now
 from foldwise.tables.samples import SAMPLES
@@ -21,7 +21,7 @@ from foldwise.workers import Pool
 
 
 class JobService:
-    """Every method blocks."""
+    """Checks, queues, reads and cancels jobs for the API. Every method blocks."""
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class JobService:
 
     def cancel(self, job_id: str) -> Job:
         """End a job now, keeping its results so far."""
-        job = jobs.cancel(self._db, job_id)
+        job = endings.cancel(self._db, job_id)
         self._runner.stop(job_id)
         return job
 

@@ -1,4 +1,4 @@
-"""What workers run. Each function takes its share's value first, and touches no database."""
+"""What workers run. Each function takes its session's value first, and touches no database."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -33,13 +33,15 @@ class Fitted:
 
 
 def run_units(
-    problem: Problem, units: Sequence[tuple[Split, list[Params]]], seconds: float, threads: int
+    problem: Problem, units: Sequence[tuple[Split, list[dict]]], seconds: float, threads: int
 ) -> Batch:
-    """Run units in order until `seconds` have passed. The caller hands out the rest again."""
+    """Run units in order until `seconds` have passed. The caller hands out the rest again.
+
+    A unit's candidates are already built, and belong to one group of the engine's plan.
+    """
     started = time.monotonic()
     cells = []
-    for split, candidates in units:
-        built = [problem.space.build(params) for params in candidates]
+    for split, built in units:
         if problem.spec.engine == "sklearn":
             cells.append(run_in_sklearn(problem.search_data, split, built))
         else:
@@ -57,5 +59,5 @@ def fit_model(problem: Problem, params: Params, threads: int) -> Fitted:
 
 
 def call(function: Callable[[], Any]) -> Any:
-    """Run a share's value, for work that needs no problem."""
+    """Run a session's value, for work that needs no problem."""
     return function()

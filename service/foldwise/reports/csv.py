@@ -29,7 +29,10 @@ def frame_csv(frame: pd.DataFrame, header: bool = True) -> bytes:
 
 
 def results_csv(trials: Sequence[Trial], job: Job) -> bytes:
-    """`cv_results_`, under scikit-learn's column names and in its order, then any errors."""
+    """`cv_results_`, under scikit-learn's column names and in its order.
+
+    `status` follows if some candidate is unfinished, and `error` if some failed.
+    """
     columns: dict[str, Any] = {}
     if job.spec.search.kind == "halving":
         columns["iter"] = [trial.iteration for trial in trials]
@@ -43,6 +46,8 @@ def results_csv(trials: Sequence[Trial], job: Job) -> bytes:
         columns[f"rank_test_{name}"] = pd.arrays.IntegerArray(ranks, ~complete)
         if job.spec.return_train_score:
             columns |= _scores(score_table(trials, index, train=True), f"train_{name}")
+    if not complete.all():
+        columns["status"] = [trial.status for trial in trials]
     if any(errors := [trial.error for trial in trials]):
         columns["error"] = errors
     return frame_csv(pd.DataFrame(columns))

@@ -6,6 +6,8 @@ from pydantic import BaseModel, Field
 
 from foldwise.schemas.common import Label, Notice, Page, Params
 
+CandidateStatus = Literal["pending", "running", "complete", "dropped", "failed"]
+
 
 class Scores(BaseModel):
     """One candidate in one metric. `mean` is null until every split has a score."""
@@ -23,6 +25,10 @@ class Candidate(BaseModel):
 
     index: int
     params: Params
+    status: CandidateStatus = Field(
+        description="`running` from its first fit to its last, `dropped` if the search or the job "
+        "ended it before then, and `failed` once it has an `error`."
+    )
     rank: int | None = Field(description="Null while splits are still to come.")
     error: str | None
     fit_seconds: float | None = Field(description="Mean per split; shared work is divided up.")

@@ -1,4 +1,4 @@
-"""Trials as the contract's candidates: means, ranks, and ties with the winner."""
+"""A job's results as the API gives them: means, ranks, and ties with the winner."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ Sort = Literal["index", "rank"]
 
 
 class Leaderboard:
-    """What has to be worked out over all of a job's trials. The rest is done per candidate."""
+    """The means, ranks, winner and p-values of all of a job's trials."""
 
     def __init__(self, trials: Sequence[Trial], job: Job) -> None:
         self.trials, self.job = trials, job
@@ -79,6 +79,7 @@ class Leaderboard:
         return Candidate(
             index=index,
             params=trial.params,
+            status=trial.status,
             rank=int(self.ranks[index]) or None,
             error=trial.error,
             fit_seconds=sum(seconds) / len(seconds) if seconds else None,

@@ -1,23 +1,32 @@
 """What passes between a search strategy and whatever evaluates its candidates."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from foldwise.engine.search_data import Cell, Split
 from foldwise.schemas.common import Params
+from foldwise.schemas.results import CandidateStatus
 
 
 @dataclass(frozen=True)
 class Round:
-    """Candidates, as the user would write them, to score on the same splits."""
+    """Candidates, as the user would write them, to score on the same splits.
+
+    A search numbers its rounds from 0 in `iteration`. To score a round split by split, propose
+    it again under the same number, with other `only_splits` and with the candidates `dropped` so
+    far. Both hold positions. The results list its candidates once.
+    """
 
     candidates: Sequence[Params]
     splits: Sequence[Split]
     iteration: int = 0
     n_resources: int | None = None
+    only_splits: Sequence[int] | None = None
+    dropped: Collection[int] = ()
 
 
 @dataclass
@@ -28,6 +37,19 @@ class Trial:
     cells: list[Cell | None]
     iteration: int = 0
     n_resources: int | None = None
+    dropped: bool = False  # its remaining splits will not be scored
+    fitting: bool = False  # a worker has one of its splits in hand
+
+    @property
+    def status(self) -> CandidateStatus:
+        """How far it has come. It is running from its first fit until its last."""
+        if self.error:
+            return "failed"
+        if self.complete:
+            return "complete"
+        if self.dropped:
+            return "dropped"
+        return "running" if self.fitting or any(self.cells) else "pending"
 
     @property
     def complete(self) -> bool:
@@ -49,7 +71,19 @@ class Trial:
 
 
 Evaluate = Callable[[Round], list[Trial]]
-"""Scores a round, and returns a complete trial for each candidate, in order."""
+"""Scores a round, and returns a trial for each candidate, in order, with the cells asked for."""
+
+Decide = Callable[[str, Callable[[], Any]], Any]
+"""`decide(name, make)` is `make()` the first time, and that same value whenever the job resumes.
+
+The value must be JSON. A strategy passes through it each choice that might come out otherwise a
+second time: one that reads the clock, fit times, or anything that depends on the machine.
+"""
+
+
+def decide_afresh(name: str, make: Callable[[], Any]) -> Any:
+    """The `Decide` of a search that is never resumed."""
+    return make()
 
 
 def score_table(trials: Sequence[Trial], metric: int = 0, train: bool = False) -> np.ndarray:

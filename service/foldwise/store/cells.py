@@ -15,9 +15,10 @@ from sqlmodel import Session, col, select
 
 from foldwise.engine.search_data import Cell
 from foldwise.schemas.common import Params
+from foldwise.schemas.jobs import UNFINISHED
 from foldwise.search.trials import Trial
 from foldwise.store.database import Database
-from foldwise.store.tables import CellBatch, RoundRow, new_id
+from foldwise.store.tables import CellBatch, JobRow, RoundRow, new_id
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class StoredRound:
     split_keys: Sequence[str]
     iteration: int
     n_resources: int | None
+    dropped: Sequence[int] = ()
 
     def key(self, candidate: int, split: int) -> str:
         """The key of one cell, by positions."""
@@ -36,22 +38,24 @@ class StoredRound:
 
     def trials(self, cells: Mapping[str, Cell]) -> list[Trial]:
         """Each candidate with those of its cells that exist."""
+        dropped = set(self.dropped)
         return [
             Trial(
                 params,
-                [cells.get(key + split) for split in self.split_keys],
+                [cells.get(self.candidate_keys[at] + split) for split in self.split_keys],
                 self.iteration,
                 self.n_resources,
+                at in dropped,
             )
-            for params, key in zip(self.candidates, self.candidate_keys, strict=True)
+            for at, params in enumerate(self.candidates)
         ]
 
 
 def put_round(session: Session, job_id: str, position: int, stored: StoredRound) -> None:
-    """Store a round. A resumed job proposes its rounds again, so each replaces its like."""
+    """Store a round. One that is proposed again, to go on or to resume, replaces its like."""
     connection = session.connection()
     connection.execute(delete(RoundRow).filter_by(job_id=job_id, position=position))
-    row = {"job_id": job_id, "position": position, "document": _dump(stored)}
+    row = {"job_id": job_id, "position": position, "document": dump(stored)}
     connection.execute(insert(RoundRow), row)
 
 
@@ -60,7 +64,7 @@ def put_cells(
 ) -> None:
     """Store cells. With no context they are the job's alone, and no other job reuses them."""
     if cells:
-        document = _dump({key: tuple(cell) for key, cell in cells.items()})
+        document = dump({key: tuple(cell) for key, cell in cells.items()})
         row = {"id": new_id("cells"), "job_id": job_id, "context": context, "document": document}
         session.connection().execute(insert(CellBatch), row)
 
@@ -76,15 +80,27 @@ def of_context(db: Database, context: str) -> dict[str, Cell]:
 
 
 def trials(db: Database, job_id: str) -> list[Trial]:
-    """A job's candidates in the order proposed, with their cells so far."""
+    """A job's candidates in the order proposed, with their cells and their status so far."""
     query = select(RoundRow.document).filter_by(job_id=job_id).order_by(col(RoundRow.position))
+    state = select(JobRow.status, JobRow.fitting, col(JobRow.lease_until) > db.clock)
     with db.read() as session:
         rounds = [StoredRound(**orjson.loads(document)) for document in session.exec(query)]
+        if not rounds:
+            return []
         cells = _cells(session, job_id=job_id)
-    return [trial for stored in rounds for trial in stored.trials(cells)]
+        status, fitting, server_is_alive = session.exec(state.where(JobRow.id == job_id)).one()
+    found = [trial for stored in rounds for trial in stored.trials(cells)]
+    if status not in UNFINISHED:
+        for trial in found:
+            trial.dropped = not trial.complete
+    elif fitting and server_is_alive:
+        for index in orjson.loads(fitting):
+            found[index].fitting = True
+    return found
 
 
-def _dump(value: object) -> bytes:
+def dump(value: object) -> bytes:
+    """JSON in which every finite float reads back to the last bit."""
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 

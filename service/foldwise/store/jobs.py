@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, update
+from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, func, select
 
 from foldwise.errors import Busy, Conflict
@@ -11,7 +11,7 @@ from foldwise.schemas.jobs import UNFINISHED, Job, JobOrder
 from foldwise.store import files
 from foldwise.store.database import Database
 from foldwise.store.queries import newest, require
-from foldwise.store.tables import DatasetRow, JobRow, now
+from foldwise.store.tables import DatasetRow, JobRow
 from foldwise.tables.samples import SAMPLES
 
 
@@ -80,21 +80,6 @@ def count_unfinished(db: Database) -> dict[str, int]:
     with db.read() as session:
         counts = dict(session.exec(query.group_by(col(JobRow.status))).all())
     return {status: counts.get(status, 0) for status in UNFINISHED}
-
-
-def cancel(db: Database, job_id: str) -> Job:
-    """End a job and void its claim, so that whoever runs it can write no more."""
-    ending = update(JobRow).filter_by(id=job_id).where(col(JobRow.status).in_(UNFINISHED))
-    with db.write() as session:
-        row = require(session, JobRow, job_id, "job")
-        session.execute(
-            ending.values(status="cancelled", claim=None, finished_at=now(), eta_seconds=None),
-            execution_options={"synchronize_session": False},
-        )
-        session.refresh(row)
-        if row.status != "cancelled":
-            raise Conflict(f"Job {job_id} has already {row.status}; there is nothing to cancel.")
-        return to_job(row)
 
 
 def delete(db: Database, job_id: str) -> None:

@@ -86,17 +86,6 @@ def holding(db: Database, held: Claim, **changes: Any) -> Iterator[Session]:
             session.connection().execute(fence)
 
 
-def ending(job: Job) -> dict[str, Any]:
-    """The changes, for `holding`, that end a job as it now stands."""
-    return {
-        "status": job.status,
-        "claim": None,
-        "finished_at": now(),
-        "eta_seconds": 0,
-        "document": job.model_dump_json(),
-    }
-
-
 def _oldest_claimable(
     db: Database, running_here: Collection[str], only: Collection[str] | None
 ) -> Select[Any]:

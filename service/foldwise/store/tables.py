@@ -32,6 +32,8 @@ class Chunk(SQLModel, table=True):
 
 
 class DatasetRow(SQLModel, table=True):
+    """An uploaded table's description. Its rows are a Parquet file in `chunks`."""
+
     __tablename__ = "datasets"
 
     id: str = Field(primary_key=True)
@@ -60,6 +62,7 @@ class JobRow(SQLModel, table=True):
     reused: int = 0
     eta_seconds: float | None = Field(default=None, sa_type=Double)
     searched_seconds: float = Field(default=0, sa_type=Double)
+    fitting: bytes | None = None  # a JSON list of the candidates that workers have in hand
     document: str
 
 
@@ -70,6 +73,16 @@ class RoundRow(SQLModel, table=True):
 
     job_id: str = Field(primary_key=True, foreign_key="jobs.id", ondelete="CASCADE")
     position: int = Field(primary_key=True)
+    document: bytes
+
+
+class DecisionRow(SQLModel, table=True):
+    """Something that a job's search decided, for a resumed job to read back."""
+
+    __tablename__ = "decisions"
+
+    job_id: str = Field(primary_key=True, foreign_key="jobs.id", ondelete="CASCADE")
+    name: str = Field(primary_key=True)
     document: bytes
 
 
@@ -85,7 +98,7 @@ class CellBatch(SQLModel, table=True):
 
 
 class ModelRow(SQLModel, table=True):
-    """A model outlives its job and its dataset."""
+    """A fitted model's description. It outlives its job and its dataset."""
 
     __tablename__ = "models"
 
@@ -95,6 +108,8 @@ class ModelRow(SQLModel, table=True):
 
 
 class AliasRow(SQLModel, table=True):
+    """A stable name, and the model that it names now."""
+
     __tablename__ = "aliases"
 
     name: str = Field(primary_key=True)
@@ -102,6 +117,8 @@ class AliasRow(SQLModel, table=True):
 
 
 class AliasChangeRow(SQLModel, table=True):
+    """One entry in an alias's history."""
+
     __tablename__ = "alias_changes"
 
     name: str = Field(primary_key=True, foreign_key="aliases.name", ondelete="CASCADE")
@@ -111,6 +128,8 @@ class AliasChangeRow(SQLModel, table=True):
 
 
 class KeyRow(SQLModel, table=True):
+    """An API key, with the hash of its secret."""
+
     __tablename__ = "api_keys"
 
     id: str = Field(primary_key=True)

@@ -1,6 +1,7 @@
 """Search strategies. Each only proposes rounds of candidates; something else evaluates them.
 
-All are deterministic, because a resumed job replays its search against the stored cells.
+A resumed job runs its strategy again from the start, against the stored cells. So each choice must
+either follow from the seed and the scores, or be stored through `Decide`.
 """
 
 from foldwise.search.strategies.nested import count, nested_scores

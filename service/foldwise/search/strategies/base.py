@@ -1,4 +1,4 @@
-"""What every strategy is given, and what it offers."""
+"""The interface of a search strategy."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.engine.search_data import Split
 from foldwise.problem.definition import Problem
-from foldwise.search.trials import Evaluate, Trial
+from foldwise.search.trials import Decide, Evaluate, Trial
 
 
 class Scope(NamedTuple):
@@ -20,5 +20,5 @@ class Scope(NamedTuple):
 class Strategy(NamedTuple):
     """One kind of search."""
 
-    run: Callable[[Problem, Scope, Sequence[Split], Evaluate], list[Trial]]
+    run: Callable[[Problem, Scope, Sequence[Split], Evaluate, Decide], list[Trial]]
     size: Callable[[Problem, Scope], int]  # how many trials `run` will return

@@ -11,7 +11,7 @@ from foldwise.problem.definition import Problem
 from foldwise.problem.grids import Distribution
 from foldwise.schemas.common import Params
 from foldwise.search.strategies.base import Scope
-from foldwise.search.trials import Evaluate, Round, Trial
+from foldwise.search.trials import Decide, Evaluate, Round, Trial
 
 if TYPE_CHECKING:
     import optuna
@@ -132,7 +132,9 @@ class Proposer:
         return {"grid": grid} | {a.name: a.moved(a.low, a.high - a.low, self._rng) for a in axes}
 
 
-def run(problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate) -> list[Trial]:
+def run(
+    problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate, _: Decide
+) -> list[Trial]:
     """Score batches of candidates, each proposed from the scores of those before it."""
     proposer, total = Proposer(problem), size(problem, scope)
     trials: list[Trial] = []

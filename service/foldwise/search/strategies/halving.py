@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,8 @@ from sklearn.utils import resample
 from foldwise.engine.search_data import Split
 from foldwise.problem.checks.limits import check_halving
 from foldwise.problem.definition import Problem
-from foldwise.schemas.common import Params
 from foldwise.search.strategies.base import Scope
-from foldwise.search.trials import Evaluate, Round, Trial, mean_scores
+from foldwise.search.trials import Decide, Evaluate, Round, Trial, mean_scores
 
 
 class Rung(NamedTuple):
@@ -23,14 +23,19 @@ class Rung(NamedTuple):
     rows: int
 
 
-def run(problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate) -> list[Trial]:
+def run(
+    problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate, decide: Decide
+) -> list[Trial]:
     """Score all candidates on a few rows, then ever fewer of them on ever more."""
     trials: list[Trial] = []
     latest: list[Trial] = []
+    candidates = problem.space.candidates()
     for iteration, rung in enumerate(_schedule(problem, scope)):
-        candidates = _top(latest, rung.candidates) if latest else problem.space.candidates()
-        share = rung.rows / len(scope.y)
-        smaller = [_subsample(split, share, problem.spec.seed) for split in splits]
+        if latest:
+            kept = decide(f"kept for round {iteration}", partial(_top, latest, rung.candidates))
+            candidates = [latest[position].params for position in kept]
+        fraction = rung.rows / len(scope.y)
+        smaller = [_subsample(split, fraction, problem.spec.seed) for split in splits]
         latest = evaluate(Round(candidates, smaller, iteration, rung.rows))
         trials += latest
     return trials
@@ -61,16 +66,22 @@ def _fewest_rows(problem: Problem, scope: Scope) -> int:
     return 2 * scope.n_splits * classes
 
 
-def _subsample(split: Split, share: float, seed: int) -> Split:
+def _subsample(split: Split, fraction: float, seed: int) -> Split:
     train, test = (
-        resample(rows, replace=False, random_state=seed, n_samples=max(1, int(share * len(rows))))
+        resample(
+            rows, replace=False, random_state=seed, n_samples=max(1, int(fraction * len(rows)))
+        )
         for rows in (split.train, split.test)
     )
     return Split.of(train, test, split.rows)
 
 
-def _top(trials: list[Trial], keep: int) -> list[Params]:
-    """The best candidates, best last. The default sort breaks ties as scikit-learn's does."""
+def _top(trials: list[Trial], keep: int) -> list[int]:
+    """The positions of the best candidates, best last.
+
+    NumPy's default sort breaks ties as scikit-learn's does. How it does depends on the processor,
+    so a job that resumes on another machine must not sort again.
+    """
     means = mean_scores(trials)
     order = np.roll(np.argsort(means), np.count_nonzero(np.isnan(means)))
-    return [trials[index].params for index in order[-keep:]]
+    return order[-keep:].tolist()

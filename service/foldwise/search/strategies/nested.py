@@ -11,15 +11,20 @@ from foldwise.problem.splits import make_splits
 from foldwise.search.strategies.base import Scope
 from foldwise.search.strategies.registry import STRATEGIES
 from foldwise.search.strategies.selection import choose
-from foldwise.search.trials import Evaluate, Round
+from foldwise.search.trials import Decide, Evaluate, Round, decide_afresh
 
 
-def nested_scores(problem: Problem, evaluate: Evaluate) -> list[float]:
+def nested_scores(
+    problem: Problem, evaluate: Evaluate, decide: Decide = decide_afresh
+) -> list[float]:
     """For each outer split, the test score of the candidate that a search of its other rows picks.
 
     NaN where no candidate had a score.
     """
-    return [_outer_score(problem, outer, evaluate) for outer in _outer_splits(problem)]
+    return [
+        _outer_score(problem, outer, evaluate, _prefixed(decide, f"outer split {number}: "))
+        for number, outer in enumerate(_outer_splits(problem))
+    ]
 
 
 def count(problem: Problem) -> tuple[int, int]:
@@ -29,6 +34,10 @@ def count(problem: Problem) -> tuple[int, int]:
     scopes = (_scope(problem, outer.train) for outer in _outer_splits(problem))
     nested = sum(size(problem, scope) * scope.n_splits + 1 for scope in scopes)
     return candidates, candidates * len(problem.splits) + nested
+
+
+def _prefixed(decide: Decide, prefix: str) -> Decide:
+    return lambda name, make: decide(prefix + name, make)
 
 
 def _outer_splits(problem: Problem) -> Iterator[Split]:
@@ -41,11 +50,11 @@ def _scope(problem: Problem, within: np.ndarray) -> Scope:
     return Scope(y, problem.cv.get_n_splits(within, y, None if groups is None else groups[within]))
 
 
-def _outer_score(problem: Problem, outer: Split, evaluate: Evaluate) -> float:
+def _outer_score(problem: Problem, outer: Split, evaluate: Evaluate, decide: Decide) -> float:
     within = outer.train
     inner = make_splits(problem.cv, problem.train, within)
     run = STRATEGIES[problem.spec.search.kind].run
-    trials = run(problem, _scope(problem, within), inner, evaluate)
+    trials = run(problem, _scope(problem, within), inner, evaluate, decide)
     winner = choose(trials, problem.spec)
     if winner is None:
         return math.nan

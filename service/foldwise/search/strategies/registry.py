@@ -6,10 +6,12 @@ from foldwise.engine.search_data import Split
 from foldwise.problem.definition import Problem
 from foldwise.search.strategies import bayes, halving
 from foldwise.search.strategies.base import Scope, Strategy
-from foldwise.search.trials import Evaluate, Round, Trial
+from foldwise.search.trials import Decide, Evaluate, Round, Trial, decide_afresh
 
 
-def _grid(problem: Problem, _: Scope, splits: Sequence[Split], evaluate: Evaluate) -> list[Trial]:
+def _grid(
+    problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate, _: Decide
+) -> list[Trial]:
     return evaluate(Round(problem.space.candidates(), splits))
 
 
@@ -19,7 +21,7 @@ def _grid_size(problem: Problem, _: Scope) -> int:
 
 
 def _random(
-    problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate
+    problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate, _: Decide
 ) -> list[Trial]:
     drawn = problem.space.draws(_random_size(problem, scope), problem.spec.seed)
     return evaluate(Round(list(drawn), splits))
@@ -39,7 +41,9 @@ STRATEGIES = {
 }
 
 
-def search(problem: Problem, evaluate: Evaluate) -> list[Trial]:
+def search(problem: Problem, evaluate: Evaluate, decide: Decide = decide_afresh) -> list[Trial]:
     """Every trial of the job's search, in the order proposed."""
     scope = Scope(problem.train.y, len(problem.splits))
-    return STRATEGIES[problem.spec.search.kind].run(problem, scope, problem.splits, evaluate)
+    return STRATEGIES[problem.spec.search.kind].run(
+        problem, scope, problem.splits, evaluate, decide
+    )

@@ -1,22 +1,24 @@
-"""One run of one job: search, choose, refit, store."""
+"""The steps of one job: search, choose the winner, and refit it."""
 
-import time
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from foldwise.diagnostics.dummy import baseline
 from foldwise.errors import FoldwiseError
 from foldwise.jobs import outcome, tasks
-from foldwise.jobs.evaluator import Evaluator, OutOfTime
-from foldwise.jobs.result_cache import ResultCache, context_key
+from foldwise.jobs.clock import Clock
+from foldwise.jobs.result_cache import ResultCache
+from foldwise.jobs.scheduler import RoundScheduler
 from foldwise.jobs.transient_errors import is_transient
 from foldwise.problem.definition import Problem
 from foldwise.schemas.common import Notice, Params
+from foldwise.schemas.jobs import Job
+from foldwise.schemas.models import Model
 from foldwise.search.strategies import choose, nested_scores, search
-from foldwise.search.trials import Trial
+from foldwise.search.trials import Round, Trial
 from foldwise.settings import Settings
-from foldwise.store import models, queue
-from foldwise.store.database import Database
+from foldwise.store.queue import Claim
 from foldwise.workers import PoolSession
 from foldwise.workers.calls import Call
 
@@ -25,38 +27,48 @@ class NoModel(FoldwiseError):
     """The job ran, and has no model to show."""
 
 
-class JobRun:
-    """A resumed job is just another run: its search finds the cells that were stored."""
+class OutOfTime(Exception):
+    """The job's time limit came before a round was complete."""
+
+
+class Success(NamedTuple):
+    """All that is stored when a job succeeds."""
+
+    job: Job
+    model: Model
+    files: dict[str, bytes]
+
+
+class JobExecution:
+    """One attempt at a claimed job. A resumed job finds its cells and decisions in the cache."""
 
     def __init__(
         self,
-        db: Database,
         settings: Settings,
-        claim: queue.Claim,
+        claim: Claim,
         problem: Problem,
-        data_digest: str,
-        share: PoolSession,
-        changed: Callable[[], None],
+        cache: ResultCache,
+        session: PoolSession,
+        clock: Clock,
     ) -> None:
-        self._db = db
         self._settings = settings
         self._claim = claim
         self._problem = problem
-        self._share = share
-        self._cache = ResultCache(db, claim, context_key(problem, data_digest), changed)
+        self._cache = cache
+        self._session = session
+        self._clock = clock
         limit = problem.spec.time_limit or settings.time_limit
-        deadline = time.monotonic() + limit - claim.searched_seconds
-        self._evaluator = Evaluator(problem, share, self._cache, deadline)
+        self._deadline = clock.now() + limit - claim.searched_seconds
         self._refits: dict[int, Call[tasks.Fitted]] = {}
         self._warnings: list[Notice] = []
 
-    def run(self) -> None:
-        """End the job as succeeded, or raise."""
+    def run(self) -> Success:
+        """The job with its model. Raises `NoModel` if no candidate gives one."""
         trials = self._search()
         best = choose(trials, self._problem.spec)
         if best is not None:
             self._start_refit(best, trials[best].params)
-        dummy = Call(self._share, baseline, time_limit=self._settings.time_limit)
+        dummy = Call(self._session, baseline, time_limit=self._settings.time_limit)
         nested = self._nested() if best is not None and self._problem.outer_cv else None
         self._cache.flush()
         if best is None:
@@ -66,23 +78,52 @@ class JobRun:
             self._claim.job, self._problem, trials, best, fitted, dummy.result(), nested
         )
         job.warnings += self._warnings
-        model = outcome.model(job, self._problem, fitted)
-        with queue.holding(self._db, self._claim, **queue.ending(job)) as session:
-            models.put(session, model, fitted.package.files)
+        return Success(job, outcome.model(job, self._problem, fitted), fitted.package.files)
+
+    def evaluate(
+        self, proposed: Round, listed: bool = True, on_idle: Callable[[], None] | None = None
+    ) -> list[Trial]:
+        """Score a round: from stored cells where there are any, else on the pool.
+
+        Only a `listed` round appears in the job's results. `on_idle` is called once, when the
+        round can no longer keep every worker busy.
+        """
+        stored = self._cache.begin_round(proposed, listed)
+        scheduler = RoundScheduler(
+            self._problem,
+            proposed,
+            self._cache.missing(proposed, stored),
+            partial(self._cache.add, stored),
+            self._session,
+            self._clock,
+            self._deadline,
+        )
+        for fitting in scheduler.run():
+            if on_idle and scheduler.winding_down:
+                on_idle()
+                on_idle = None
+            if listed:
+                self._cache.mark_fitting(stored, fitting)
+            self._cache.flush_if_due()
+        self._cache.mark_fitting(stored, ())
+        if not scheduler.finished:
+            raise OutOfTime
+        return stored.trials(self._cache.cells)
 
     def _search(self) -> list[Trial]:
         one_round = self._problem.spec.search.kind in ("grid", "random")
-        on_idle = self._refit_leader if one_round else None
+        evaluate = partial(self.evaluate, on_idle=self._refit_leader if one_round else None)
         try:
-            return search(self._problem, partial(self._evaluator.evaluate, on_idle=on_idle))
+            return search(self._problem, evaluate, self._cache.decide)
         except OutOfTime:
-            trials = self._evaluator.trials()
+            trials = self._cache.trials()
             self._warnings.append(outcome.unfinished(trials, self._problem.spec))
             return trials
 
     def _nested(self) -> list[float] | None:
+        evaluate = partial(self.evaluate, listed=False)
         try:
-            return nested_scores(self._problem, partial(self._evaluator.evaluate, listed=False))
+            return nested_scores(self._problem, evaluate, self._cache.decide)
         except OutOfTime:
             message = "time_limit came before nested_cv was done, so there is no nested_score."
             self._warnings.append(Notice(code="time_limit", message=message))
@@ -90,7 +131,7 @@ class JobRun:
 
     def _refit_leader(self) -> None:
         """Use a worker that the search has left idle to refit the likely winner."""
-        trials = self._evaluator.trials()
+        trials = self._cache.trials()
         splits = range(len(trials[0].cells))
         if common := [i for i in splits if all(trial.cells[i] for trial in trials)]:
             so_far = [Trial(t.params, [t.cells[i] for i in common]) for t in trials]
@@ -104,7 +145,7 @@ class JobRun:
             guess.abandon()
         # It has more rows than any fold, so the limit that the folds met does not bind it.
         limit = self._settings.time_limit
-        call = Call(self._share, tasks.fit_model, params, self._share.cores, time_limit=limit)
+        call = Call(self._session, tasks.fit_model, params, self._session.cores, time_limit=limit)
         self._refits = {index: call}
 
     def _finish_refit(self, index: int) -> tasks.Fitted:

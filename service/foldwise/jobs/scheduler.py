@@ -1,15 +1,16 @@
-"""Runs a round's units on the pool, and finds out which candidate is to blame for a failure."""
+"""Hands a round's fits to the workers, and finds out which candidate is to blame for a failure."""
 
 import math
-import time
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 
+from foldwise.engine.grouping import plan
 from foldwise.engine.search_data import Cell
 from foldwise.jobs import tasks
 from foldwise.jobs.backlog import BATCH_SECONDS, Backlog, Lane, Unit
+from foldwise.jobs.clock import Clock
+from foldwise.problem.definition import Problem
 from foldwise.schemas.spec import JobSpec
 from foldwise.search.trials import Round
 from foldwise.workers import PoolSession, TimedOut, WorkerDied
@@ -18,18 +19,12 @@ _TICK_SECONDS = 0.1
 _STAY_SECONDS = 3.0
 _LEAST_PATIENCE_SECONDS = 1.0
 
-
-class Outcome(NamedTuple):
-    """A finished cell. One that the machine's limits decided is not `repeatable`."""
-
-    candidate: int
-    split: int
-    cell: Cell
-    repeatable: bool = True
+Record = Callable[[int, int, Cell], None]
+"""Takes a finished cell, after the positions of its candidate and its split."""
 
 
-class Dispatch:
-    """One round under way.
+class RoundScheduler:
+    """Computes the cells that a round is missing, on the pool.
 
     When a call dies or passes its time limit, its candidates run alone from then on. Alone, one
     that passes `fit_time_limit`, or kills its worker twice, fails on all its remaining splits. One
@@ -37,17 +32,29 @@ class Dispatch:
     """
 
     def __init__(
-        self, share: PoolSession, spec: JobSpec, proposed: Round, units: list[Unit], deadline: float
+        self,
+        problem: Problem,
+        proposed: Round,
+        missing: Mapping[int, set[int]],
+        record: Record,
+        session: PoolSession,
+        clock: Clock,
+        deadline: float,
     ) -> None:
-        self._share = share
-        self._spec = spec
+        """`missing` has, for the position of each split, the positions of the candidates to fit."""
+        self._spec = problem.spec
         self._round = proposed
+        self._record = record
+        self._session = session
+        self._clock = clock
         self._deadline = deadline
-        waves = max(2, math.ceil(len(proposed.splits) / share.width))
-        per_split = (deadline - time.monotonic()) / waves
+        self._built: dict[int, dict] = {}
+        units = self._plan(problem, missing)
+        waves = max(2, math.ceil(len(proposed.splits) / session.width))
+        per_split = (deadline - clock.now()) / waves
         self._patience = max(_LEAST_PATIENCE_SECONDS, per_split)
         self._backlog = Backlog(units, stay_seconds=min(_STAY_SECONDS, per_split / 8))
-        self._last_wave = len(units) % share.width
+        self._last_wave = len(units) % session.width
         self._idle: list[Lane] = []
         self._flying: dict[Future[tasks.Batch], tuple[Lane, list[Unit], float]] = {}
         self._suspects: set[int] = set()
@@ -55,29 +62,58 @@ class Dispatch:
         self._guilty: dict[int, str] = {}
         self._laggards: set[int] = set()
         self._postponed: list[Unit] = []
-        self._outcomes: list[Outcome] = []
+
+    @property
+    def finished(self) -> bool:
+        """Whether every missing cell has been recorded."""
+        return not (self._backlog or self._flying or self._postponed)
 
     @property
     def winding_down(self) -> bool:
         """Whether all is handed out, and a worker has nothing left to do."""
-        return not self._backlog and 0 < len(self._flying) < self._share.width
+        return not self._backlog and 0 < len(self._flying) < self._session.width
 
-    def outcomes(self) -> Iterator[list[Outcome]]:
-        """What has finished, several times a second, until all has or the deadline passes."""
+    def run(self) -> Iterator[set[int]]:
+        """Keep the workers busy until the round is finished or the deadline passes.
+
+        Several times a second, this yields the candidates that workers have in hand.
+        """
         try:
-            while (self._backlog or self._flying) and time.monotonic() < self._deadline:
+            while not self.finished and self._clock.now() < self._deadline:
                 self._fill()
-                for future in wait(self._flying, _TICK_SECONDS, FIRST_COMPLETED).done:
+                for future in self._clock.wait(self._flying, _TICK_SECONDS):
                     self._collect(future)
                 self._fill()  # workers go on while the caller stores
-                finished, self._outcomes = self._outcomes, []
-                yield finished
+                units = (unit for _, batch, _ in self._flying.values() for unit in batch)
+                yield {candidate for unit in units for candidate in unit.candidates}
         finally:
             for future in self._flying:
-                self._share.cancel(future)
+                self._session.cancel(future)
+
+    def _plan(self, problem: Problem, missing: Mapping[int, set[int]]) -> list[Unit]:
+        """Build and group the candidates, once for all splits. Those that cannot run fail here."""
+        rows = min(split.train_size for split in self._round.splits)
+        for candidate in sorted(set().union(*missing.values())):
+            params = self._round.candidates[candidate]
+            if reason := problem.space.obstacle(params, rows):
+                for split in (split for split in missing if candidate in missing[split]):
+                    self._record(candidate, split, _failed(self._spec, reason))
+            else:
+                self._built[candidate] = problem.space.build(params)
+        positions = list(self._built)
+        groups = [[position] for position in positions]
+        if self._spec.engine != "sklearn":
+            planned = plan(problem.search_data, list(self._built.values()))
+            groups = [[positions[at] for at in group] for group in planned]
+        return [
+            Unit(split, members)
+            for split, candidates in missing.items()
+            for group in groups
+            if (members := tuple(c for c in group if c in candidates))
+        ]
 
     def _fill(self) -> None:
-        while (self._backlog or self._postponed) and len(self._flying) < self._share.width:
+        while (self._backlog or self._postponed) and len(self._flying) < self._session.width:
             if not self._backlog:
                 self._backlog.put_back(self._postponed)
                 self._postponed, self._laggards, self._patience = [], set(), math.inf
@@ -89,7 +125,7 @@ class Dispatch:
                 self._idle.append(lane)
 
     def _take(self, lane: Lane) -> list[Unit]:
-        units = self._backlog.take(lane, self._share.width)
+        units = self._backlog.take(lane, self._session.width)
         if not self._suspects:
             return units
         units = [part for unit in units for part in self._isolate(unit)]
@@ -103,20 +139,19 @@ class Dispatch:
             yield Unit(unit.split, trusted)
         for candidate in unit.candidates:
             if candidate in self._guilty:
-                cell = failed(self._spec, self._guilty[candidate])
-                self._outcomes.append(Outcome(candidate, unit.split, cell, repeatable=False))
+                self._record(candidate, unit.split, _failed(self._spec, self._guilty[candidate]))
             elif candidate in self._laggards:
                 self._postponed.append(Unit(unit.split, (candidate,)))
             elif candidate in self._suspects:
                 yield Unit(unit.split, (candidate,))
 
     def _submit(self, units: list[Unit], limit: float) -> Future[tasks.Batch]:
-        splits, candidates = self._round.splits, self._round.candidates
-        work = [(splits[u.split], [candidates[c] for c in u.candidates]) for u in units]
+        splits = self._round.splits
+        work = [(splits[u.split], [self._built[c] for c in u.candidates]) for u in units]
         # The last few units cannot fill the workers, so they may use the idle cores as threads.
         last = len(self._backlog) < self._last_wave
-        threads = max(1, self._share.cores // self._last_wave) if last else 1
-        return self._share.submit(
+        threads = max(1, self._session.cores // self._last_wave) if last else 1
+        return self._session.submit(
             tasks.run_units,
             work,
             BATCH_SECONDS,
@@ -142,7 +177,7 @@ class Dispatch:
         self._backlog.put_back(units[len(batch.cells) :])
         for unit, cells in zip(units, batch.cells, strict=False):
             for candidate, cell in zip(unit.candidates, cells, strict=True):
-                self._outcomes.append(Outcome(candidate, unit.split, cell))
+                self._record(candidate, unit.split, cell)
 
     def _blame(self, units: list[Unit], failure: WorkerDied | TimedOut, limit: float) -> None:
         self._backlog.stay_seconds = 0  # complete one candidate before the next
@@ -160,7 +195,7 @@ class Dispatch:
             self._laggards.add(unit.candidates[0])
 
 
-def failed(spec: JobSpec, reason: str) -> Cell:
+def _failed(spec: JobSpec, reason: str) -> Cell:
     """The cell of a candidate that was not, or could not be, fitted."""
     nothing = (math.nan,) * len(spec.metrics)
     return Cell(nothing, nothing if spec.return_train_score else None, error=reason)
