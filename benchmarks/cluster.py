@@ -136,14 +136,16 @@ def cpu_ms(action: Callable[[], object], *pids: int) -> list[float]:
 def call_costs(cluster: Cluster, calls: int) -> None:
     with closing(DaskPool(cluster.address)) as pool:
         eventually(lambda: not pool.trouble)
-        share = pool.share(0)
+        session = pool.session(0)
 
         def stream(count: int) -> None:
-            for _ in range(count // share.width):
-                for future in wait([share.submit(operator.not_) for _ in range(share.width)]).done:
+            for _ in range(count // session.width):
+                for future in wait(
+                    [session.submit(operator.not_) for _ in range(session.width)]
+                ).done:
                     future.result()
 
-        stream(share.width)
+        stream(session.width)
         server, scheduler = cpu_ms(partial(stream, calls), os.getpid(), cluster.scheduler.pid)
     print("\nOne call through Dask, which carries a batch of units:")
     print(f"  {server / calls:.2f} ms of the server's CPU, {scheduler / calls:.2f} ms of Dask's")

@@ -1,4 +1,4 @@
-"""Functions for workers to run. Each takes its share's value first."""
+"""Functions for workers to run. Each takes its session's value first."""
 
 import os
 import signal

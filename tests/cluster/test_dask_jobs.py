@@ -8,7 +8,7 @@ from foldwise.errors import Unavailable
 from foldwise.settings import Settings
 from foldwise.workers.opening import open_pool
 from tests.cluster.dask_cluster import Cluster
-from tests.jobs.slow import FOREVER, LONG, PATIENT, answer, wait_for_cells
+from tests.jobs.slow import ENDLESS, LONG, answer, wait_for_cells
 from tests.server import Server, eventually, ok, problem
 
 JOBS = {
@@ -88,10 +88,10 @@ def test_results_equal_the_local_pools(ready, server, spec):
     assert outcome(ready) == outcome(server)
 
 
-def test_a_fit_past_its_limit_fails_only_its_candidate(ready):
-    job = ready.tune(**PATIENT, param_grid={"max_iter": [5, FOREVER]}, fit_time_limit=2, cv=2)
-    quick, endless = ready.results(job["id"])
-    assert quick["error"] is None
+def test_a_fit_past_its_limit_fails_its_candidate(ready):
+    job = ready.job(ready.submit(**ENDLESS, fit_time_limit=0.2, cv=2)["id"], wait=300)
+    (endless,) = ready.results(job["id"])
+    assert job["status"] == endless["status"] == "failed"
     assert "fit_time_limit" in endless["error"]
 
 

@@ -49,52 +49,52 @@ def holder(folder, name):
     return int((folder / f"{name}.pid").read_text())
 
 
-def fill(share, folder):
+def fill(session, folder):
     """Hold every thread of the cluster, with as many calls waiting behind."""
-    futures = [share.submit(calls.hold, number) for number in range(share.width)]
+    futures = [session.submit(calls.hold, number) for number in range(session.width)]
     eventually(lambda: len(list(folder.glob("*.pid"))) >= 3)
     return futures
 
 
 def test_a_call_gives_its_result_or_its_own_error(pool):
-    share = pool.share(40)
-    assert share.submit(calls.add, 2).result(WAIT) == 42
+    session = pool.session(40)
+    assert session.submit(calls.add, 2).result(WAIT) == 42
     with pytest.raises(Invalid, match="Too few rows"):
-        share.submit(calls.fail, Invalid("Too few rows.")).result(WAIT)
+        session.submit(calls.fail, Invalid("Too few rows.")).result(WAIT)
     with pytest.raises(ModuleNotFoundError):
-        share.submit(calls.fail, ModuleNotFoundError("of the call, not the cluster")).result(WAIT)
+        session.submit(calls.fail, ModuleNotFoundError("of the call, not the cluster")).result(WAIT)
 
 
 def test_a_fast_path_that_fails_on_a_worker_is_counted_by_the_server(pool):
-    assert pool.share("test.on_dask").submit(calls.fail_in_a_fast_path).result(WAIT) == "stock"
+    assert pool.session("test.on_dask").submit(calls.fail_in_a_fast_path).result(WAIT) == "stock"
     assert failure_counts()["test.on_dask"] == 1
     assert failed_paths() == {"test.on_dask"}
 
 
 def test_each_thread_fits_in_a_process_of_its_own(pool, tmp_path):
-    futures = fill(pool.share(tmp_path), tmp_path)
+    futures = fill(pool.session(tmp_path), tmp_path)
     assert len({file.read_text() for file in tmp_path.glob("*.pid")}) == pool.busy == 3
     (tmp_path / "go").touch()
     assert [future.result(WAIT) for future in futures] == list(range(6))
 
 
 def test_a_call_has_one_native_thread(pool):
-    assert pool.share(None).submit(calls.threads).result(WAIT) == {1}
+    assert pool.session(None).submit(calls.threads).result(WAIT) == {1}
 
 
 def test_a_lone_call_may_use_the_threads_of_all_its_machines_workers(pool):
-    assert pool.share(None).cores == 3
+    assert pool.session(None).cores == 3
 
 
 def test_fits_do_not_inherit_the_workers_eagerness_to_return_memory(pool, client):
     name = "MALLOC_TRIM_THRESHOLD_"
     assert all(name in psutil.Process(pid).environ() for pid in client.run(os.getpid).values())
-    assert pool.share(None).submit(calls.variable, name).result(WAIT) is None
+    assert pool.session(None).submit(calls.variable, name).result(WAIT) is None
 
 
 def test_a_value_reaches_each_process_once(pool, tmp_path):
-    share = pool.share(calls.Counted(tmp_path / "loads"))
-    users = {future.result(WAIT) for future in [share.submit(calls.pid) for _ in range(60)]}
+    session = pool.session(calls.Counted(tmp_path / "loads"))
+    users = {future.result(WAIT) for future in [session.submit(calls.pid) for _ in range(60)]}
     assert sorted(map(int, (tmp_path / "loads").read_text().split())) == sorted(users)
 
 
@@ -108,60 +108,60 @@ def test_a_worker_fetches_a_value_once_and_forgets_it_afterwards(pool, client):
     def held(dask_worker):
         from foldwise.workers.dask import host
 
-        return len(host._host_of(dask_worker)._shares)
+        return len(host._host_of(dask_worker)._sessions)
 
     client.run_on_scheduler(count_fetches)
-    share = pool.share(bytes(1_000_000))
-    pids = {future.result(WAIT) for future in [share.submit(calls.pid) for _ in range(60)]}
+    session = pool.session(bytes(1_000_000))
+    pids = {future.result(WAIT) for future in [session.submit(calls.pid) for _ in range(60)]}
     workers = {psutil.Process(pid).ppid() for pid in pids}
     assert client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.fetches)) == len(
         workers
     )
     assert any(client.run(held).values())
-    share.close()
+    session.close()
     eventually(lambda: not client.list_datasets() and not any(client.run(held).values()))
 
 
 def test_cancelling_kills_a_fit_that_has_started(pool, tmp_path):
-    share = pool.share(tmp_path)
-    future = share.submit(calls.hold, "fit")
+    session = pool.session(tmp_path)
+    future = session.submit(calls.hold, "fit")
     pid = holder(tmp_path, "fit")
-    share.cancel(future)
+    session.cancel(future)
     assert isinstance(future.exception(WAIT), Stopped)
     eventually(lambda: not alive(pid))
-    assert share.submit(calls.pid).result(WAIT) != pid
+    assert session.submit(calls.pid).result(WAIT) != pid
 
 
-def test_closing_a_share_stops_its_calls_and_any_later_ones(pool, tmp_path):
-    share = pool.share(tmp_path)
-    futures = fill(share, tmp_path)
-    share.close()
-    futures.append(share.submit(calls.pid))
+def test_closing_a_session_stops_its_calls_and_any_later_ones(pool, tmp_path):
+    session = pool.session(tmp_path)
+    futures = fill(session, tmp_path)
+    session.close()
+    futures.append(session.submit(calls.pid))
     assert all(isinstance(future.exception(WAIT), Stopped) for future in futures)
     eventually(lambda: not any(alive(int(file.read_text())) for file in tmp_path.glob("*.pid")))
 
 
 def test_a_time_limit_ends_the_call(pool, tmp_path):
-    future = pool.share(tmp_path).submit(calls.hold, "fit", time_limit=0.3)
+    future = pool.session(tmp_path).submit(calls.hold, "fit", time_limit=0.3)
     assert isinstance(future.exception(WAIT), TimedOut)
 
 
 def test_a_fit_that_crashes_leaves_the_dask_workers_running(pool, client):
     before = client.run(os.getpid)
-    assert isinstance(pool.share(None).submit(calls.crash).exception(WAIT), WorkerDied)
+    assert isinstance(pool.session(None).submit(calls.crash).exception(WAIT), WorkerDied)
     assert pool.deaths == 1
     assert client.run(os.getpid) == before
 
 
 def test_a_small_job_passes_long_fits_that_hold_every_thread(pool, tmp_path):
-    long_fits = fill(pool.share(tmp_path), tmp_path)
-    small = pool.share(1)
+    long_fits = fill(pool.session(tmp_path), tmp_path)
+    small = pool.session(1)
     assert [small.submit(calls.add, number).result(WAIT) for number in range(3)] == [1, 2, 3]
     assert not any(future.done() for future in long_fits)
 
 
 def test_dask_runs_a_call_again_when_its_worker_is_killed(pool, tmp_path):
-    future = pool.share(tmp_path).submit(calls.hold, "fit")
+    future = pool.session(tmp_path).submit(calls.hold, "fit")
     pid = holder(tmp_path, "fit")
     psutil.Process(pid).parent().parent().send_signal(signal.SIGKILL)
     eventually(lambda: not alive(pid) and holder(tmp_path, "fit") != pid)
@@ -178,7 +178,7 @@ from tests.cluster import calls
 pool = DaskPool({cluster.address!r})
 while pool.trouble:
     time.sleep(0.05)
-pool.share({str(tmp_path)!r}).submit(calls.hold, "fit").result()
+pool.session({str(tmp_path)!r}).submit(calls.hold, "fit").result()
 """
     with subprocess.Popen([sys.executable, "-c", program], cwd=ROOT) as server:
         try:
@@ -197,7 +197,7 @@ def test_a_call_that_outlives_each_of_its_dask_workers_is_given_up(pool, client,
 
     allow(0)
     try:
-        future = pool.share(tmp_path).submit(calls.hold, "fit")
+        future = pool.session(tmp_path).submit(calls.hold, "fit")
         psutil.Process(holder(tmp_path, "fit")).parent().parent().kill()
         assert isinstance(future.exception(WAIT), WorkerDied)
     finally:
@@ -205,24 +205,24 @@ def test_a_call_that_outlives_each_of_its_dask_workers_is_given_up(pool, client,
 
 
 def test_each_call_checks_its_workers_versions(pool, monkeypatch):
-    share, ours = pool.share(1), wire.versions()
+    session, ours = pool.session(1), wire.versions()
     monkeypatch.setattr("foldwise.workers.dask.wire.versions", lambda: ours | {"numpy": "1.0"})
-    error = share.submit(calls.add, 1).exception(WAIT)
+    error = session.submit(calls.add, 1).exception(WAIT)
     assert type(error) is Unavailable
     assert f"numpy is {ours['numpy']} there and 1.0 on the server" in error.detail
 
 
 def test_a_closed_pool_still_answers(pool):
     pool.close()
-    assert isinstance(pool.share(1).submit(calls.add, 1).exception(WAIT), Stopped)
+    assert isinstance(pool.session(1).submit(calls.add, 1).exception(WAIT), Stopped)
 
 
 def test_with_no_scheduler_a_call_is_unavailable_and_not_dead(tmp_path):
     with closing(DaskPool(Cluster(tmp_path).address)) as pool:
         eventually(lambda: "cannot be reached" in pool.trouble)
-        share = pool.share(1)
-        assert type(share.submit(calls.add, 1).exception(WAIT)) is Unavailable
-        assert (pool.size, share.width, share.cores) == (0, 1, 1)
+        session = pool.session(1)
+        assert type(session.submit(calls.add, 1).exception(WAIT)) is Unavailable
+        assert (pool.size, session.width, session.cores) == (0, 1, 1)
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "smoke://127.0.0.1:1", "tcp://127.0.0.1:port"])

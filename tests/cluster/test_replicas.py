@@ -5,10 +5,12 @@ import signal
 from contextlib import closing
 
 import pytest
+from sqlalchemy import update
 
 from foldwise.store import keys
 from foldwise.store.copy import copy
 from foldwise.store.migrate import open_database
+from foldwise.store.tables import JobRow
 from tests.databases import PrivatePostgres
 from tests.jobs.slow import ENDLESS, PATIENT, answer, busy_workers, wait_for_cells
 from tests.server import IRIS, Server, eventually, ok, problem
@@ -75,6 +77,7 @@ def test_events_and_cancels_reach_the_other_server(pair):
     with runner.http.stream("GET", f"/jobs/{job_id}/events") as stream:
         states = (json.loads(x[5:]) for x in stream.iter_lines() if x.startswith("data:"))
         assert next(states)["status"] == "running"
+        eventually(lambda: [each["status"] for each in other.results(job_id)] == ["running"])
         eventually(lambda: busy_workers(runner))
         ok(other.http.post(f"/jobs/{job_id}/cancel"))
         assert list(states)[-1]["status"] == "cancelled"
@@ -133,6 +136,8 @@ def test_a_server_that_slept_through_a_takeover_writes_nothing(pair, db):
     wait_for_cells(other, job_id, 3)
     runner.process.send_signal(signal.SIGSTOP)
     try:
+        with db.write() as session:  # as if its lease had run out
+            session.execute(update(JobRow).filter_by(id=job_id).values(lease_until=0))
         other.finish(job_id)
         before = contents(db)
     finally:

@@ -43,7 +43,7 @@ def test_any_other_error_is_counted_each_time_and_logged_once_without_its_messag
 def test_failures_in_workers_are_counted_and_logged_by_their_server(caplog):
     pool = LocalPool(Settings(workers=1))
     try:
-        session = pool.share("test.in_a_worker")
+        session = pool.session("test.in_a_worker")
         assert [session.submit(fail_in_a_fast_path).result() for _ in range(2)] == ["stock"] * 2
     finally:
         pool.close()

@@ -18,11 +18,13 @@ def wait_for_cells(server, job_id, count):
     return eventually(lambda: (job := server.job(job_id))["progress"]["done"] >= count and job)
 
 
-def busy_workers(server):
-    line = next(
-        x for x in server.http.get("/metrics").iter_lines() if x.startswith("foldwise_workers_busy")
-    )
+def metric(server, name):
+    line = next(x for x in server.http.get("/metrics").iter_lines() if x.startswith(name))
     return int(float(line.split()[1]))
+
+
+def busy_workers(server):
+    return metric(server, "foldwise_workers_busy")
 
 
 def answer(server, job):

@@ -102,7 +102,7 @@ class JobArtifacts:
     def _session(self, value: Any) -> Iterator[PoolSession]:
         if trouble := self._pool.trouble:
             raise Unavailable(trouble)
-        with closing(self._pool.share(value)) as session:
+        with closing(self._pool.session(value)) as session:
             yield session
 
     def _kept(self, job: Job, name: str, make: Callable[[], bytes]) -> bytes:

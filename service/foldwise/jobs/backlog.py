@@ -1,4 +1,4 @@
-"""The order in which a round's units of work are handed out."""
+"""The order in which a round's fits are handed to workers, and the size of each batch."""
 
 from collections import deque
 from collections.abc import Iterable

@@ -153,7 +153,7 @@ class JobRunner:
         claim, clock = running.claim, Clock()
         context = context_key(problem, self._datasets.digest(claim.job.spec.dataset))
         changed = partial(self._changed, claim.job.id)
-        with closing(self._pool.share(problem)) as session:
+        with closing(self._pool.session(problem)) as session:
             running.session = session
             if running.stopped:
                 raise queue.ClaimLost

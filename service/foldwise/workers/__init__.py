@@ -18,7 +18,7 @@ class TimedOut(Unavailable):
 
 
 class Stopped(Unavailable):
-    """The call was cancelled, or its share or pool was closed."""
+    """The call was cancelled, or its session or pool was closed."""
 
     def __init__(self, detail: str = "The server is stopping. Try again.", field: None = None):
         super().__init__(detail, field)
@@ -37,7 +37,7 @@ class PoolSession(Protocol):
 
     @property
     def cores(self) -> int:
-        """How many threads one call may use if it is this share's only call."""
+        """How many threads one call may use if it is this session's only call."""
 
     def submit(
         self, function: Callable[..., Result], *args: Any, time_limit: float | None = None
@@ -70,7 +70,7 @@ class Pool(Protocol):
     def trouble(self) -> str | None:
         """Why no work can run just now, with the fix. Jobs wait until it is None."""
 
-    def share(self, value: Any) -> PoolSession:
+    def session(self, value: Any) -> PoolSession:
         """Begin one job's use of the pool."""
 
     def close(self) -> None:

@@ -11,17 +11,17 @@ _GRACE_SECONDS = 0.3
 
 
 class Call(Generic[Result]):
-    """Starts `function(value, *args)` at once."""
+    """One call of `function(value, *args)` in a worker, which starts at once."""
 
     def __init__(
         self,
-        share: PoolSession,
+        session: PoolSession,
         function: Callable[..., Result],
         *args: Any,
         time_limit: float | None,
     ) -> None:
-        self._share = share
-        self._start = lambda: share.submit(function, *args, time_limit=time_limit)
+        self._session = session
+        self._start = lambda: session.submit(function, *args, time_limit=time_limit)
         self._future = self._start()
 
     def result(self) -> Result:
@@ -34,6 +34,6 @@ class Call(Generic[Result]):
 
     def abandon(self) -> None:
         """Stop it unless it ends soon. Stopping costs a warm worker, and the time to replace it."""
-        timer = threading.Timer(_GRACE_SECONDS, self._share.cancel, [self._future])
+        timer = threading.Timer(_GRACE_SECONDS, self._session.cancel, [self._future])
         timer.daemon = True
         timer.start()

@@ -27,8 +27,10 @@ _SPARES = 2
 
 
 @dataclass(eq=False)
-class _Call:
-    share: "LocalShare"
+class _PendingCall:
+    """A submitted call, which is waiting or running."""
+
+    session: "LocalSession"
     function: Callable[..., Any]
     args: tuple[Any, ...]
     time_limit: float | None
@@ -37,13 +39,13 @@ class _Call:
     cancelled: bool = False
 
 
-class LocalShare:
-    """See `PoolSession`. Its lists are guarded by the pool's lock."""
+class LocalSession:
+    """One job's `PoolSession` on the local pool. Its lists are guarded by the pool's lock."""
 
     def __init__(self, pool: "LocalPool", number: int, value: Any) -> None:
         self.number = number
-        self.waiting: deque[_Call] = deque()
-        self.running: set[_Call] = set()
+        self.waiting: deque[_PendingCall] = deque()
+        self.running: set[_PendingCall] = set()
         self.used_seconds = 0.0
         self._pool = pool
         self._value = value
@@ -56,14 +58,14 @@ class LocalShare:
 
     @property
     def cores(self) -> int:
-        return max(1, self._pool.size // max(1, len(self._pool.shares)))
+        return max(1, self._pool.size // max(1, len(self._pool.sessions)))
 
     def submit(
         self, function: Callable[..., Result], *args: Any, time_limit: float | None = None
     ) -> Future[Result]:
-        call = _Call(self, function, args, time_limit)
+        call = _PendingCall(self, function, args, time_limit)
         with self._pool.changed:
-            if self.number in self._pool.shares:
+            if self.number in self._pool.sessions:
                 self.waiting.append(call)
                 self._pool.changed.notify_all()
             else:
@@ -75,7 +77,7 @@ class LocalShare:
 
     def close(self) -> None:
         with self._pool.changed:
-            self._pool.shares.pop(self.number, None)
+            self._pool.sessions.pop(self.number, None)
             self._stop(lambda call: True)
             self._pool.changed.notify_all()
 
@@ -84,7 +86,7 @@ class LocalShare:
             self._pickled = self._pickled or pickle.dumps(self._value, protocol=5)
             return self._pickled
 
-    def _stop(self, chosen: Callable[[_Call], bool]) -> None:
+    def _stop(self, chosen: Callable[[_PendingCall], bool]) -> None:
         with self._pool.changed:
             for call in filter(chosen, self.running):
                 call.cancelled = True
@@ -94,7 +96,7 @@ class LocalShare:
 
 
 class LocalPool:
-    """See `Pool`. Each worker has a thread here, which feeds it, watches it and replaces it."""
+    """A `Pool` of processes on this machine. A thread feeds, watches and replaces each one."""
 
     trouble = None
 
@@ -102,7 +104,7 @@ class LocalPool:
         preload()
         self.size = settings.workers or joblib.cpu_count()
         self.deaths = 0
-        self.shares: dict[int, LocalShare] = {}
+        self.sessions: dict[int, LocalSession] = {}
         self.changed = threading.Condition()
         self._memory_bytes = _worker_memory(settings, self.size)
         self._numbers = itertools.count()
@@ -118,22 +120,22 @@ class LocalPool:
     @property
     def busy(self) -> int:
         with self.changed:
-            return sum(len(share.running) for share in self.shares.values())
+            return sum(len(session.running) for session in self.sessions.values())
 
-    def share(self, value: Any) -> LocalShare:
-        share = LocalShare(self, next(self._numbers), value)
+    def session(self, value: Any) -> LocalSession:
+        session = LocalSession(self, next(self._numbers), value)
         with self.changed:
             # Starting level with the others keeps a newcomer from shutting them out.
-            share.used_seconds = min((s.used_seconds for s in self.shares.values()), default=0)
+            session.used_seconds = min((s.used_seconds for s in self.sessions.values()), default=0)
             if not self._closed:
-                self.shares[share.number] = share
-        return share
+                self.sessions[session.number] = session
+        return session
 
     def close(self) -> None:
         with self.changed:
             self._closed = True
-            for share in list(self.shares.values()):
-                share.close()
+            for session in list(self.sessions.values()):
+                session.close()
             self.changed.notify_all()
         for thread in self._threads:
             thread.join()
@@ -152,47 +154,47 @@ class LocalPool:
                 log.error("A worker could not be started: %s", error)
             if call:
                 self._run(call, process)
-                del call  # it holds its share's data
+                del call  # it holds its session's data
             if process:
-                process.keep_only(self.shares)
+                process.keep_only(self.sessions)
         if process:
             process.kill()
 
-    def _next_call(self, spare: bool, warm: bool) -> _Call | None:
-        """The next call of the share that has had the least, or None after a short wait."""
+    def _next_call(self, spare: bool, warm: bool) -> _PendingCall | None:
+        """The next call of the session that has had the least, or None after a short wait."""
         with self.changed:
             if not self._ready(spare, warm) and not self._closed:
                 self.changed.wait(_STARVED_SECONDS / 2)
             ready = self._ready(spare, warm)
             if not ready:
                 return None
-            share = min(ready, key=lambda each: (len(each.running), each.used_seconds))
-            call = share.waiting.popleft()
-            share.running.add(call)
+            session = min(ready, key=lambda each: (len(each.running), each.used_seconds))
+            call = session.waiting.popleft()
+            session.running.add(call)
             return call
 
-    def _ready(self, spare: bool, warm: bool) -> list[LocalShare]:
-        ready = [share for share in self.shares.values() if share.waiting]
+    def _ready(self, spare: bool, warm: bool) -> list[LocalSession]:
+        ready = [session for session in self.sessions.values() if session.waiting]
         if not spare:
             return ready
         since = time.monotonic() - (0 if warm else _STARVED_SECONDS)
         return [s for s in ready if not s.running and s.waiting[0].queued_at <= since]
 
-    def _run(self, call: _Call, process: WorkerProcess | None) -> None:
-        share, started = call.share, time.monotonic()
+    def _run(self, call: _PendingCall, process: WorkerProcess | None) -> None:
+        session, started = call.session, time.monotonic()
         result, error = None, None
         try:
             if process is None:
                 raise WorkerDied("No worker process could be started; the server's log says why.")
             work = (call.function, call.args)
             result = process.call(
-                share.number, share.pickled, work, call.time_limit, lambda: call.cancelled
+                session.number, session.pickled, work, call.time_limit, lambda: call.cancelled
             )
         except Exception as failure:
             error = failure
         with self.changed:
-            share.running.remove(call)
-            share.used_seconds += time.monotonic() - started
+            session.running.remove(call)
+            session.used_seconds += time.monotonic() - started
             self.deaths += isinstance(error, WorkerDied)
         if error:
             call.future.set_exception(error)

@@ -27,6 +27,8 @@ def on_demand(settings: Settings) -> Pool:
 
 
 class _OnDemand:
+    """Stands in for a pool, and opens the real one when it is first used."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._pool: Pool | None = None

@@ -29,7 +29,7 @@ def preload() -> None:
 
 
 class WorkerProcess:
-    """Used by one thread at a time. After an error of the pool's own it is dead."""
+    """One worker process, used by one thread at a time. A crash, limit or cancel kills it."""
 
     def __init__(self, memory_bytes: int) -> None:
         self._memory_bytes = memory_bytes
@@ -49,7 +49,7 @@ class WorkerProcess:
 
     def call(
         self,
-        share: int,
+        session: int,
         pickled_value: Callable[[], bytes],
         call: tuple[Callable[..., Any], tuple[Any, ...]],
         time_limit: float | None,
@@ -57,12 +57,12 @@ class WorkerProcess:
     ) -> Any:
         """The function's result or its exception."""
         try:
-            if share not in self._kept:
+            if session not in self._kept:
                 payload = pickled_value()
-                self._connection.send(("keep", share))
+                self._connection.send(("keep", session))
                 self._connection.send_bytes(payload)
-                self._kept.add(share)
-            self._connection.send(("call", share, *call))
+                self._kept.add(session)
+            self._connection.send(("call", session, *call))
             self._wait(time_limit, cancelled)
             result, error, failures = self._connection.recv()
         except (EOFError, OSError, psutil.Error):
@@ -79,12 +79,12 @@ class WorkerProcess:
             raise error
         return result
 
-    def keep_only(self, shares: Container[int]) -> None:
-        """Free the values of the other shares."""
-        for share in [share for share in self._kept if share not in shares]:
-            self._kept.remove(share)
+    def keep_only(self, sessions: Container[int]) -> None:
+        """Free the values of the other sessions."""
+        for session in [session for session in self._kept if session not in sessions]:
+            self._kept.remove(session)
             try:
-                self._connection.send(("forget", share))
+                self._connection.send(("forget", session))
             except OSError:
                 self.kill()
 

@@ -31,15 +31,15 @@ def serve(connection: Connection) -> None:
 
 
 def _answer(connection: Connection, values: dict[int, Any]) -> None:
-    verb, share, *call = connection.recv()
+    verb, session, *call = connection.recv()
     if verb == "keep":
-        values[share] = connection.recv()
+        values[session] = connection.recv()
     elif verb == "forget":
-        del values[share]
+        del values[session]
     else:
         function, args = call
         try:
-            result = function(values[share], *args)
+            result = function(values[session], *args)
             reply = pickle.dumps((result, None, fast_paths.take_failures()), protocol=5)
         except Exception as error:
             reply = pickle.dumps((None, _portable(error), fast_paths.take_failures()))

@@ -55,20 +55,20 @@ def _reply(name: str, servers: dict[str, str], call: bytes, time_limit: float | 
         return wire.dumps((None, Unavailable(reason)))
     with _starting:
         host = _host_of(worker)
-    share = host.share(name)
-    future = share.submit(wire.apply, call, time_limit=time_limit)
-    _attend(worker, name, share, future)
+    session = host.session(name)
+    future = session.submit(wire.apply, call, time_limit=time_limit)
+    _attend(worker, name, session, future)
     error = future.exception()
     return wire.dumps((None, error)) if error else future.result()
 
 
-def _attend(worker: Worker, name: str, share: PoolSession, future: Future[bytes]) -> None:
+def _attend(worker: Worker, name: str, session: PoolSession, future: Future[bytes]) -> None:
     """Wait for a call, stop it if Dask no longer wants it, and let small jobs pass it."""
     task = worker.state.tasks[worker.get_current_task()]
     has_slot = True
     while not wait([future], _WATCH_SECONDS).done:
         if task.state == "cancelled":
-            share.cancel(future)
+            session.cancel(future)
         elif has_slot and _small_job_waits(worker, name):
             secede()
             has_slot = False
@@ -91,20 +91,20 @@ class _Host:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._client = get_client()
-        self._shares: dict[str, PoolSession] = {}
+        self._sessions: dict[str, PoolSession] = {}
         self._fetching: dict[str, Any] = {}
         # A nanny marks its worker as a daemon, which may have no children. Ours end with it.
         multiprocessing.current_process().daemon = False
         self._pool = LocalPool(_settings(worker))
         threading.Thread(target=self._tidy, name="foldwise", daemon=True).start()
 
-    def share(self, name: str) -> PoolSession:
-        """The share of this name. The first call that needs its value fetches it."""
+    def session(self, name: str) -> PoolSession:
+        """The session of this name. The first call that needs its value fetches it."""
         with self._fetching.setdefault(name, threading.Lock()):
-            if name not in self._shares:
+            if name not in self._sessions:
                 pickled = self._client.get_dataset(name)
-                self._shares[name] = self._pool.share(wire.Deferred(pickle.loads, pickled))
-            return self._shares[name]
+                self._sessions[name] = self._pool.session(wire.Deferred(pickle.loads, pickled))
+            return self._sessions[name]
 
     def _tidy(self) -> None:
         with closing(self._pool):
@@ -114,9 +114,9 @@ class _Host:
                     self._forget_withdrawn()
 
     def _forget_withdrawn(self) -> None:
-        if held := set(self._shares):
+        if held := set(self._sessions):
             for name in held.difference(self._client.list_datasets(callback_timeout=5)):
-                self._shares.pop(name).close()
+                self._sessions.pop(name).close()
                 del self._fetching[name]
 
 

@@ -25,8 +25,9 @@ _PATIENCE_SECONDS = 15
 
 
 class Link:
-    """Lives on one event loop. Other threads may read `trouble` and `threads`.
+    """A connection to the scheduler that mends itself and checks each worker.
 
+    It lives on one event loop. Other threads may read `trouble` and `threads`.
     `give_up` is told when calls under way cannot go on, and why.
     """
 
@@ -55,7 +56,7 @@ class Link:
                 )
             await asyncio.sleep(_SURVEY_SECONDS)
 
-    def share_name(self, token: str) -> str:
+    def session_name(self, token: str) -> str:
         """A name that says whose it is, so that others can tell when its server has gone."""
         return f"{wire.PREFIX}{token}@{self.client.id if self.client else ''}"
 

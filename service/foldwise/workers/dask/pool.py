@@ -24,13 +24,13 @@ from foldwise.workers.dask.link import Link
 _SMALL_JOB_SECONDS = 10.0
 
 
-class DaskShare:
+class DaskSession:
     """A `PoolSession` whose value the scheduler holds, for workers to fetch."""
 
     def __init__(self, pool: "DaskPool", value: Any) -> None:
         self.calls: dict[Future[Any], asyncio.Task[Any]] = {}
         self._pool = pool
-        self._name = pool.link.share_name(token_hex(8))
+        self._name = pool.link.session_name(token_hex(8))
         self._numbers = itertools.count()
         self._used_seconds = 0.0
         self._ended: Unavailable | None = None
@@ -45,7 +45,7 @@ class DaskShare:
     def cores(self) -> int:
         # A lone call leaves the other workers of its machine idle, and Dask picks the machine.
         least = min(self._pool.link.threads.values(), default=1)
-        return max(1, least // max(1, len(self._pool.shares)))
+        return max(1, least // max(1, len(self._pool.sessions)))
 
     def submit(
         self, function: Callable[..., Result], *args: Any, time_limit: float | None = None
@@ -66,7 +66,7 @@ class DaskShare:
         """Fail every call, now and later. Like all below, it runs on the pool's loop."""
         if not self._ended:
             self._ended = why
-            self._pool.shares.discard(self)
+            self._pool.sessions.discard(self)
             for future in list(self.calls):
                 self._stop(future, why)
             self._pool.start(self._withdraw())
@@ -128,7 +128,7 @@ class DaskShare:
 
 
 class DaskPool:
-    """See `Pool`. It starts whether or not the scheduler can be reached.
+    """A `Pool` on a Dask cluster. It starts whether or not the scheduler can be reached.
 
     When the scheduler is lost, calls end with a plain `Unavailable`, and their jobs resume from
     their stored cells once it is back.
@@ -137,7 +137,7 @@ class DaskPool:
     def __init__(self, address: str) -> None:
         _check_address(address)
         self.deaths = 0
-        self.shares: set[DaskShare] = set()
+        self.sessions: set[DaskSession] = set()
         self.link = Link(address, lambda why: self._end_all(Unavailable(why)))
         self._closed = False
         self._loop = asyncio.new_event_loop()
@@ -150,16 +150,16 @@ class DaskPool:
 
     @property
     def busy(self) -> int:
-        return min(self.size, sum(len(share.calls) for share in list(self.shares)))
+        return min(self.size, sum(len(session.calls) for session in list(self.sessions)))
 
     @property
     def trouble(self) -> str | None:
         return self.link.trouble
 
-    def share(self, value: Any) -> DaskShare:
-        share = DaskShare(self, value)
-        self.soon(self._admit, share)
-        return share
+    def session(self, value: Any) -> DaskSession:
+        session = DaskSession(self, value)
+        self.soon(self._admit, session)
+        return session
 
     def close(self) -> None:
         """The loop goes on, idle, so that a late call is still answered with `Stopped`."""
@@ -181,14 +181,14 @@ class DaskPool:
             "The logs of its scheduler and workers say more."
         )
 
-    def _admit(self, share: DaskShare) -> None:
-        self.shares.add(share)
+    def _admit(self, session: DaskSession) -> None:
+        self.sessions.add(session)
         if self._closed:
-            share.end(Stopped())
+            session.end(Stopped())
 
     def _end_all(self, why: Unavailable) -> None:
-        for share in list(self.shares):
-            share.end(why)
+        for session in list(self.sessions):
+            session.end(why)
 
     async def _close(self) -> None:
         self._closed = True

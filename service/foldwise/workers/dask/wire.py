@@ -14,14 +14,14 @@ import pyarrow as pa
 from foldwise.serving.packing import library_versions
 
 PREFIX = "foldwise-"
-"""Begins the name of each share, which names its published value and its tasks."""
+"""Begins the name of each session, which names its published value and its tasks."""
 
 URGENT = 1
 """The Dask priority of the calls of a job that has barely started."""
 
 
 class Deferred:
-    """Unpickles as `function(*args)`."""
+    """A call that is made by unpickling it: it loads as `function(*args)`."""
 
     def __init__(self, function: Callable[..., Any], *args: Any) -> None:
         self._call = (function, args)
