@@ -11,6 +11,7 @@ from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
+from foldwise.columns.training import FastStepFitter
 from foldwise.engine.fitting import run_unit
 from foldwise.engine.grouping import plan
 from foldwise.engine.search_data import SearchData, Split
@@ -52,7 +53,9 @@ def work_of(model, X, y, scoring=None, steps=(), **fields):
     """A search over a pipeline that ends in the model. Scorers are names, or a dict."""
     scoring = scoring or ["accuracy" if is_classifier(model) else "r2"]
     scorers = scoring if isinstance(scoring, dict) else {n: get_scorer(n) for n in scoring}
-    return SearchData(Pipeline([*steps, ("model", model)]), X, y, scorers, **fields)
+    return SearchData(
+        Pipeline([*steps, ("model", model)]), X, y, scorers, step_fitter=FastStepFitter, **fields
+    )
 
 
 def splits_of(work, cv=None, groups=None):

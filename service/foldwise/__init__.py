@@ -7,13 +7,13 @@ from foldwise.errors import FoldwiseError
 
 if TYPE_CHECKING:
     from foldwise.client import Client
-    from foldwise.engine.shared_grid_search import SharedGridSearchCV
+    from foldwise.search.shared_grid_search import SharedGridSearchCV
 
 __version__ = "0.1.0"
 __all__ = ["Client", "FoldwiseError", "SharedGridSearchCV"]
 
 # Imported on first use, so that the client and the command start without scikit-learn or pandas.
-_MODULES = {"Client": "client", "SharedGridSearchCV": "engine.shared_grid_search"}
+_MODULES = {"Client": "client", "SharedGridSearchCV": "search.shared_grid_search"}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldwise.catalogue.registry import ENTRIES
-from foldwise.columns import preprocessing
+from foldwise.columns import auto
 from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.errors import Invalid
 from foldwise.serving import predictor
@@ -104,8 +104,8 @@ def test_every_transformer_answers_as_its_pipeline(name):
     ],
 )
 def test_features_have_the_pipelines_own_bits(name, target, sparse, monkeypatch):
-    monkeypatch.setattr(preprocessing, "_DENSE_CELLS", 1000 if sparse else 10**9)
-    monkeypatch.setattr(preprocessing, "_MOST_WORDS", 100)
+    monkeypatch.setattr(auto, "_DENSE_CELLS", 1000 if sparse else 10**9)
+    monkeypatch.setattr(auto, "_MOST_WORDS", 100)
     fitted = Fitted(table(tickets), target, name)
     values = fitted.read(to_rows(tickets(50, seed=1)))
     got = fitted.predictor.features(values)
@@ -116,7 +116,7 @@ def test_features_have_the_pipelines_own_bits(name, target, sparse, monkeypatch)
 
 
 def test_rare_categories_share_a_column(monkeypatch):
-    monkeypatch.setattr(preprocessing, "_MOST_ONE_HOT", 2)
+    monkeypatch.setattr(auto, "_MOST_ONE_HOT", 2)
     fitted = Fitted(table(tickets), "tier", "LogisticRegression")
     assert fitted.pipeline[0]["many_categories"]["encode"].max_categories == 2
     agree_on_any_rows(fitted, 8)

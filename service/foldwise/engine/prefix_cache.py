@@ -1,9 +1,8 @@
-"""The rows of the current split, and what each pipeline prefix makes of them."""
+"""A cache of transformed rows, so that candidates whose first steps agree fit those once."""
 
 import copy
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -13,11 +12,12 @@ import pandas as pd
 from sklearn.feature_selection import SelectKBest, SelectPercentile
 from sklearn.utils import _safe_indexing
 
-from foldwise.engine.branches import Branches, NumericColumns, Parts, fit_and_transform, is_standard
 from foldwise.engine.candidates import CandidateStep, token
 from foldwise.engine.capture_warnings import capture_warnings, drain
-from foldwise.engine.fast_paths import FastPathUnavailable
-from foldwise.engine.search_data import Split
+from foldwise.engine.fast_paths import with_fallback
+from foldwise.engine.numeric_columns import NumericColumns
+from foldwise.engine.search_data import SearchData, Split
+from foldwise.engine.step_fitter import Parts, fit_and_transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ def take(values: Any, rows: np.ndarray) -> Any:
 
 
 class SplitCache:
-    """One split, with the stages of the latest prefix only: candidates come in that order."""
+    """One split's rows after each of the latest candidate's transformers, for the next to reuse."""
 
     def __init__(self, split: Split, scores_training: bool) -> None:
         self.key, self.train = split.key, split.train
@@ -61,10 +61,10 @@ class SplitCache:
 class PrefixCache:
     """Preprocesses the splits of one table. Each thread has its own current split."""
 
-    def __init__(self, X: Any, y: Any, scores_training: bool) -> None:
-        self._X, self._y, self._scores_training = X, y, scores_training
+    def __init__(self, data: SearchData) -> None:
+        self._X, self._y, self._scores_training = data.X, data.y, data.return_train_score
+        self._fitter = data.step_fitter(data.X)
         self._current = threading.local()
-        self._branches: tuple[Hashable, Branches | None] = (None, None)
 
     def visit(self, split: Split) -> SplitCache:
         """The split, with whatever has been done on it if it was also the last."""
@@ -101,15 +101,17 @@ class PrefixCache:
 
     def _apply(self, visit: SplitCache, depth: int, step: CandidateStep) -> Parts:
         y = take(self._y, visit.train)
-        if depth == 0 and (branches := self._branches_of(step)):
-            return branches.transform([visit.train, *visit.scored], y)
-        transformer = step.build()
         if depth == 0:
-            return fit_and_transform(transformer, self._raw(visit, is_standard(transformer)), y)
+            return with_fallback(
+                "columns.training",
+                lambda: self._fitter.on_rows(step, [visit.train, *visit.scored], y),
+                lambda: fit_and_transform(step.build(), self._raw(visit, as_array=False), y),
+            )
+        transformer = step.build()
         before = visit.stages[depth - 1]
         if step.kind in (SelectKBest, SelectPercentile) and step.valid:
             transformer.score_func = partial(_scored_once, before.memo, transformer.score_func)
-        return fit_and_transform(transformer, before.parts_for(step), y)
+        return self._fitter.on_parts(transformer, before.parts_for(step), y)
 
     def _untransformed(self, visit: SplitCache, as_array: bool) -> Parts:
         parts = self._raw(visit, as_array)
@@ -126,19 +128,7 @@ class PrefixCache:
 
     @cached_property
     def _numbers(self) -> NumericColumns | None:
-        with suppress(FastPathUnavailable):
-            return NumericColumns(self._X)
-        return None
-
-    def _branches_of(self, step: CandidateStep) -> Branches | None:
-        identity, branches = self._branches
-        if identity != step.identity:
-            try:
-                branches = Branches(step.build() if step.changes else step.template, self._X)
-            except FastPathUnavailable:
-                branches = None
-            self._branches = step.identity, branches
-        return branches
+        return NumericColumns.of(self._X)
 
 
 def _scored_once(memo: dict[Any, Any], score: Callable, X: Any, y: Any) -> Any:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from foldwise.engine.step_fitter import StepFitter
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
@@ -76,3 +78,4 @@ class SearchData:
     sample_weight: np.ndarray | None = None
     return_train_score: bool = False
     kernel_bytes: int = 2**30
+    step_fitter: type[StepFitter] = StepFitter

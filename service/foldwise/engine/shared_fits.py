@@ -28,7 +28,7 @@ class SharedFitter:
 
     def __init__(self, data: SearchData) -> None:
         self.recipes = CandidateReader(data.estimator)
-        self.folds = PrefixCache(data.X, data.y, data.return_train_score)
+        self.folds = PrefixCache(data)
         self.target = CodedTarget(data.y)
         self.y, self.kernel_bytes = data.y, data.kernel_bytes
         self.weights = None if data.sample_weight is None else np.asarray(data.sample_weight)

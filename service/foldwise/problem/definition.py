@@ -8,6 +8,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from foldwise.engine.search_data import SearchData, Split
 from foldwise.problem.space import Space
+from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.common import Label, Notice, Task
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.spec import JobSpec
@@ -26,19 +27,18 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """All that a worker needs to run any part of a job. It pickles."""
+    """A checked job: all that a worker needs to run any part of it. It can be pickled."""
 
     spec: JobSpec  # with every default filled in
     task: Task
     columns: list[Column]  # the features, in the order of `X`
+    column_plan: ColumnPlan | None  # None for `"preprocessing": "none"`
     target: Column
     classes: list[Label] | None
     train: Rows
     holdout: Rows | None
     dropped: int
-    search_data: (
-        SearchData  # an unfitted `Pipeline` that ends in `model`, over the training rows alone
-    )
+    search_data: SearchData  # the training rows, and an unfitted `Pipeline` that ends in `model`
     cv: BaseCrossValidator
     outer_cv: BaseCrossValidator | None
     splits: list[Split]

@@ -1,4 +1,7 @@
-"""Which columns a job learns from."""
+"""Which columns a job learns from.
+
+As in `columns/auto.py`, a change to these rules goes behind a test of `preprocessing_version`.
+"""
 
 import re
 
@@ -6,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.errors import Invalid, did_you_mean
+from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.spec import JobSpec
@@ -41,8 +45,13 @@ def name_columns(spec: JobSpec, table: Table) -> JobSpec:
     return spec.changed(**roles, exclude=exclude, features=features)
 
 
-def choose_features(spec: JobSpec, table: Table) -> tuple[list[Column], list[Notice]]:
-    """The features, and what the job should say about those that it left out."""
+def choose_features(
+    spec: JobSpec, table: Table, plan: ColumnPlan | None
+) -> tuple[list[Column], list[Notice]]:
+    """The features, and what the job should say about those that it left out.
+
+    A stored `plan` has already settled which they are.
+    """
     roles = {getattr(spec, role): role for role in ROLES}
     excluded = set(spec.exclude)
     if spec.features is not None:
@@ -50,6 +59,9 @@ def choose_features(spec: JobSpec, table: Table) -> tuple[list[Column], list[Not
     else:
         offered = [c for c in table.columns if c.name not in roles and c.name not in excluded]
         columns, notices = _useful(offered, spec, table.frame)
+        if plan is not None:
+            planned = {name for branch in plan.branches for name in branch.columns}
+            columns = [column for column in offered if column.name in planned]
     if not columns:
         said = " ".join(notice.message for notice in notices) or "Name at least one in features."
         raise Invalid(f"No column is left to learn from. {said}", "features")

@@ -12,7 +12,8 @@ from sklearn.pipeline import Pipeline
 from foldwise.catalogue.build import Builder
 from foldwise.catalogue.registry import find_entry
 from foldwise.catalogue.scorers import make_scorers
-from foldwise.columns.preprocessing import Preprocessing, choose_encoding
+from foldwise.columns.auto import auto_plan
+from foldwise.columns.training import FastStepFitter
 from foldwise.engine.search_data import SearchData, Split
 from foldwise.errors import Invalid
 from foldwise.problem.checks import leaks, limits, metrics
@@ -28,9 +29,10 @@ from foldwise.problem.space import Space
 from foldwise.problem.splits import RowStructure, make_cv, resolve_cv
 from foldwise.problem.suggested import suggest_grid
 from foldwise.problem.target import Target, choose_positive, read_target
+from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.common import Notice, Task
 from foldwise.schemas.datasets import Column
-from foldwise.schemas.spec import JobSpec, Splitter
+from foldwise.schemas.spec import LATEST_PREPROCESSING, JobSpec, Splitter
 from foldwise.settings import MB, Settings
 from foldwise.tables.table import Table
 
@@ -62,13 +64,20 @@ class _Folds:
     least: Extremes  # of those, the hold-out and nested CV
 
 
-def prepare(spec: JobSpec, table: Table, settings: Settings) -> Problem:
-    """Raises `Invalid` for a job that cannot succeed. The resolved spec gives the same problem."""
+def prepare(
+    spec: JobSpec, table: Table, settings: Settings, plan: ColumnPlan | None = None
+) -> Problem:
+    """Raises `Invalid` for a job that cannot succeed. The resolved spec gives the same problem.
+
+    `plan` is the column plan that a job has stored. Without one, the spec's rules make it.
+    """
+    version = spec.preprocessing_version or LATEST_PREPROCESSING
+    spec = spec.changed(preprocessing_version=version)
     task = _task(spec)
     spec = name_columns(spec, table)
     [target_column] = (column for column in table.columns if column.name == spec.target)
     target = read_target(target_column, table.frame[spec.target], task)
-    columns, notices = choose_features(spec, table)
+    columns, notices = choose_features(spec, table, plan)
     spec = _with_defaults(spec, target, settings)
     data = _part(spec, table, task, columns, target)
     folds = _fold(spec, data, settings)
@@ -79,7 +88,10 @@ def prepare(spec: JobSpec, table: Table, settings: Settings) -> Problem:
         spec.metrics, task, target.classes, spec.positive_label, weighted=weighted
     )
     notices += _check_metrics(spec, data, folds)
-    pipeline, space_of = _search_space(spec, data, folds, scorers, settings)
+    if plan is None and spec.preprocessing == "auto":
+        classes = len(target.classes or ())
+        plan = auto_plan(columns, len(data.train.y), classes, needs_of(spec), version)
+    pipeline, space_of = _search_space(spec, plan, data, folds, scorers, settings)
     if spec.param_grid == "auto":
         spec = spec.changed(
             param_grid=suggest_grid(spec, pipeline["model"], data.train.y, space_of)
@@ -92,6 +104,7 @@ def prepare(spec: JobSpec, table: Table, settings: Settings) -> Problem:
         spec=spec,
         task=task,
         columns=columns,
+        column_plan=plan,
         target=target_column,
         classes=target.classes,
         train=train,
@@ -105,6 +118,7 @@ def prepare(spec: JobSpec, table: Table, settings: Settings) -> Problem:
             sample_weight=train.sample_weight,
             return_train_score=spec.return_train_score,
             kernel_bytes=settings.kernel_memory_mb * MB,
+            step_fitter=FastStepFitter,
         ),
         cv=make_cv(folds.cv),
         outer_cv=make_cv(folds.outer_cv) if folds.outer_cv else None,
@@ -192,29 +206,30 @@ def _smallest_fold(data: _Data, folds: _Folds, settings: Settings) -> FoldShape:
     )
 
 
-def _pipeline(
-    spec: JobSpec, data: _Data, builder: Builder, fold: FoldShape
-) -> tuple[Pipeline, FoldShape]:
-    """The pipeline, and the smallest fold as its first own step will get it."""
-    needs = needs_of(spec)
-    if spec.preprocessing == "none":
-        negative = needs.non_negative and bool((data.train.X < 0).any(axis=None))
-        missing = any(rows.X.isna().any(axis=None) for rows in (data.train, data.holdout) if rows)
-        pipeline = make_pipeline(spec, data.columns, builder, None)
-        return pipeline, fold._replace(negative=negative, missing=missing)
-    encoding = choose_encoding(data.columns, len(data.train.y), fold.classes, needs)
-    auto = Preprocessing(encoding, needs.non_negative, builder)
-    pipeline = make_pipeline(spec, data.columns, builder, auto)
-    return pipeline, fold._replace(width=encoding.width(data.columns))
+def _preprocessed(
+    fold: FoldShape, spec: JobSpec, plan: ColumnPlan | None, data: _Data
+) -> FoldShape:
+    """The smallest fold as the first of the job's own steps will get it."""
+    if plan is not None:
+        return fold._replace(width=plan.max_width)
+    negative = needs_of(spec).non_negative and bool((data.train.X < 0).any(axis=None))
+    missing = any(rows.X.isna().any(axis=None) for rows in (data.train, data.holdout) if rows)
+    return fold._replace(negative=negative, missing=missing)
 
 
 def _search_space(
-    spec: JobSpec, data: _Data, folds: _Folds, scorers: dict[str, Any], settings: Settings
+    spec: JobSpec,
+    plan: ColumnPlan | None,
+    data: _Data,
+    folds: _Folds,
+    scorers: dict[str, Any],
+    settings: Settings,
 ) -> tuple[Pipeline, Callable[[list[Grid]], Space]]:
     """The pipeline, and what makes a checked space of grids over it."""
     gaps = not folds.least.rarest
     builder = Builder(data.task, spec.seed, data.target.classes, spec.positive_label, gaps=gaps)
-    pipeline, fold = _pipeline(spec, data, builder, _smallest_fold(data, folds, settings))
+    pipeline = make_pipeline(spec, plan, builder)
+    fold = _preprocessed(_smallest_fold(data, folds, settings), spec, plan, data)
     demands = Demands(fold, scorers, weighted=spec.sample_weight is not None)
     return pipeline, lambda grids: Space(grids, spec, pipeline, builder, demands)
 

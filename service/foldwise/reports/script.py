@@ -49,15 +49,15 @@ def simplest(results):
 
 def script(problem: Problem, dataset: Dataset, trials: Sequence[Trial] = ()) -> str:
     """scikit-learn has no `bayes` search: given `trials`, the script scores their candidates."""
-    writer = _Writer(problem, dataset, trials)
+    writer = _ScriptWriter(problem, dataset, trials)
     parts = (writer.rows, writer.pipeline, writer.scoring, writer.search, writer.report)
     body = ["\n".join(part()) for part in parts]
     head = _SAMPLE_HEAD if dataset.id in SAMPLES else _UPLOAD_HEAD
     return "\n\n".join([head, writer.source.imports(), *body]) + "\n"
 
 
-class _Writer:
-    """Each public method yields the lines of one paragraph."""
+class _ScriptWriter:
+    """Writes a job's script. Each public method yields the lines of one paragraph."""
 
     def __init__(self, problem: Problem, dataset: Dataset, trials: Sequence[Trial]) -> None:
         self.source = PythonSource()
@@ -150,7 +150,7 @@ class _Writer:
         return f"data = {self.source.module('pandas')}.read_parquet({path})"
 
     def _preprocessing(self, step: Any) -> Iterator[str]:
-        """A statement for each branch. Their names are this package's own, not the user's."""
+        """A statement for each branch of the column plan, whose names are never a user's text."""
         branches = []
         for name, branch, columns in step.transformers:
             yield self.source.assign(f"{name}_steps", branch)

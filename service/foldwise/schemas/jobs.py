@@ -5,8 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from foldwise.schemas.column_plan import StoredPlan
 from foldwise.schemas.common import Input, Notice, Params, Task
-from foldwise.schemas.spec import JobSpec
+from foldwise.schemas.spec import JobSpec, StoredSpec
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
@@ -51,6 +52,7 @@ class JobCheck(BaseModel):
     spec: JobSpec
     task: Task
     features: list[str]
+    column_plan: StoredPlan = None
     rows: RowCounts
     candidates: int
     splits: int
@@ -63,9 +65,10 @@ class Job(BaseModel):
 
     id: str
     status: Status
-    spec: JobSpec
+    spec: StoredSpec
     task: Task
     features: list[str]
+    column_plan: StoredPlan = None
     rows: RowCounts
     progress: Progress
     best_index: int | None = None

@@ -5,9 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from foldwise.schemas.column_plan import StoredPlan
 from foldwise.schemas.common import Input, Label, Notice, Params, Task
 from foldwise.schemas.datasets import Column
-from foldwise.schemas.spec import JobSpec
+from foldwise.schemas.spec import StoredSpec
 
 
 class Model(BaseModel):
@@ -22,7 +23,8 @@ class Model(BaseModel):
     example: dict[str, Any] = Field(description="A row that predict accepts.")
     classes: list[Label] | None
     params: Params = Field(description="The candidate, with keys as the grid wrote them.")
-    spec: JobSpec
+    spec: StoredSpec
+    column_plan: StoredPlan = None
     cv_score: float | None
     holdout_scores: dict[str, float | None] | None
     versions: dict[str, str]

@@ -2,9 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
 
 from foldwise.schemas.common import Input, Label, Params
+
+LATEST_PREPROCESSING = 1
+"""The `preprocessing_version` of a job that names none."""
 
 CVKind = Literal[
     "kfold",
@@ -36,7 +39,7 @@ CV = Annotated[
 
 
 class Step(Input):
-    """A transformer between the preprocessing and the estimator."""
+    """A named transformer: in `steps`, before the estimator, or in a branch of a column plan."""
 
     name: str
     estimator: str
@@ -71,6 +74,13 @@ class JobSpec(Input):
     features: list[str] | None = Field(None, description="Columns to use.")
     exclude: list[str] = Field([], description="Columns to leave out.")
     preprocessing: Literal["auto", "none"] = "auto"
+    preprocessing_version: int | None = Field(
+        None,
+        ge=1,
+        le=LATEST_PREPROCESSING,
+        description="Which rules choose the features and their steps. By default the latest.",
+        exclude_if=lambda version: version is None,
+    )
     steps: list[Step] = Field([], max_length=50)
     cv: CV = 5
     holdout: Holdout | None = Holdout()
@@ -104,3 +114,11 @@ class JobSpec(Input):
     def changed(self, **changes: Any) -> "JobSpec":
         """A copy with other values for some fields."""
         return self.model_copy(update=changes)
+
+
+def _with_version(spec: JobSpec) -> JobSpec:
+    return spec if spec.preprocessing_version else spec.changed(preprocessing_version=1)
+
+
+StoredSpec = Annotated[JobSpec, AfterValidator(_with_version)]
+"""A job's resolved spec. Storage format 0001 has no `preprocessing_version`, and means 1."""

@@ -19,6 +19,7 @@ from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import _check_sample_weight, _num_samples
 
+from foldwise.columns.training import FastStepFitter
 from foldwise.engine.fitting import fit_candidate, run_unit
 from foldwise.engine.grouping import plan
 from foldwise.engine.search_data import Cell, SearchData, Split
@@ -76,7 +77,15 @@ class SharedGridSearchCV(GridSearchCV):
     def _data(self, X: Any, y: Any, weights: Any) -> SearchData:
         scorers = self.scorer_ if self.multimetric_ else {"score": self.scorer_}
         weights = None if weights is None else _check_sample_weight(weights, X)
-        return SearchData(clone(self.estimator), X, y, scorers, weights, self.return_train_score)
+        return SearchData(
+            clone(self.estimator),
+            X,
+            y,
+            scorers,
+            weights,
+            self.return_train_score,
+            step_fitter=FastStepFitter,
+        )
 
     def _splits(self, data: SearchData, params: dict[str, Any]) -> list[Split]:
         cv = check_cv(self.cv, data.y, classifier=is_classifier(self.estimator))

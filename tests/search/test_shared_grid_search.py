@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from sklearn.utils.estimator_checks import check_estimator
 
-from foldwise.engine.shared_grid_search import SharedGridSearchCV
+from foldwise.search.shared_grid_search import SharedGridSearchCV
 from tests.oracle import counting, rows
 
 X, y = rows(classes=3)

@@ -4,10 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import clone, config_context
-from sklearn.preprocessing import RobustScaler
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler
 
-from foldwise.engine.branches import Branches, NumericColumns
+from foldwise import SharedGridSearchCV
+from foldwise.columns.training import TrainingColumns
 from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.numeric_columns import NumericColumns
 from tests.made_tables import problem_of, table_of
 from tests.oracle import mixed_frame
 
@@ -25,7 +32,7 @@ def assert_identical(found, expected):
 
 
 def assert_like_column_transformer(step, X, y):
-    branches = Branches(step, X)
+    branches = TrainingColumns(step, X)
     for seed in range(3):
         train, test = np.split(np.random.default_rng(seed).permutation(len(X)), [len(X) // 2])
         stock = clone(step)
@@ -71,15 +78,33 @@ def test_other_steps_in_a_branch_run_as_they_are():
 
 @pytest.mark.parametrize(
     "change",
-    [{"remainder": "passthrough"}, {"number__impute__add_indicator": True}, {"number": "drop"}],
+    [
+        {"remainder": "passthrough"},
+        {"transformer_weights": {"number": 2}},
+        {"number": "passthrough"},
+    ],
 )
 def test_anything_else_is_left_to_scikit_learn(change):
     step, X, _ = preprocessing_of(mixed_frame())
     with pytest.raises(FastPathUnavailable):
-        Branches(step.set_params(**change), X)
+        TrainingColumns(step.set_params(**change), X)
+
+
+def test_a_search_over_a_users_own_column_transformer_takes_the_training_forms(monkeypatch):
+    X, y = mixed_frame(60), np.arange(60.0) % 7
+    impute = SimpleImputer(strategy="median", keep_empty_features=True)
+    columns = make_column_transformer(
+        (make_pipeline(impute, StandardScaler()), ["size", "price"]),
+        (OneHotEncoder(handle_unknown="ignore"), ["plan"]),
+    )
+    arguments = make_pipeline(columns, Ridge()), {"ridge__alpha": [1, 10]}
+    expected = GridSearchCV(*arguments, refit=False).fit(X, y).cv_results_
+    monkeypatch.setattr(SimpleImputer, "fit", lambda *_: pytest.fail("The stock imputer ran."))
+    found = SharedGridSearchCV(*arguments, refit=False).fit(X, y).cv_results_
+    np.testing.assert_allclose(found["mean_test_score"], expected["mean_test_score"], 1e-9)
 
 
 def test_frames_as_output_are_left_to_scikit_learn():
     step, X, _ = preprocessing_of(mixed_frame())
     with config_context(transform_output="pandas"), pytest.raises(FastPathUnavailable):
-        Branches(step, X)
+        TrainingColumns(step, X)

@@ -1,4 +1,5 @@
 import io
+import json
 import subprocess
 import sys
 
@@ -10,8 +11,10 @@ from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from foldwise.columns import preprocessing
+from foldwise.columns import auto
 from foldwise.errors import Invalid
+from foldwise.problem.prepare import prepare
+from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.datasets import ReadOptions
 from foldwise.settings import Settings
 from foldwise.tables.read import read_table
@@ -43,6 +46,49 @@ def test_each_type_has_its_branch(fitted):
         "text": ["note"],
     }
     assert "datetime__month__joined" in fitted[0].get_feature_names_out()
+
+
+def outline(plan):
+    return {b.name: [(s.estimator, s.params) for s in b.steps] for b in plan.branches}
+
+
+def test_the_first_rules_never_change():
+    def impute(strategy, **more):
+        return "SimpleImputer", {"strategy": strategy, "keep_empty_features": True, **more}
+
+    scale, blank = ("StandardScaler", {}), impute("constant", fill_value="")
+    one_hot = {"handle_unknown": "ignore", "max_categories": None, "sparse_output": False}
+    problem = problem_of(MESSY, "LogisticRegression", preprocessing_version=1)
+    assert list(problem.train.X) == ["size", "visits", "plan", "town", "active", "joined", "note"]
+    assert outline(problem.column_plan) == {
+        "number": [impute("median"), scale],
+        "boolean": [("ToFloat", {}), impute("most_frequent")],
+        "category": [blank, ("OneHotEncoder", one_hot)],
+        "many_categories": [blank, ("TargetEncoder", {"cv": 5, "target_type": "auto"}), scale],
+        "datetime": [
+            ("ParseDates", {"format": "mixed"}),
+            ("DateParts", {"parts": ["year", "month", "day", "day_of_week", "hour"]}),
+            impute("median"),
+            scale,
+        ],
+        "text": [
+            impute("constant", fill_value="_missing_", missing_values="<NA>"),
+            ("Flatten", {}),
+            ("TfidfVectorizer", {"max_features": 20_000}),
+        ],
+    }
+
+
+def test_a_stored_plan_outlasts_a_change_of_rules(monkeypatch):
+    problem = problem_of(MESSY)
+    stored = ColumnPlan(**json.loads(problem.column_plan.model_dump_json()))
+    monkeypatch.setattr(auto, "_MOST_ONE_HOT", 2)
+    monkeypatch.setattr("foldwise.problem.features._why_useless", lambda *_: None)
+    fresh, again = (prepare(problem.spec, MESSY, Settings(), plan) for plan in (None, stored))
+    assert fresh.column_plan != stored and fresh.columns != problem.columns
+    assert again.columns == problem.columns
+    rows = problem.holdout.X
+    np.testing.assert_array_equal(*(pipeline_of(p)[0].transform(rows) for p in (again, problem)))
 
 
 def test_the_pipeline_predicts_from_a_plain_csv_without_this_package(fitted, tmp_path):
@@ -102,7 +148,7 @@ def test_no_negative_values_reach_an_estimator_that_refuses_them():
 
 
 def test_large_output_is_sparse_or_else_narrow(monkeypatch):
-    monkeypatch.setattr(preprocessing, "_DENSE_CELLS", 5000)
+    monkeypatch.setattr(auto, "_DENSE_CELLS", 5000)
     table = numeric_table(400, shop=[f"s{i % 40}" for i in range(400)])
     wide, narrow = (
         pipeline_of(problem_of(table, name))[0].transform(table.frame)

@@ -1,0 +1,59 @@
+"""Steps that rescale numbers."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from foldwise.columns.steps.inputs import DenseNumbers, ServingInput, TrainingInput
+from foldwise.columns.steps.kind import ANY, Coverage, StepKind
+from foldwise.engine.step_fitter import Parts, fit_and_transform
+
+_EPSILON = np.finfo(np.float64).eps
+
+
+class StandardScalerKind(StepKind):
+    """Scales to mean 0 and variance 1. Its fast forms cover the default parameters."""
+
+    name, cls = "StandardScaler", StandardScaler
+
+    def training(self, step: Any, source: TrainingInput) -> TrainingInput:
+        return lambda split: standardise(source(split))
+
+    def serving(self, step: Any, source: ServingInput) -> ServingInput:
+        numbers = source.numbers()
+        return DenseNumbers(lambda cells: (numbers(cells) - step.mean_) / step.scale_)
+
+
+class MinMaxScalerKind(StepKind):
+    """Scales into a range, for estimators that refuse negative values."""
+
+    name, cls = "MinMaxScaler", MinMaxScaler
+    serving_covers: ClassVar[Coverage] = {"clip": (True,), "feature_range": ANY}
+
+    def serving(self, step: Any, source: ServingInput) -> ServingInput:
+        numbers, (low, high) = source.numbers(), step.feature_range
+        return DenseNumbers(
+            lambda cells: (numbers(cells) * step.scale_ + step.min_).clip(low, high)
+        )
+
+
+def standardise(parts: Parts) -> Parts:
+    """What a default `StandardScaler`, fitted on the first part, makes of each part."""
+    if not all(map(_are_finite_doubles, parts)):
+        return fit_and_transform(StandardScaler(), parts, None)
+    X, rows = parts[0], len(parts[0])
+    mean = X.sum(axis=0) / rows
+    centred = X - mean
+    # scikit-learn's variance is the corrected two-pass one, and it leaves a column unscaled
+    # if that is within the method's bound on rounding error.
+    variance = ((centred**2).sum(axis=0) - centred.sum(axis=0) ** 2 / rows) / rows
+    constant = variance <= rows * _EPSILON * variance + (rows * mean * _EPSILON) ** 2
+    scale = np.sqrt(np.where(constant, 1.0, variance))
+    centred /= scale
+    return [centred, *((part - mean) / scale for part in parts[1:])]
+
+
+def _are_finite_doubles(X: Any) -> bool:
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
+    return is_matrix and X.dtype == np.float64 and np.isfinite(X.sum())
