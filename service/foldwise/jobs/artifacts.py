@@ -18,10 +18,9 @@ from foldwise.jobs import tasks
 from foldwise.jobs.datasets import Datasets
 from foldwise.problem.definition import Problem
 from foldwise.reports import plots
-from foldwise.schemas.common import Params
 from foldwise.schemas.jobs import Job
+from foldwise.schemas.models import Model
 from foldwise.schemas.results import Importance
-from foldwise.schemas.spec import JobSpec
 from foldwise.search.trials import Trial
 from foldwise.settings import Settings
 from foldwise.store import jobs
@@ -43,13 +42,13 @@ class JobArtifacts:
         self._making: WeakValueDictionary[tuple[str, str], Any] = WeakValueDictionary()
         self._lock = threading.Lock()
 
-    def problem(self, spec: JobSpec) -> Problem:
-        """The problem of a job that has ended, whose dataset may since have gone."""
+    def problem(self, stored: Job | Model) -> Problem:
+        """The problem of an ended job or of a model, whose dataset may since have gone."""
         try:
-            return self._datasets.problem(spec)
+            return self._datasets.problem(stored.spec, stored.column_plan)
         except NotFound:
             raise Conflict(
-                f"This needs the job's dataset, {spec.dataset}, which was deleted. "
+                f"This needs the job's dataset, {stored.spec.dataset}, which was deleted. "
                 "Upload it and run the job again."
             ) from None
 
@@ -62,7 +61,7 @@ class JobArtifacts:
         """What shuffling each column costs the winner on the hold-out."""
 
         def make() -> bytes:
-            ranked = self._once(self.problem(job.spec), column_importance, job.best_params)
+            ranked = self._once(self.problem(job), column_importance, job.best_params)
             return _IMPORTANCES.dump_json(ranked)
 
         return _IMPORTANCES.validate_json(self._kept(job, "importances.json", make))
@@ -79,12 +78,12 @@ class JobArtifacts:
 
         return self._kept(job, f"plots/{name}.{file_format}", make) if job.ended else make()
 
-    def refit(self, spec: JobSpec, params: Params) -> dict[str, bytes]:
-        """Fit a job's candidate again, with the libraries that are installed now."""
-        return self._once(self.problem(spec), tasks.fit_model, params, 1).package.files
+    def refit(self, model: Model) -> dict[str, bytes]:
+        """Fit a model again, with the libraries that are installed now."""
+        return self._once(self.problem(model), tasks.fit_model, model.params, 1).package.files
 
     def _predict(self, job: Job) -> bytes:
-        problem = self.problem(job.spec)
+        problem = self.problem(job)
         parts = [*range(len(problem.splits)), *([None] if problem.holdout else [])]
         with self._session(problem) as session:
             calls = [

@@ -6,6 +6,7 @@ from pathlib import Path
 from foldwise.errors import Conflict
 from foldwise.problem.definition import Problem
 from foldwise.problem.prepare import prepare
+from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.common import Page
 from foldwise.schemas.datasets import Dataset, ReadOptions
 from foldwise.schemas.spec import JobSpec
@@ -68,9 +69,9 @@ class Datasets:
         frame = from_parquet(self.parquet(dataset_id))
         return Table(frame, dataset.columns, dataset.read_as, dataset.warnings)
 
-    def problem(self, spec: JobSpec) -> Problem:
-        """Check a job against its dataset, and make it concrete."""
-        return prepare(spec, self.table(spec.dataset), self._settings)
+    def problem(self, spec: JobSpec, plan: ColumnPlan | None) -> Problem:
+        """Check a job against its dataset, and make it concrete, with any plan that it stored."""
+        return prepare(spec, self.table(spec.dataset), self._settings, plan)
 
 
 @cache

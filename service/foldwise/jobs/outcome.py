@@ -59,6 +59,7 @@ def model(job: Job, problem: Problem, fitted: Fitted) -> Model:
         classes=problem.classes,
         params=params,
         spec=job.spec,
+        column_plan=job.column_plan,
         cv_score=job.best_score,
         holdout_scores=job.holdout_scores,
         versions=library_versions(),

@@ -139,7 +139,8 @@ class JobRunner:
         log.info("job=%s %s", job_id, "resumed" if running.claim.resumed else "started")
         self._changed(job_id)
         try:
-            problem = problem or self._datasets.problem(running.claim.job.spec)
+            stored = running.claim.job
+            problem = problem or self._datasets.problem(stored.spec, stored.column_plan)
             endings.succeed(self._db, running.claim, *self._execute(running, problem))
             log.info("job=%s succeeded", job_id)
         except Exception as error:

@@ -7,6 +7,7 @@ from foldwise.errors import Conflict, Invalid, NotFound, did_you_mean
 from foldwise.jobs.datasets import Datasets
 from foldwise.jobs.runner import JobRunner
 from foldwise.problem.definition import Problem
+from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.common import Notice
 from foldwise.schemas.jobs import Job, JobCheck, Progress, RowCounts
 from foldwise.schemas.spec import JobSpec, Search
@@ -40,14 +41,16 @@ class JobService:
 
     def check(self, spec: JobSpec) -> JobCheck:
         """What a job would do. Raises `Invalid` if it cannot succeed."""
-        return _summary(self._problem(spec))
+        return _summary(self._problem(spec, None))
 
-    def submit(self, spec: JobSpec, idempotency_key: str | None) -> Job:
-        """Check a job and queue it."""
+    def submit(
+        self, spec: JobSpec, idempotency_key: str | None, plan: ColumnPlan | None = None
+    ) -> Job:
+        """Check a job and queue it. `plan` is that of an earlier job which this one repeats."""
         digest = hashlib.sha256(spec.model_dump_json().encode()).hexdigest()
         if idempotency_key and (earlier := jobs.by_key(self._db, idempotency_key, digest)):
             return earlier
-        problem = self._problem(spec)
+        problem = self._problem(spec, plan)
         check = _summary(problem)
         job = Job(
             id=new_id("job"),
@@ -55,6 +58,7 @@ class JobService:
             spec=check.spec,
             task=check.task,
             features=check.features,
+            column_plan=check.column_plan,
             rows=check.rows,
             progress=Progress(total=check.cells),
             warnings=check.warnings,
@@ -80,7 +84,7 @@ class JobService:
         spec = job.spec.changed(
             param_grid=grid, search=Search(), select="best", nested_cv=None, time_limit=None
         )
-        return self.submit(spec, idempotency_key)
+        return self.submit(spec, idempotency_key, job.column_plan)
 
     def get(self, job_id: str) -> Job:
         return self._with_trouble(jobs.get(self._db, job_id))
@@ -102,9 +106,9 @@ class JobService:
         self._runner.stop(job_id)
         return job
 
-    def _problem(self, spec: JobSpec) -> Problem:
+    def _problem(self, spec: JobSpec, plan: ColumnPlan | None) -> Problem:
         try:
-            return self._datasets.problem(spec)
+            return self._datasets.problem(spec, plan)
         except NotFound:
             hint = did_you_mean(spec.dataset, SAMPLES)
             raise Invalid(
@@ -126,6 +130,7 @@ def _summary(problem: Problem) -> JobCheck:
         spec=problem.spec,
         task=problem.task,
         features=[column.name for column in problem.columns],
+        column_plan=problem.column_plan,
         rows=RowCounts(train=len(problem.train.y), holdout=holdout, dropped=problem.dropped),
         candidates=candidates,
         splits=len(problem.splits),

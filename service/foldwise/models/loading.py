@@ -12,9 +12,8 @@ from sklearn.pipeline import Pipeline
 
 from foldwise.engine.capture_warnings import describe
 from foldwise.errors import FoldwiseError, StorageFull, Unavailable
-from foldwise.schemas.common import Notice, Params
+from foldwise.schemas.common import Notice
 from foldwise.schemas.models import Model
-from foldwise.schemas.spec import JobSpec
 from foldwise.serving.packing import PIPELINE_FILE, library_versions
 from foldwise.serving.probes import ANSWERS_FILE, ROWS_FILE, Probes
 from foldwise.store import models
@@ -24,8 +23,8 @@ log = logging.getLogger(__name__)
 
 _NOT_REBUILT = "not_rebuilt"
 
-Refit = Callable[[JobSpec, Params], dict[str, bytes]]
-"""Fits a job's candidate with the installed libraries, and returns the model's files."""
+Refit = Callable[[Model], dict[str, bytes]]
+"""Fits a model again with the installed libraries, and returns the model's files."""
 
 
 class ModelLoader:
@@ -67,7 +66,7 @@ class ModelLoader:
 
     def _refit(self) -> dict[str, bytes]:
         try:
-            return self._refit_files(self._model.spec, self._model.params)
+            return self._refit_files(self._model)
         except FoldwiseError:
             raise
         except Exception as error:

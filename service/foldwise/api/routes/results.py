@@ -121,7 +121,7 @@ async def get_plot(
 )
 async def get_script(services: ServicesDep, job: FoundJob) -> Response:
     def write() -> str:
-        problem = services.artifacts.problem(job.spec)
+        problem = services.artifacts.problem(job)
         return script(problem, services.datasets.get(job.spec.dataset), services.jobs.trials(job))
 
     return PlainTextResponse(await services.reading(write))
