@@ -35,3 +35,9 @@ def classes():
 def test_no_two_classes_share_a_name():
     counts = Counter(node.name for _, node in classes())
     assert [name for name, count in counts.items() if count > 1] == []
+
+
+def test_every_module_and_class_says_what_it_is():
+    silent = [str(path) for path, module in SOURCES.items() if not ast.get_docstring(module)]
+    silent += [f"{path}: {node.name}" for path, node in classes() if not ast.get_docstring(node)]
+    assert silent == []

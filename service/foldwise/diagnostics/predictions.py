@@ -67,6 +67,6 @@ def _confidences(model: Any, X: pd.DataFrame, classes: list[Any]) -> dict[str, n
 
 
 def _one_against_one(model: Any) -> bool:
-    """Then the decision values are for pairs of classes."""
+    """Whether the decision values are for pairs of classes."""
     shape = getattr(model[-1], "decision_function_shape", None)
     return shape == "ovo" and len(model.classes_) > 2

@@ -53,5 +53,5 @@ class ThreadPools:
         return ThreadPoolExecutor(size, name, initializer=self._one_core)
 
     def _one_core(self) -> None:
-        """Threads of BLAS and OpenMP would spin on cores that requests need."""
+        """Limit BLAS and OpenMP to one thread, or they would spin on cores that requests need."""
         self._libraries.limit(limits=1)

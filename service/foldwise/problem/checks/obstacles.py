@@ -26,6 +26,8 @@ class Demands:
 
 
 class _Part(NamedTuple):
+    """One estimator or transformer in a pipeline, with its path and parameters."""
+
     path: str
     name: str
     params: Params

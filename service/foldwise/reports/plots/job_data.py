@@ -73,12 +73,12 @@ class JobData:
 
     @property
     def metric_name(self) -> str:
-        """For a title."""
+        """The metric's name, for a title."""
         return formatting.metric_name(self.job.spec.metrics[0])
 
     @property
     def metric_label(self) -> str:
-        """For an axis."""
+        """The metric's name and which way is better, for an axis."""
         return formatting.metric_label(self.job.spec.metrics[0])
 
     def slug(self, factor: Factor) -> str:
