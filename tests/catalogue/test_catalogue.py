@@ -11,7 +11,7 @@ from foldwise.catalogue import describe, describe_all
 from foldwise.catalogue.build import Builder
 from foldwise.catalogue.registry import ENTRIES
 from foldwise.errors import Invalid, NotFound
-from foldwise.problem.checks.obstacles import Demands, Outline
+from foldwise.problem.checks.obstacles import CandidateRequirements, PipelineChecker
 from foldwise.problem.checks.rules import FoldShape
 from tests.made_tables import numeric_table, pipeline_of, problem_of, table_of
 
@@ -102,7 +102,9 @@ def test_any_value_is_taken_or_refused_in_words(described):
             except Invalid:
                 refused += 1
                 continue
-            outline = Outline(Pipeline([(name, built)]), Demands(fold, {}, weighted=True))
+            outline = PipelineChecker(
+                Pipeline([(name, built)]), CandidateRequirements(fold, {}, weighted=True)
+            )
             assert isinstance(outline.obstacle({}, fold), str | None)
     assert refused or not described.parameters
 

@@ -1,4 +1,4 @@
-"""Parting a table's rows into those that the search sees and those that it never does."""
+"""Splits a table into the training rows and the hold-out, which the search never sees."""
 
 import math
 

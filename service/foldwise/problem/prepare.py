@@ -17,8 +17,8 @@ from foldwise.columns.training import FastStepFitter
 from foldwise.engine.search_data import SearchData, Split
 from foldwise.errors import Invalid
 from foldwise.problem.checks import leaks, limits, metrics
-from foldwise.problem.checks.folds import Extremes, Folding
-from foldwise.problem.checks.obstacles import Demands
+from foldwise.problem.checks.folds import SplitChecker, SplitMinimums
+from foldwise.problem.checks.obstacles import CandidateRequirements
 from foldwise.problem.checks.rules import FoldShape
 from foldwise.problem.definition import Problem, Rows
 from foldwise.problem.features import choose_features, name_columns
@@ -41,27 +41,27 @@ _OUTER_SPLITS_CHECKED = 5
 
 
 @dataclass(frozen=True, eq=False)
-class _Data:
-    """What a job uses of its table."""
+class _JobData:
+    """A job's features and target, split into training rows and hold-out."""
 
     task: Task
     columns: list[Column]
     target: Target
     train: Rows
     holdout: Rows | None
-    folding: Folding
+    split_checker: SplitChecker
 
 
 @dataclass(frozen=True, eq=False)
-class _Folds:
-    """How the training rows are split."""
+class _JobSplits:
+    """A job's CV splitters, and their splits of the training rows."""
 
     cv: Splitter
     outer_cv: Splitter | None
     splits: list[Split]
     searches: int  # one, and one more for each outer split
-    own: Extremes  # of `splits`
-    least: Extremes  # of those, the hold-out and nested CV
+    own: SplitMinimums  # of `splits`
+    least: SplitMinimums  # of those, the hold-out and nested CV
 
 
 def prepare(
@@ -149,14 +149,16 @@ def _with_defaults(spec: JobSpec, target: Target, settings: Settings) -> JobSpec
     )
 
 
-def _part(spec: JobSpec, table: Table, task: Task, columns: list[Column], target: Target) -> _Data:
+def _part(
+    spec: JobSpec, table: Table, task: Task, columns: list[Column], target: Target
+) -> _JobData:
     train, holdout = part_rows(spec, table, columns, target)
-    folding = Folding(train, target.classes, target.codes_at(train.positions))
-    return _Data(task, columns, target, train, holdout, folding)
+    split_checker = SplitChecker(train, target.classes, target.codes_at(train.positions))
+    return _JobData(task, columns, target, train, holdout, split_checker)
 
 
-def _fold(spec: JobSpec, data: _Data, settings: Settings) -> _Folds:
-    groups, folding = data.train.groups, data.folding
+def _fold(spec: JobSpec, data: _JobData, settings: Settings) -> _JobSplits:
+    groups, split_checker = data.train.groups, data.split_checker
     layout = RowStructure(
         classifying=data.task == "classification",
         groups=None if groups is None else int(np.count_nonzero(np.bincount(groups))),
@@ -165,21 +167,21 @@ def _fold(spec: JobSpec, data: _Data, settings: Settings) -> _Folds:
         seed=spec.seed,
     )
     cv = resolve_cv(spec.cv, layout, "cv")
-    splits = folding.split(cv, "cv")
-    own = folding.extremes(splits, "cv")
-    least = own | _holdout_extremes(data, own)
+    splits = split_checker.split(cv, "cv")
+    own = split_checker.minimums(splits, "cv")
+    least = own | _holdout_minimums(data, own)
     if spec.nested_cv is None:
-        return _Folds(cv, None, splits, 1, own, least)
+        return _JobSplits(cv, None, splits, 1, own, least)
     outer_cv = resolve_cv(spec.nested_cv, layout, "nested_cv")
-    outer = folding.split(outer_cv, "nested_cv")
+    outer = split_checker.split(outer_cv, "nested_cv")
     limits.check_cells(1, len(splits) * (1 + len(outer)), settings, "nested_cv")
     smallest = sorted(outer, key=lambda split: split.train_size)[:_OUTER_SPLITS_CHECKED]
-    nested = [outer, *(folding.split(cv, "nested_cv", split.train) for split in smallest)]
-    least = reduce(or_, (folding.extremes(each, "nested_cv") for each in nested), least)
-    return _Folds(cv, outer_cv, splits, 1 + len(outer), own, least)
+    nested = [outer, *(split_checker.split(cv, "nested_cv", split.train) for split in smallest)]
+    least = reduce(or_, (split_checker.minimums(each, "nested_cv") for each in nested), least)
+    return _JobSplits(cv, outer_cv, splits, 1 + len(outer), own, least)
 
 
-def _holdout_extremes(data: _Data, own: Extremes) -> Extremes:
+def _holdout_minimums(data: _JobData, own: SplitMinimums) -> SplitMinimums:
     if data.holdout is None:
         return own
     codes = data.target.codes_at(data.holdout.positions)
@@ -187,14 +189,14 @@ def _holdout_extremes(data: _Data, own: Extremes) -> Extremes:
     return replace(own, test_rows=len(data.holdout.y), test_classes=int(classes))
 
 
-def _check_metrics(spec: JobSpec, data: _Data, folds: _Folds) -> list[Notice]:
+def _check_metrics(spec: JobSpec, data: _JobData, folds: _JobSplits) -> list[Notice]:
     if data.target.classes:
         return metrics.check_class_metrics(spec.metrics, folds.least, len(data.target.classes))
     metrics.check_regression_metrics(spec.metrics, folds.least, data.target.y)
     return []
 
 
-def _smallest_fold(data: _Data, folds: _Folds, settings: Settings) -> FoldShape:
+def _smallest_fold(data: _JobData, folds: _JobSplits, settings: Settings) -> FoldShape:
     classes = data.target.classes
     return FoldShape(
         rows=folds.own.train_rows,
@@ -207,7 +209,7 @@ def _smallest_fold(data: _Data, folds: _Folds, settings: Settings) -> FoldShape:
 
 
 def _preprocessed(
-    fold: FoldShape, spec: JobSpec, plan: ColumnPlan | None, data: _Data
+    fold: FoldShape, spec: JobSpec, plan: ColumnPlan | None, data: _JobData
 ) -> FoldShape:
     """The smallest fold as the first of the job's own steps will get it."""
     if plan is not None:
@@ -220,8 +222,8 @@ def _preprocessed(
 def _search_space(
     spec: JobSpec,
     plan: ColumnPlan | None,
-    data: _Data,
-    folds: _Folds,
+    data: _JobData,
+    folds: _JobSplits,
     scorers: dict[str, Any],
     settings: Settings,
 ) -> tuple[Pipeline, Callable[[list[Grid]], Space]]:
@@ -230,11 +232,11 @@ def _search_space(
     builder = Builder(data.task, spec.seed, data.target.classes, spec.positive_label, gaps=gaps)
     pipeline = make_pipeline(spec, plan, builder)
     fold = _preprocessed(_smallest_fold(data, folds, settings), spec, plan, data)
-    demands = Demands(fold, scorers, weighted=spec.sample_weight is not None)
-    return pipeline, lambda grids: Space(grids, spec, pipeline, builder, demands)
+    requirements = CandidateRequirements(fold, scorers, weighted=spec.sample_weight is not None)
+    return pipeline, lambda grids: Space(grids, spec, pipeline, builder, requirements)
 
 
-def _grids(spec: JobSpec, data: _Data, folds: _Folds, settings: Settings) -> list[Grid]:
+def _grids(spec: JobSpec, data: _JobData, folds: _JobSplits, settings: Settings) -> list[Grid]:
     assert spec.param_grid != "auto"
     grids = read_grids(spec.param_grid, settings.max_candidates)
     limits.check_size(grids, spec.search, len(folds.splits) * folds.searches, settings)
@@ -267,10 +269,10 @@ def _row_notices(spec: JobSpec, dropped: int) -> list[Notice]:
     return notices
 
 
-def _data_notices(spec: JobSpec, table: Table, data: _Data, folds: _Folds) -> list[Notice]:
+def _data_notices(spec: JobSpec, table: Table, data: _JobData, folds: _JobSplits) -> list[Notice]:
     notices = [
-        *data.folding.rare_classes(folds.cv, folds.own),
-        *leaks.target_leaks(data.train, data.columns, data.folding.codes),
+        *data.split_checker.rare_classes(folds.cv, folds.own),
+        *leaks.target_leaks(data.train, data.columns, data.split_checker.codes),
         *leaks.duplicate_rows(data.train, data.holdout, folds.splits[0], data.columns),
     ]
     if spec.order_by:

@@ -15,7 +15,7 @@ from foldwise.catalogue import tree
 from foldwise.catalogue.build import Builder
 from foldwise.catalogue.parameters import NESTED
 from foldwise.errors import Invalid, did_you_mean
-from foldwise.problem.checks.obstacles import Demands, Outline
+from foldwise.problem.checks.obstacles import CandidateRequirements, PipelineChecker
 from foldwise.problem.grids import Distribution, Grid, count
 from foldwise.schemas.common import Notice, Params
 from foldwise.schemas.spec import JobSpec
@@ -34,17 +34,22 @@ class Space:
         spec: JobSpec,
         pipeline: Pipeline,
         builder: Builder,
-        demands: Demands,
+        requirements: CandidateRequirements,
     ) -> None:
         self.grids = grids
         self.size = count(grids)
-        self._spec, self._pipeline, self._builder, self._demands = spec, pipeline, builder, demands
+        self._spec, self._pipeline, self._builder, self._requirements = (
+            spec,
+            pipeline,
+            builder,
+            requirements,
+        )
         self._fixed = {step.name: (step.estimator, step.params) for step in spec.steps}
         self._fixed["model"] = (spec.estimator, spec.params)
         self._steps = set(pipeline.named_steps)
         self._paths = _full_keys(grids, pipeline)
         self._shaping: set[str] = set()
-        self._outlines: dict[str, Outline] = {}
+        self._checkers: dict[str, PipelineChecker] = {}
         for grid in grids:
             for key in sorted(grid, key=self._paths.__getitem__):
                 self._check(grid, key)
@@ -85,10 +90,10 @@ class Space:
             else:
                 owner, _, name = _full_key(key, self._steps).rpartition("__")
                 settings[owner][name] = value
-        fold = self._demands.fold
+        fold = self._requirements.fold
         if train_rows is not None:
             fold = fold._replace(rows=train_rows)
-        return self._outline(shaping).obstacle(settings, fold)
+        return self._checker(shaping).obstacle(settings, fold)
 
     def notices(self) -> list[Notice]:
         """Says so if some swapped-in estimator does not get the job's fixed `params`."""
@@ -103,14 +108,14 @@ class Space:
         )
         return [Notice(code="params_not_shared", message=message)]
 
-    def _outline(self, shaping: Params) -> Outline:
+    def _checker(self, shaping: Params) -> PipelineChecker:
         key = repr(shaping)
-        if key not in self._outlines:
+        if key not in self._checkers:
             pipeline = self._pipeline
             if shaping:
                 pipeline = clone(pipeline).set_params(**self.build(shaping))
-            self._outlines[key] = Outline(pipeline, self._demands)
-        return self._outlines[key]
+            self._checkers[key] = PipelineChecker(pipeline, self._requirements)
+        return self._checkers[key]
 
     def _with_fixed(self, path: str, value: Any) -> Any:
         """A swapped-in estimator keeps the job's fixed `params` if they are for its class."""

@@ -38,7 +38,7 @@ warnings.filterwarnings("ignore", "The least populated class in y has only", Use
 
 @dataclass(frozen=True)
 class RowStructure:
-    """What a splitter has to respect."""
+    """The classes, groups and time order that a CV splitter has to respect."""
 
     classifying: bool
     groups: int | None  # how many there are

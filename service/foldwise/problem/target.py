@@ -1,4 +1,4 @@
-"""The column to predict."""
+"""Reads and checks a job's target column, its classes and its positive label."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Python source that rebuilds a value. Text only ever leaves here inside a string literal."""
+"""Writes Python source that rebuilds a value. A user's text is only ever a string literal."""
 
 import inspect
 import math
@@ -24,7 +24,7 @@ class Code(str):
 
 
 class Brackets(NamedTuple):
-    """Items that stay on one line if they fit. Each has a prefix, such as `name=`."""
+    """A call, list, tuple or dict to be laid out. Each item has a prefix, such as `name=`."""
 
     opening: str
     items: list[tuple[str, "Code | Brackets"]]

@@ -1,1 +1,1 @@
-"""What can be known to go wrong before any fit."""
+"""Checks that refuse a job, or warn about it, before any fit."""

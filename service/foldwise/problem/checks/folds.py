@@ -1,4 +1,4 @@
-"""Splits against rows, groups, classes and metrics."""
+"""Makes a job's CV splits, and checks that each has enough rows, groups and classes."""
 
 from dataclasses import dataclass
 
@@ -18,8 +18,8 @@ _MOST_SPLIT_ROWS = 200_000_000  # each split lists every row
 
 
 @dataclass(frozen=True)
-class Extremes:
-    """The least that any split has to work with."""
+class SplitMinimums:
+    """The fewest rows and classes that any of the CV splits has."""
 
     train_rows: int
     test_rows: int
@@ -27,9 +27,9 @@ class Extremes:
     rarest: int = 0  # rows of one class in one training fold
     rarest_class: Label | None = None
 
-    def __or__(self, other: "Extremes") -> "Extremes":
+    def __or__(self, other: "SplitMinimums") -> "SplitMinimums":
         rarer = min(self, other, key=lambda each: each.rarest)
-        return Extremes(
+        return SplitMinimums(
             min(self.train_rows, other.train_rows),
             min(self.test_rows, other.test_rows),
             min(self.test_classes, other.test_classes),
@@ -39,7 +39,7 @@ class Extremes:
 
 
 @dataclass(frozen=True, eq=False)
-class Folding:
+class SplitChecker:
     """Makes and checks splits of the training rows."""
 
     rows: Rows
@@ -63,7 +63,7 @@ class Folding:
                 field,
             ) from None
 
-    def extremes(self, splits: list[Split], field: str) -> Extremes:
+    def minimums(self, splits: list[Split], field: str) -> SplitMinimums:
         """Refuses splits that leave nothing to fit on or to test on."""
         sizes = min(s.train_size for s in splits), min(len(s.test) for s in splits)
         if sizes[0] < 2 or not sizes[1]:
@@ -74,7 +74,7 @@ class Folding:
             )
         self._check_weights(splits)
         if self.classes is None or self.codes is None:
-            return Extremes(*sizes)
+            return SplitMinimums(*sizes)
         total = least = self._count(slice(None))
         test_classes = len(total)
         for split in splits:
@@ -91,9 +91,9 @@ class Folding:
                 np.minimum(least, train),
                 min(test_classes, int(np.count_nonzero(test))),
             )
-        return Extremes(*sizes, test_classes, int(least.min()), self.classes[least.argmin()])
+        return SplitMinimums(*sizes, test_classes, int(least.min()), self.classes[least.argmin()])
 
-    def rare_classes(self, cv: Splitter, least: Extremes) -> list[Notice]:
+    def rare_classes(self, cv: Splitter, least: SplitMinimums) -> list[Notice]:
         """Classes that some folds cannot learn or test."""
         if self.classes is None:
             return []

@@ -1,4 +1,4 @@
-"""The search's own settings, and its size against the server's limits."""
+"""Checks a search's settings, and its number of fits against the server's limits."""
 
 from foldwise.errors import Invalid
 from foldwise.problem.grids import Grid, count

@@ -1,9 +1,9 @@
-"""Metrics against the rows that they will be worked out on."""
+"""Checks that each of a job's metrics is defined on every test fold."""
 
 import numpy as np
 
 from foldwise.errors import Invalid
-from foldwise.problem.checks.folds import Extremes
+from foldwise.problem.checks.folds import SplitMinimums
 from foldwise.schemas.common import Notice, Task
 
 _NEED_SPREAD = ("r2", "explained_variance", "d2_absolute_error_score")
@@ -19,14 +19,14 @@ _LEAST_TARGET = {
 }
 
 
-def default_metric(task: Task, least: Extremes) -> str:
+def default_metric(task: Task, least: SplitMinimums) -> str:
     """As an estimator's own `score`, except that r2 is undefined on one row."""
     if task == "classification":
         return "accuracy"
     return "r2" if least.test_rows > 1 else "neg_mean_squared_error"
 
 
-def check_regression_metrics(names: list[str], least: Extremes, y: np.ndarray) -> None:
+def check_regression_metrics(names: list[str], least: SplitMinimums, y: np.ndarray) -> None:
     """Refuse a metric that would be NaN on some split."""
     for name in names:
         if name in _NEED_SPREAD and least.test_rows < 2:
@@ -44,7 +44,7 @@ def check_regression_metrics(names: list[str], least: Extremes, y: np.ndarray) -
             )
 
 
-def check_class_metrics(names: list[str], least: Extremes, classes: int) -> list[Notice]:
+def check_class_metrics(names: list[str], least: SplitMinimums, classes: int) -> list[Notice]:
     """Refuse a metric that would be NaN on some split; warn of one that would mean little."""
     for name in names:
         if least.test_classes < _classes_needed(name, classes):

@@ -17,15 +17,15 @@ _PASS_WEIGHTS_ON = ("Voting", "Stacking", "Calibrated", "TransformedTarget")
 
 
 @dataclass(frozen=True, eq=False)
-class Demands:
-    """What a job asks of every candidate."""
+class CandidateRequirements:
+    """The input, scorers and weights that every candidate of a job must support."""
 
     fold: FoldShape  # as it leaves the preprocessing
     scorers: Mapping[str, Any]
     weighted: bool
 
 
-class _Part(NamedTuple):
+class _NestedEstimator(NamedTuple):
     """One estimator or transformer in a pipeline, with its path and parameters."""
 
     path: str
@@ -35,16 +35,16 @@ class _Part(NamedTuple):
     refuses_missing: bool
 
 
-class Outline:
-    """One arrangement of estimators, against which many settings are checked cheaply."""
+class PipelineChecker:
+    """Checks many parameter settings against one pipeline's estimators, without cloning it."""
 
-    def __init__(self, pipeline: Pipeline, demands: Demands) -> None:
+    def __init__(self, pipeline: Pipeline, requirements: CandidateRequirements) -> None:
         model = pipeline.steps[-1][1]
-        self._reason = missing_response(demands.scorers, model) or (
-            _unweighted(model) if demands.weighted else None
+        self._reason = missing_response(requirements.scorers, model) or (
+            _unweighted(model) if requirements.weighted else None
         )
         self._parts = [
-            _part(path, estimator, demands.fold)
+            _part(path, estimator, requirements.fold)
             for name, step in pipeline.steps
             if name != "preprocessing"
             for path, estimator in tree.walk(step, name)
@@ -69,7 +69,7 @@ class Outline:
         return self._reason
 
 
-def _part(path: str, estimator: Any, fold: FoldShape) -> _Part:
+def _part(path: str, estimator: Any, fold: FoldShape) -> _NestedEstimator:
     wrapper = any(hasattr(child, "fit") for child in tree.children(estimator).values())
     refuses = (
         fold.missing
@@ -79,7 +79,7 @@ def _part(path: str, estimator: Any, fold: FoldShape) -> _Part:
         and not get_tags(estimator).input_tags.allow_nan
     )
     is_step = "__" not in path and path != "model"
-    return _Part(path, type(estimator).__name__, dict(vars(estimator)), is_step, refuses)
+    return _NestedEstimator(path, type(estimator).__name__, dict(vars(estimator)), is_step, refuses)
 
 
 def _unweighted(model: Any) -> str | None:
