@@ -1,5 +1,7 @@
 """The second storage format."""
 
+import json
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -8,6 +10,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    _mark_columns_as_read_by_the_first_release()
     op.add_column("jobs", sa.Column("fitting", sa.LargeBinary, nullable=True))
     op.create_table(
         "decisions",
@@ -17,3 +20,17 @@ def upgrade() -> None:
         sa.Column("name", sa.String, primary_key=True),
         sa.Column("document", sa.LargeBinary, nullable=False),
     )
+
+
+def _mark_columns_as_read_by_the_first_release() -> None:
+    """Files are read differently now, but a model must get its input as it did in training."""
+    connection = op.get_bind()
+    for name in ("datasets", "models"):
+        table = sa.table(name, sa.column("id"), sa.column("document"))
+        for key in connection.scalars(sa.select(table.c.id)).all():
+            is_row = table.c.id == key
+            text = connection.execute(sa.select(table.c.document).where(is_row)).scalar_one()
+            document = json.loads(text)
+            for column in filter(None, [*document["columns"], document.get("target")]):
+                column["read_by"] = "0.1.0"
+            connection.execute(table.update().where(is_row).values(document=json.dumps(document)))

@@ -13,12 +13,24 @@ class FoldwiseError(Exception):
         What went wrong and how to fix it. It is also `str(error)`.
     field : str, optional
         The dotted path of the input at fault, such as `param_grid.n_neighbors`.
+    row : int, optional
+        The row of a table that is at fault, counted from 1 as `detail` counts it.
+    column : str, optional
+        The name of the column that is at fault.
     """
 
-    def __init__(self, detail: str, field: str | None = None) -> None:
-        super().__init__(detail, field)
+    def __init__(
+        self,
+        detail: str,
+        field: str | None = None,
+        row: int | None = None,
+        column: str | None = None,
+    ) -> None:
+        super().__init__(detail, field, row, column)
         self.detail = detail
         self.field = field
+        self.row = row
+        self.column = column
 
     def __str__(self) -> str:
         return self.detail

@@ -31,11 +31,24 @@ class Column(BaseModel):
     missing: int
     distinct: int
     date_format: str | None = _hint("How its dates were written, unless the year came first.")
+    latest_year: int | None = _hint("The last year that two digits stand for, unless 2068.")
+    time_zone: str | None = _hint(
+        "The zone whose clock its dates are held in, such as `Asia/Tokyo`, `+09:00` or `UTC`. "
+        "A date with another offset is converted to it."
+    )
+    utc_offsets: list[str] | None = _hint(
+        "In place of `time_zone`, the winter and summer offsets that its dates were written with. "
+        "Each is held as its clock read, and any other offset is refused."
+    )
+    time_of_day: bool | None = _hint("True if its numbers are hours since midnight: 14:30 is 14.5.")
     decimal: DecimalMark | None = _hint("Its decimal mark, if its numbers held commas.")
     unit: str | None = _hint("The sign or unit beside its numbers, such as `%`.")
     missing_values: list[str] | None = _hint("What meant missing, besides the usual markers.")
     kept_values: list[str] | None = _hint("Usual missing markers that are values here.")
     headerless_width: int | None = _hint("The number of columns in its file, if unnamed.")
+    read_by: Literal["0.1.0"] | None = _hint(
+        "Set if that release read the column. A model's input is then read as it was by it."
+    )
 
 
 class ReadOptions(Input):
@@ -55,10 +68,17 @@ class ReadOptions(Input):
     )
     sheet: str | None = Field(
         None,
-        description="A workbook's sheet, by name or by number from 1. Default: the first table.",
+        description="A workbook's sheet or a zip's file, by name or by number from 1. "
+        "Default: the first table.",
     )
     date_format: str | None = Field(
         None, max_length=100, description="A `strptime` format, such as `%d/%m/%Y`."
+    )
+    latest_year: int | None = Field(
+        None,
+        ge=1999,
+        le=2068,
+        description="The last year that two digits stand for. With 2030, `55` is 1955.",
     )
     missing: list[str] | None = Field(
         None,
@@ -147,12 +167,14 @@ class ReadOptions(Input):
 class ReadAs(BaseModel):
     """What was decided while reading a file. Fields that do not apply are left out."""
 
-    format: str = Field(description="`csv`, `xlsx`, `parquet`, `json`, `jsonl` or `sample`.")
-    compression: str | None = _hint("`gzip`, if the file was packed.")
+    format: str = Field(
+        description="`csv`, `xlsx`, `xls`, `parquet`, `json`, `jsonl`, `arff` or `sample`."
+    )
+    compression: str | None = _hint("`gzip` or `zip`, if the file was packed.")
     encoding: str | None = _hint("Of a text file.")
     separator: str | None = _hint("A space stands for any run of spaces and tabs.")
     decimal: DecimalMark | None = _hint("The decimal mark of numbers written as text.")
-    sheet: str | None = _hint("The sheet that was read.")
+    sheet: str | None = _hint("The sheet, or the file of a zip, that was read.")
     header: bool | None = _hint("Whether a row held the names.")
     header_row: int | None = _hint("That row, counted from 1 as a spreadsheet shows it.")
     skipped_rows: list[int] | None = _hint("Titles, units, totals and notes: the first 100.")
