@@ -113,7 +113,7 @@ def test_the_cache_loads_once_and_lets_go_of_what_was_used_longest_ago(server, d
         assert [ref for ref in ids if held[ref]()] == [ids[0], *ids[2:]]
         assert (await registry.get(ids[1])).model.id == ids[1]
 
-    with closing(ModelCache(db, Settings(model_cache_mb=1), fit_again=None)) as registry:
+    with closing(ModelCache(db, Settings(model_cache_mb=1), None)) as registry:
         asyncio.run(use(registry))
 
 
