@@ -31,6 +31,7 @@ class Settings(BaseSettings):
     max_running_jobs: PositiveInt = 8
     time_limit: PositiveFloat = 86_400
     fit_time_limit: PositiveFloat = 3600
+    memory_mb: PositiveInt | None = None
     worker_memory_mb: PositiveInt | None = None
     kernel_memory_mb: PositiveInt = 1024
     model_cache_mb: PositiveInt = 2048
