@@ -1,5 +1,6 @@
 """The shared search beside stock `GridSearchCV`, on the same candidates and splits."""
 
+import traceback
 import warnings
 from contextlib import contextmanager
 
@@ -15,6 +16,7 @@ from foldwise.columns.training import FastStepFitter
 from foldwise.engine.fitting import run_unit
 from foldwise.engine.grouping import plan
 from foldwise.engine.search_data import SearchData, Split
+from foldwise.engine.sweeps.self_check import compare_with_library
 
 
 def rows(n=90, classes=2, width=4, seed=0, levels=None):
@@ -161,11 +163,13 @@ def _order(scores):
 
 @contextmanager
 def counting(owner, method="fit"):
-    """A list of the objects on which the real method is called."""
+    """A list of the objects on which the real method is called, outside sweeps' self-checks."""
     calls, own, real = [], vars(owner).get(method), getattr(owner, method)
 
     def counted(self, *args, **kwargs):
-        calls.append(self)
+        callers = (frame.f_code for frame, _ in traceback.walk_stack(None))
+        if compare_with_library.__code__ not in callers:
+            calls.append(self)
         return real(self, *args, **kwargs)
 
     setattr(owner, method, counted)

@@ -3,6 +3,7 @@ import warnings
 import numpy as np
 import pytest
 from scipy.special import softmax
+from sklearn.externals.array_api_compat import numpy as sklearn_numpy
 
 from foldwise.catalogue.scorers import make_scorers, response_methods
 from foldwise.engine.metric_formulas import Truth, classification_formula, regression_formula
@@ -55,6 +56,15 @@ def test_classification_metrics_equal_stock_to_the_bit(name, classes):
             given = labels[response] if method == "predict" else response
             assert found == stock(scorer, labels[y], given, weights)
     assert answered >= 3
+
+
+@pytest.mark.parametrize("classes", [2, 10])
+def test_log_loss_equals_stock_where_numpys_logarithm_rounds_differently(classes, monkeypatch):
+    """As it does under AVX-512, where SciPy's and the C library's stay the same."""
+    log = np.log
+    for module in (np, sklearn_numpy):
+        monkeypatch.setattr(module, "log", lambda values: np.nextafter(log(values), 0))
+    test_classification_metrics_equal_stock_to_the_bit("neg_log_loss", classes)
 
 
 @pytest.mark.parametrize("name", OF_AMOUNTS)

@@ -1,10 +1,11 @@
-"""The values that a parameter takes. All use of scikit-learn's private constraints is here."""
+"""The values that a parameter takes, read from the constraints that scikit-learn declares."""
 
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
-from sklearn.utils._param_validation import Interval, Options, StrOptions, make_constraint
+from foldwise.engine import sklearn_private as private
+from foldwise.engine.fast_paths import with_fallback
 
 # These stand for inputs that a table cannot be: fitted objects, functions, square matrices.
 _UNUSABLE = {"precomputed", "prefit", "pyfunc", "deprecated"}
@@ -26,19 +27,28 @@ _TYPE_WORDS: dict[Any, str] = {
 }
 
 
+class _Range(NamedTuple):
+    """The arguments of scikit-learn's `Interval`, which is only imported when it is needed."""
+
+    kind: type
+    low: float
+    high: float | None
+    closed: str
+
+
 def whole(low: int) -> Any:
     """The constraint of a whole number from `low` up."""
-    return Interval(Integral, low, None, closed="left")
+    return _Range(Integral, low, None, "left")
 
 
 def number(low: float, high: float | None = None, closed: str = "left") -> Any:
     """The constraint of a number in a range."""
-    return Interval(Real, low, high, closed=closed)
+    return _Range(Real, low, high, closed)
 
 
 def one_of(*names: str) -> Any:
     """The constraint of a choice among strings."""
-    return StrOptions(set(names))
+    return frozenset(names)
 
 
 def declared(cls: Any) -> dict[str, Any]:
@@ -47,16 +57,27 @@ def declared(cls: Any) -> dict[str, Any]:
 
 
 class Allowed:
-    """What one parameter accepts."""
+    """The values that one parameter accepts.
+
+    If scikit-learn's constraints cannot be read, only our own lists of names are enforced here,
+    and the estimator checks the rest when it is fitted.
+    """
 
     def __init__(self, constraints: Sequence[Any] | str) -> None:
         listed = [Real, str, None] if constraints == "no_validation" else constraints
-        self._constraints = [each for each in map(make_constraint, listed) if not each.hidden]
+        self._own_names = {name for each in listed if type(each) is frozenset for name in each}
+        made: list[Any] = with_fallback(
+            "parameter_constraints", lambda: list(map(_make_constraint, listed)), list
+        )
+        self._unread = len(made) < len(listed)
+        self._constraints = [each for each in made if not each.hidden]
         self._words = list(dict.fromkeys(filter(None, map(_in_words, self._constraints))))
 
     def __contains__(self, value: Any) -> bool:
         if isinstance(value, str) and value in _UNUSABLE:
             return False
+        if self._unread:
+            return not (self._own_names and isinstance(value, str)) or value in self._own_names
         # Python counts true and false as numbers; a JSON client does not mean them so.
         if isinstance(value, bool) and "true or false" not in self._words:
             return False
@@ -78,17 +99,25 @@ class Allowed:
         return named + flags + ([None] if "null" in self._words else [])
 
 
+def _make_constraint(listed: Any) -> Any:
+    if isinstance(listed, _Range):
+        return private.Interval(listed.kind, listed.low, listed.high, closed=listed.closed)
+    if isinstance(listed, frozenset):
+        return private.StrOptions(set(listed))
+    return private.make_constraint(listed)
+
+
 def _names(constraint: Any) -> list[str]:
-    if not isinstance(constraint, StrOptions):
+    if type(constraint).__name__ != "StrOptions":
         return []
     return sorted(constraint.options - constraint.deprecated - _UNUSABLE)
 
 
 def _in_words(constraint: Any) -> str | None:
     """None for what JSON cannot express, such as a callable."""
-    if isinstance(constraint, Options):
+    if type(constraint).__name__ in ("Options", "StrOptions"):
         names = _names(constraint)
         return ("one of " if len(names) > 1 else "") + ", ".join(map(repr, names))
-    if isinstance(constraint, Interval):
+    if type(constraint).__name__ == "Interval":
         return str(constraint).replace("an int", "a whole number").replace("a float", "a number")
     return _WORDS.get(type(constraint).__name__) or _TYPE_WORDS.get(getattr(constraint, "type", 0))

@@ -1,7 +1,7 @@
-"""Candidates as pipeline steps that can be compared and built without `clone`."""
+"""Reads candidates into pipeline steps that are quick to compare, and to build without `clone`."""
 
 from collections.abc import Collection, Hashable, Mapping
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +9,16 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
-from sklearn.utils._param_validation import InvalidParameterError, validate_parameter_constraints
+
+from foldwise.engine import sklearn_private as private
+from foldwise.engine.fast_paths import with_fallback
 
 _SCALARS = (str, int, float, type(None), np.generic)
 _REMEMBERED_STEPS = 4096
 
 
 class _Identity:
-    """Equal only for the same object, which it keeps alive so that its id is not reused."""
+    """A key that is equal only for the same object, which it keeps alive so its id is unique."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -29,7 +31,7 @@ class _Identity:
 
 
 def token(value: Any) -> Any:
-    """Equal for parameter values that mean the same. `1`, `1.0` and `True` all differ."""
+    """A key that is equal for parameter values that mean the same. `1`, `1.0`, `True` differ."""
     if isinstance(value, _SCALARS):
         return (type(value), value if value == value else "nan")
     if isinstance(value, list | tuple):
@@ -52,15 +54,15 @@ def _origin(estimator: Any) -> Any:
     return (type(estimator), token(getattr(estimator, "_sklearn_output_config", None)))
 
 
-@cache
-def _param_names(kind: Any) -> list[str]:
-    return kind._get_param_names()
+_param_names: dict[type, list[str]] = {}
 
 
 def _params(estimator: Any) -> dict[str, Any]:
     if type(estimator).get_params is not BaseEstimator.get_params:
         return estimator.get_params(deep=False)
-    return {name: getattr(estimator, name) for name in _param_names(estimator.__class__)}
+    if (kind := estimator.__class__) not in _param_names:  # reading a signature is slow
+        _param_names[kind] = list(estimator.get_params(deep=False))
+    return {name: getattr(estimator, name) for name in _param_names[kind]}
 
 
 def _is_data(value: Any) -> bool:
@@ -72,16 +74,22 @@ def _is_data(value: Any) -> bool:
 
 
 def _allows(kind: Any, name: str, value: Any) -> bool:
+    """Whether the value is known to be valid. If not, the estimator's own `fit` checks it."""
+    check = partial(_meets_constraints, kind, name, value)
+    return with_fallback("parameter_validation", check, lambda: False)
+
+
+def _meets_constraints(kind: Any, name: str, value: Any) -> bool:
     try:
-        validate_parameter_constraints(
+        private.validate_parameter_constraints(
             getattr(kind, "_parameter_constraints", {}), {name: value}, ""
         )
-    except InvalidParameterError:
+    except private.InvalidParameterError:
         return False
     return True
 
 
-class _Setting(NamedTuple):
+class _ParameterValue(NamedTuple):
     """What is known of one parameter's value."""
 
     token: Hashable
@@ -89,11 +97,11 @@ class _Setting(NamedTuple):
     is_data: bool
 
     @classmethod
-    def of(cls, kind: type, name: str, value: Any) -> "_Setting":
+    def of(cls, kind: type, name: str, value: Any) -> "_ParameterValue":
         return cls((name, token(value)), _allows(kind, name, value), _is_data(value))
 
 
-_scalar_setting = lru_cache(maxsize=4096, typed=True)(_Setting.of)
+_scalar_value = lru_cache(maxsize=4096, typed=True)(_ParameterValue.of)
 
 
 class CandidateStep:
@@ -106,15 +114,15 @@ class CandidateStep:
         self.params: dict[str, Any] = (base.params if base else _params(template)) | dict(changes)
         self._declared: int = base._declared if base else len(self.params)
         self._origin: Hashable = base._origin if base else _origin(template)
-        self._settings: dict[str, _Setting] = dict(base._settings) if base else {}
+        self._values: dict[str, _ParameterValue] = dict(base._values) if base else {}
         for name, value in (changes if base else self.params).items():
-            read = _scalar_setting if isinstance(value, _SCALARS) else _Setting.of
-            self._settings[name] = read(self.kind, name, value)
+            read = _scalar_value if isinstance(value, _SCALARS) else _ParameterValue.of
+            self._values[name] = read(self.kind, name, value)
         self.identity = self.key()
 
     def key(self, without: Collection[str] = ()) -> Hashable:
         """Equal for steps that differ at most in the parameters named."""
-        kept = [each.token for name, each in self._settings.items() if name not in without]
+        kept = [each.token for name, each in self._values.items() if name not in without]
         return frozenset([self._origin, *kept])  # which, unlike a tuple, is hashed only once
 
     @cached_property
@@ -123,14 +131,14 @@ class CandidateStep:
         return (
             self.kind.__module__.startswith("sklearn.")
             and len(self.params) == self._declared
-            and all(each.is_data for each in self._settings.values())
+            and all(each.is_data for each in self._values.values())
             and all(self.params.get(name, True) for name in ("copy", "copy_X", "copy_x"))
         )
 
     @cached_property
     def valid(self) -> bool:
         """Whether every parameter is one that the estimator declares it can take."""
-        return all(each.allowed for each in self._settings.values())
+        return all(each.allowed for each in self._values.values())
 
     @cached_property
     def tags(self) -> Tags:
@@ -165,7 +173,7 @@ def named_steps(estimator: Any) -> list[tuple[str, Any]] | None:
 
 
 class CandidateReader:
-    """Reads the candidates of one estimator or pipeline."""
+    """Turns the `set_params` arguments of one estimator's candidates into `CandidatePipeline`s."""
 
     def __init__(self, estimator: Any) -> None:
         steps = named_steps(estimator)

@@ -1,4 +1,4 @@
-"""Warnings and errors as the short texts that a cell carries."""
+"""Captures the warnings of each thread, and describes warnings and errors in one line."""
 
 import threading
 import warnings
@@ -14,11 +14,11 @@ def describe(problem: BaseException) -> str:
     return f"{type(problem).__name__}: {str(problem).strip()}"
 
 
-class _Listeners:
+class _WarningRouter:
     """Sends each warning to the list of the thread that raised it.
 
     `catch_warnings` swaps process-wide state, so threads cannot each have their own. The first
-    listener enters one for all, and the last leaves it.
+    thread enters one for all, and the last leaves it.
     """
 
     def __init__(self) -> None:
@@ -61,12 +61,12 @@ class _Listeners:
         warnings.showwarning = route  # type: ignore[assignment]
 
 
-capture_warnings = _Listeners().capture_warnings
+capture_warnings = _WarningRouter().capture_warnings
 """A context whose value collects this thread's warnings, whatever the filters say."""
 
 
 def drain(log: list[str]) -> tuple[str, ...]:
     """The distinct warnings since the last call."""
-    heard = tuple(dict.fromkeys(log))
+    distinct = tuple(dict.fromkeys(log))
     log.clear()
-    return heard
+    return distinct

@@ -1,4 +1,4 @@
-"""The target of a search, read once for all its cells."""
+"""The target of a search as numbers or class codes, converted once for all its fits."""
 
 from collections.abc import Hashable
 from functools import cached_property
@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.utils.multiclass import type_of_target
 
 from foldwise.engine.candidates import CandidateStep
+from foldwise.engine.fast_paths import FastPathUnavailable
 
 
 class CodedTarget:
@@ -44,8 +45,12 @@ class CodedTarget:
         return {label: at for at, label in enumerate(self.coded[1].tolist())} if self.coded else {}
 
     def code(self, predicted: np.ndarray) -> np.ndarray:
-        """The positions of predicted labels. Raises for anything else."""
+        """The positions of predicted labels. Anything else is left to stock scorers."""
+        if predicted.ndim != 1:
+            raise FastPathUnavailable("The predictions are not one column.")
         which, labels = pd.factorize(predicted, use_na_sentinel=False)
+        if not self.positions.keys() >= set(labels.tolist()):
+            raise FastPathUnavailable("A predicted label is not in the target.")
         return np.array([self.positions[label] for label in labels.tolist()])[which]
 
     def can_code_for(self, model: CandidateStep) -> bool:

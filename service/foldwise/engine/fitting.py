@@ -1,20 +1,24 @@
-"""Score candidates on a split, and fit the one that is chosen."""
+"""The engine's entry points: score candidates on a split, and fit the one that is chosen."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
+from itertools import groupby
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from sklearn.base import clone
 
 from foldwise.engine.candidates import CandidatePipeline, CandidateReader
-from foldwise.engine.grouping import group
+from foldwise.engine.fast_paths import report_failure, with_fallback
+from foldwise.engine.grouping import group_key
 from foldwise.engine.search_data import Cell, SearchData, Split
 from foldwise.engine.shared_fits import SharedFitter
 from foldwise.engine.sklearn_fallback import run_in_sklearn, weights_for_fit
 from foldwise.engine.sweeps import sharing
 from foldwise.engine.sweeps.base import Fold
+from foldwise.engine.sweeps.self_check import passes_self_check
 
-_runners: WeakKeyDictionary[SearchData, SharedFitter] = WeakKeyDictionary()
+_fitters: WeakKeyDictionary[SearchData, SharedFitter] = WeakKeyDictionary()
 
 
 def run_unit(
@@ -22,31 +26,39 @@ def run_unit(
 ) -> list[Cell]:
     """A cell for each candidate, with `GridSearchCV`'s scores. A failure is a cell too.
 
-    Any candidates may come together. Consecutive calls on one split share its preprocessing.
-    `threads` are used only where the answers stay the same.
+    Candidates run in the order given, and adjacent ones share what they can, so give them in the
+    order of `plan`. Consecutive calls on one split share its preprocessing. `threads` are used
+    only where the answers stay the same.
     """
-    runner = _runners.get(data) or _runners.setdefault(data, SharedFitter(data))
-    recipes = [runner.recipes.read(candidate) for candidate in candidates]
-    cells: dict[int, Cell] = {}
-    for members in group(recipes):
-        read = {at: recipe for at in members if (recipe := recipes[at])}
-        cells |= _run_distinct(runner, split, read, threads)
+    fitter = _fitters.get(data) or _fitters.setdefault(data, SharedFitter(data))
+    results: list[Cell | Exception | None] = []
+    for key, members in groupby(map(fitter.reader.read, candidates), group_key):
+        group: list[Any] = list(members)
+        results += [None] * len(group) if key is None else _run_group(fitter, split, group, threads)
     return [
-        cells.get(at) or run_in_sklearn(data, split, [candidate])[0]
-        for at, candidate in enumerate(candidates)
+        result if isinstance(result, Cell) else _run_alone(data, split, candidate, result)
+        for result, candidate in zip(results, candidates, strict=True)
     ]
 
 
-def _run_distinct(
-    runner: SharedFitter, split: Split, recipes: dict[int, CandidatePipeline], threads: int
-) -> dict[int, Cell]:
-    """Run one of each set of candidates that are the same model."""
-    by_model: dict[Hashable, list[int]] = {}
-    for at, recipe in recipes.items():
-        by_model.setdefault(sharing(recipe.model).twin, []).append(at)
-    twins = list(by_model.values())
-    cells = runner.run(split, [recipes[same[0]] for same in twins], threads) if twins else {}
-    return {at: cell for which, cell in cells.items() for at in twins[which]}
+def _run_group(
+    fitter: SharedFitter, split: Split, group: Sequence[CandidatePipeline], threads: int
+) -> list[Cell | Exception]:
+    """The result of each candidate. Those that are the same model are fitted once."""
+    keys = [sharing(pipeline.model).model_key for pipeline in group]
+    distinct: dict[Hashable, CandidatePipeline] = {}
+    for key, pipeline in zip(keys, group, strict=True):
+        distinct.setdefault(key, pipeline)
+    results = dict(zip(distinct, fitter.run(split, list(distinct.values()), threads), strict=True))
+    return [results[key] for key in keys]
+
+
+def _run_alone(data: SearchData, split: Split, candidate: dict, error: Exception | None) -> Cell:
+    """The cell from `GridSearchCV`. If that succeeds, the shared fit's `error` was our fault."""
+    [cell] = run_in_sklearn(data, split, [candidate])
+    if error is not None and cell.error is None:
+        report_failure("shared_fit", error)
+    return cell
 
 
 def fit_candidate(
@@ -54,12 +66,20 @@ def fit_candidate(
 ) -> Any:
     """The candidate as `clone(estimator).set_params(**candidate).fit(X, y)` would leave it."""
     estimator = clone(data.estimator).set_params(**clone(candidate, safe=False))
-    recipe = CandidateReader(estimator).read({})
-    sweep = recipe and sharing(recipe.model).sweep
-    if not recipe or not sweep or getattr(estimator, "memory", None) is not None:
+    pipeline = CandidateReader(estimator).read({})
+    sweep = sharing(pipeline.model).sweep if pipeline else None
+    caches_steps = getattr(estimator, "memory", None) is not None
+    if not (
+        pipeline
+        and sweep
+        and sweep.refits
+        and not caches_steps
+        and passes_self_check(sweep, pipeline.model.kind)
+    ):
         estimator.fit(X, y, **weights_for_fit(estimator, sample_weight))
         return estimator
-    if recipe.prefix:
+    if pipeline.prefix:
         X = estimator[:-1].fit_transform(X, y)  # a slice holds the pipeline's own steps
-    sweep.refit(Fold(X, y, sample_weight, (), threads), recipe.model.template)
+    fold, model = Fold(X, y, sample_weight, (), threads), pipeline.model.template
+    with_fallback(sweep.path, partial(sweep.refit, fold, model), partial(fold.fit, model))
     return estimator

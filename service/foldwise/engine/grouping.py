@@ -1,34 +1,37 @@
-"""Which candidates are best run together."""
+"""Sorts a search's candidates into groups that share work, and orders the groups."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 
 from foldwise.engine.candidates import CandidatePipeline, CandidateReader
 from foldwise.engine.search_data import SearchData
 from foldwise.engine.sweeps import sharing
+
+GroupKey = tuple[tuple[Hashable, ...], Hashable]  # of the prefix's steps, and of the model
+
+
+def group_key(pipeline: CandidatePipeline | None) -> GroupKey | None:
+    """Equal for candidates that have one prefix, and whose models one sweep or one fit serves."""
+    if pipeline is None:
+        return None
+    return tuple([step.identity for step in pipeline.prefix]), sharing(pipeline.model).group_key
 
 
 def plan(data: SearchData, candidates: Sequence[dict]) -> list[tuple[int, ...]]:
     """Groups of candidate positions to run together on any one split, in the order to run them.
 
     Groups with the same prefix, or the same start of one, are adjacent, the costliest first.
+    Candidates that only the whole pipeline can make sense of come last, each alone.
     """
-    return group(map(CandidateReader(data.estimator).read, candidates))
-
-
-def group(recipes: Iterable[CandidatePipeline | None]) -> list[tuple[int, ...]]:
-    """`plan`, for candidates that have been read. Those that could not be come last, alone."""
-    numbers: dict[Hashable, int] = {}
-    members: dict[tuple[tuple[int, ...], Hashable], list[int]] = {}
-    costs: dict[Hashable, float] = {}
-    unread = []
-    for position, recipe in enumerate(recipes):
-        if recipe is None:
+    members: dict[GroupKey, list[int]] = {}
+    costs: dict[GroupKey, float] = {}
+    unread: list[tuple[int, ...]] = []
+    for position, pipeline in enumerate(map(CandidateReader(data.estimator).read, candidates)):
+        if pipeline and (key := group_key(pipeline)):
+            members.setdefault(key, []).append(position)
+            costs[key] = max(costs.get(key, 0.0), sharing(pipeline.model).cost)
+        else:
             unread.append((position,))
-            continue
-        shared = sharing(recipe.model)
-        path = tuple([numbers.setdefault(step.identity, len(numbers)) for step in recipe.prefix])
-        key = (path, shared.group)
-        members.setdefault(key, []).append(position)
-        costs[key] = max(costs.get(key, 0.0), shared.cost)
-    ordered = sorted(members, key=lambda key: (key[0], -costs[key]))
+    steps = dict.fromkeys(step for prefix, _ in members for step in prefix)
+    order = {step: number for number, step in enumerate(steps)}
+    ordered = sorted(members, key=lambda key: ([order[step] for step in key[0]], -costs[key]))
     return [tuple(members[key]) for key in ordered] + unread

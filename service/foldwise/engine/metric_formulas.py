@@ -9,14 +9,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 from sklearn import metrics
 
 _EPSILON = np.finfo(np.float64).eps
 
 
 class Truth(NamedTuple):
-    """What some rows should have been. Classes are positions in the sorted list of all labels."""
+    """The true targets of some rows. Classes are positions in the sorted list of all labels."""
 
     y: np.ndarray
     weights: np.ndarray | None
@@ -28,6 +27,7 @@ Formula = Callable[[Truth, np.ndarray], float | None]
 
 
 def _mean(values: np.ndarray, weights: np.ndarray | None) -> float:
+    """`np.average`, whose pairwise sums a dot product would not match."""
     if weights is None:
         return values.sum() / len(values)
     return (values * weights).sum() / weights.sum()
@@ -55,7 +55,7 @@ def _by_class(
     average: str | None = "binary",
     pos_label: int | None = None,
 ) -> float | None:
-    """Precision, recall or F1, given how each is a ratio of hits, claims and actual members."""
+    """Precision, recall or F1, as a ratio of true positives, predicted and actual counts."""
     chosen: Any
     if average in ("micro", "macro", "weighted"):
         chosen = np.flatnonzero(np.bincount(np.concatenate([truth.y, predicted])))
@@ -64,11 +64,13 @@ def _by_class(
     else:
         return None
     right, weights = truth.y == predicted, truth.weights
-    hits = np.bincount(truth.y[right], weights if weights is None else weights[right], truth.labels)
-    # The original goes by way of false positives and negatives, which rounds weighted counts.
-    claims = hits + (np.bincount(predicted, weights, truth.labels) - hits)
-    actual = hits + (np.bincount(truth.y, weights, truth.labels) - hits)
-    counts = [count[chosen] for count in (hits, claims, actual)]
+    true_positives = np.bincount(
+        truth.y[right], weights if weights is None else weights[right], truth.labels
+    )
+    # `multilabel_confusion_matrix` subtracts and then adds these, which rounds weighted counts.
+    predicted_as = true_positives + (np.bincount(predicted, weights, truth.labels) - true_positives)
+    actual = true_positives + (np.bincount(truth.y, weights, truth.labels) - true_positives)
+    counts = [count[chosen] for count in (true_positives, predicted_as, actual)]
     if average == "micro":
         counts = [count.sum(keepdims=True) for count in counts]
     above, below = ratio(*counts)
@@ -80,9 +82,10 @@ def _by_class(
 def _curve(
     positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """False and true positives at each distinct score, from the highest."""
+    """False and true positives at each distinct score, as `confusion_matrix_at_thresholds`."""
     if weights is not None:
         positive, scores, weights = (part[weights != 0] for part in (positive, scores, weights))
+    # Counts are exact in any order of tied scores; sums of weights need the original's order.
     order = np.argsort(-scores, kind=None if weights is None else "stable")
     positive, scores = positive[order], scores[order]
     ends = np.append(np.flatnonzero(scores[1:] != scores[:-1]), len(scores) - 1)
@@ -96,6 +99,7 @@ def _area(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) 
     false, true = _curve(positive, scores, weights)
     if false[-1] <= 0 or true[-1] <= 0:
         return None
+    # `roc_curve` drops the points that are not corners, and `auc` then adds trapezoids.
     corners = np.ones(len(true), dtype=bool)
     corners[1:-1] = np.logical_or(np.diff(false, 2), np.diff(true, 2))
     x, y = np.append(0.0, false[corners]) / false[-1], np.append(0.0, true[corners]) / true[-1]
@@ -142,29 +146,38 @@ def _are_probabilities(values: np.ndarray) -> bool:
     return values.dtype == np.float64 and values.min() >= 0 and values.max() <= 1
 
 
-def _log_loss(truth: Truth, chances: np.ndarray, labels: np.ndarray | None = None) -> float | None:
-    if not _columns_match(truth, labels) or not _are_probabilities(chances):
+def _log_loss(
+    truth: Truth, probabilities: np.ndarray, labels: np.ndarray | None = None
+) -> float | None:
+    if not _columns_match(truth, labels) or not _are_probabilities(probabilities):
         return None
     columns = truth.fitted.searchsorted(truth.y)
-    if chances.ndim == 1:
-        given = np.where(columns == 1, chances, 1 - chances)
+    if probabilities.ndim == 1:
+        given = np.where(columns == 1, probabilities, 1 - probabilities)
     else:
-        given = chances[np.arange(len(columns)), columns]
-    return _mean(-xlogy(1.0, given.clip(_EPSILON, 1 - _EPSILON)), truth.weights)
+        given = probabilities[np.arange(len(columns)), columns]
+    # scikit-learn takes NumPy's logarithm. SciPy's `xlogy` differs in the last bit under AVX-512.
+    return _mean(-np.log(given.clip(_EPSILON, 1 - _EPSILON)), truth.weights)
 
 
 def _brier(
-    truth: Truth, chances: np.ndarray, pos_label: int | None, labels: np.ndarray | None = None
+    truth: Truth, probabilities: np.ndarray, pos_label: int | None, labels: np.ndarray | None = None
 ) -> float | None:
-    if not _are_probabilities(chances):
+    if not _are_probabilities(probabilities):
         return None
-    if chances.ndim == 2 and _columns_match(truth, labels):
-        errors = (truth.y[:, None] == truth.fitted) - chances
+    if probabilities.ndim == 2 and _columns_match(truth, labels):
+        errors = (truth.y[:, None] == truth.fitted) - probabilities
         return _mean((errors**2).sum(axis=1), truth.weights)
-    if chances.ndim == 2 or truth.labels != 2 or pos_label is None:
+    if probabilities.ndim == 2 or truth.labels != 2 or pos_label is None:
         return None
     actual = (truth.y == pos_label).astype(np.float64)
-    return _mean(((1 - actual) - (1 - chances)) ** 2 + (actual - chances) ** 2, truth.weights) * 0.5
+    # `brier_score_loss` adds the errors of both classes, and halves the mean.
+    return (
+        _mean(
+            ((1 - actual) - (1 - probabilities)) ** 2 + (actual - probabilities) ** 2, truth.weights
+        )
+        * 0.5
+    )
 
 
 def _r2(truth: Truth, predicted: np.ndarray) -> float | None:
@@ -213,10 +226,13 @@ _AVERAGED = {"average", "pos_label"}
 _OF_LABELS: dict[Callable, tuple[Callable, set[str]]] = {
     metrics.accuracy_score: (_accuracy, set()),
     metrics.balanced_accuracy_score: (_balanced_accuracy, set()),
-    metrics.precision_score: (partial(_by_class, lambda hit, claim, _: (hit, claim)), _AVERAGED),
-    metrics.recall_score: (partial(_by_class, lambda hit, _, real: (hit, real)), _AVERAGED),
+    metrics.precision_score: (
+        partial(_by_class, lambda tp, predicted, _: (tp, predicted)),
+        _AVERAGED,
+    ),
+    metrics.recall_score: (partial(_by_class, lambda tp, _, actual: (tp, actual)), _AVERAGED),
     metrics.f1_score: (
-        partial(_by_class, lambda hit, claim, real: (2 * hit, real + claim)),
+        partial(_by_class, lambda tp, predicted, actual: (2 * tp, actual + predicted)),
         _AVERAGED,
     ),
 }

@@ -1,7 +1,7 @@
-"""Every metric of a cell from one prediction of each kind."""
+"""Computes all of a candidate's metrics from one call of each prediction method."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from inspect import signature
 from typing import Any
@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
-from sklearn.metrics._scorer import _PassthroughScorer, _Scorer
 from sklearn.neighbors import KNeighborsClassifier
 
+from foldwise.engine import sklearn_private as private
 from foldwise.engine.capture_warnings import capture_warnings, describe
 from foldwise.engine.coded_target import CodedTarget
+from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.engine.metric_formulas import (
     Formula,
     Truth,
@@ -96,12 +97,16 @@ class _Metric:
         return response.dtype.kind == "i" or bool(np.isfinite(response).all())
 
     def _for_positive_class(self, method: str, response: np.ndarray, fitted: np.ndarray) -> Any:
-        positive = fitted[-1] if self._positive is None else self._target.positions[self._positive]
+        """The response as scikit-learn's `_get_response_values` gives it for two classes."""
+        named = self._positive
+        positive = fitted[-1] if named is None else self._target.positions.get(named, -1)
+        if positive not in fitted:
+            raise FastPathUnavailable("The model has not seen the positive class.")
         column = fitted.tolist().index(positive)
         if method == "predict":
             return response
         if len(fitted) < 2:
-            raise ValueError("A model of one class has no confidences to score.")
+            raise FastPathUnavailable("A model of one class has no confidences to score.")
         if method == "decision_function":
             return response if column else -1 * response
         return response[:, column]
@@ -119,18 +124,13 @@ class _Metric:
 class PredictionScorer:
     """Scores the predictions of one class of model."""
 
-    def __init__(self, metrics: Sequence[_Metric]) -> None:
-        self._metrics = metrics
-
-    @classmethod
-    def of(
-        cls, scorers: Mapping[str, Any], kind: type, target: CodedTarget, classifies: bool
-    ) -> "PredictionScorer | None":
-        """A judge for these scorers, or None if one of them needs the fitted pipeline itself."""
+    def __init__(
+        self, scorers: Mapping[str, Any], kind: type, target: CodedTarget, classifies: bool
+    ) -> None:
         known = {name: _as_metric_scorer(scorer, kind) for name, scorer in scorers.items()}
         if not all(map(_reads_a_response, known.values())):
-            return None
-        return cls([_Metric(name, scorer, target, classifies) for name, scorer in known.items()])
+            raise FastPathUnavailable("A scorer needs the fitted pipeline itself.")
+        self._metrics = [_Metric(name, each, target, classifies) for name, each in known.items()]
 
     def score(
         self, model: Any, predict: Callable[[str], np.ndarray], truth: Truth, rows: np.ndarray
@@ -147,11 +147,14 @@ class PredictionScorer:
 
 
 def _reads_a_response(scorer: Any) -> bool:
-    return type(scorer) is _Scorer and "predict_log_proba" not in scorer._response_method
+    return type(scorer) is private._Scorer and "predict_log_proba" not in scorer._response_method
 
 
 def _as_metric_scorer(scorer: Any, kind: Any) -> Any:
-    if type(scorer) is _PassthroughScorer and getattr(kind, "score", None) in _SCORE_METHODS:
+    if (
+        type(scorer) is private._PassthroughScorer
+        and getattr(kind, "score", None) in _SCORE_METHODS
+    ):
         return _named_scorer(_SCORE_METHODS[kind.score])
     return scorer
 

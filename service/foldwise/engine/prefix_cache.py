@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.feature_selection import SelectKBest, SelectPercentile
-from sklearn.utils import _safe_indexing
 
+from foldwise.engine import sklearn_private as private
 from foldwise.engine.candidates import CandidateStep, token
 from foldwise.engine.capture_warnings import capture_warnings, drain
 from foldwise.engine.fast_paths import with_fallback
@@ -45,7 +45,7 @@ def _copied(X: Any) -> Any:
 
 def take(values: Any, rows: np.ndarray) -> Any:
     """Some rows of an array, frame or list."""
-    return values[rows] if type(values) is np.ndarray else _safe_indexing(values, rows)
+    return values[rows] if type(values) is np.ndarray else private._safe_indexing(values, rows)
 
 
 class SplitCache:
@@ -66,30 +66,30 @@ class PrefixCache:
         self._fitter = data.step_fitter(data.X)
         self._current = threading.local()
 
-    def visit(self, split: Split) -> SplitCache:
+    def for_split(self, split: Split) -> SplitCache:
         """The split, with whatever has been done on it if it was also the last."""
-        visit = getattr(self._current, "visit", None)
-        if visit is None or visit.key != split.key:
-            visit = self._current.visit = SplitCache(split, self._scores_training)
-        return visit
+        cache = getattr(self._current, "cache", None)
+        if cache is None or cache.key != split.key:
+            cache = self._current.cache = SplitCache(split, self._scores_training)
+        return cache
 
     def stage(
-        self, visit: SplitCache, prefix: Sequence[CandidateStep], model: CandidateStep
+        self, cache: SplitCache, prefix: Sequence[CandidateStep], model: CandidateStep
     ) -> Stage:
         """What the model is given after these steps."""
         if not prefix:
             as_array = model.native and model.params.get("categorical_features") is None
-            return self._keep(visit, 0, as_array, lambda: self._untransformed(visit, as_array))
+            return self._keep(cache, 0, as_array, lambda: self._untransformed(cache, as_array))
         for depth, step in enumerate(prefix):
             stage = self._keep(
-                visit, depth, step.identity, partial(self._apply, visit, depth, step)
+                cache, depth, step.identity, partial(self._apply, cache, depth, step)
             )
         return stage
 
     def _keep(
-        self, visit: SplitCache, depth: int, identity: Hashable, make: Callable[[], Parts]
+        self, cache: SplitCache, depth: int, identity: Hashable, make: Callable[[], Parts]
     ) -> Stage:
-        stages = visit.stages
+        stages = cache.stages
         if depth >= len(stages) or stages[depth].identity != identity:
             del stages[depth:]
             with capture_warnings() as log:
@@ -99,29 +99,29 @@ class PrefixCache:
             )
         return stages[depth]
 
-    def _apply(self, visit: SplitCache, depth: int, step: CandidateStep) -> Parts:
-        y = take(self._y, visit.train)
+    def _apply(self, cache: SplitCache, depth: int, step: CandidateStep) -> Parts:
+        y = take(self._y, cache.train)
         if depth == 0:
             return with_fallback(
                 "columns.training",
-                lambda: self._fitter.on_rows(step, [visit.train, *visit.scored], y),
-                lambda: fit_and_transform(step.build(), self._raw(visit, as_array=False), y),
+                lambda: self._fitter.on_rows(step, [cache.train, *cache.scored], y),
+                lambda: fit_and_transform(step.build(), self._raw(cache, as_array=False), y),
             )
         transformer = step.build()
-        before = visit.stages[depth - 1]
+        before = cache.stages[depth - 1]
         if step.kind in (SelectKBest, SelectPercentile) and step.valid:
             transformer.score_func = partial(_scored_once, before.memo, transformer.score_func)
         return self._fitter.on_parts(transformer, before.parts_for(step), y)
 
-    def _untransformed(self, visit: SplitCache, as_array: bool) -> Parts:
-        parts = self._raw(visit, as_array)
+    def _untransformed(self, cache: SplitCache, as_array: bool) -> Parts:
+        parts = self._raw(cache, as_array)
         if self._scores_training and not isinstance(self._X, pd.DataFrame):
             # Some distances are exactly zero only between a matrix and the very same object.
             parts[-1] = parts[0]
         return parts
 
-    def _raw(self, visit: SplitCache, as_array: bool) -> Parts:
-        rows = [visit.train, *visit.scored]
+    def _raw(self, cache: SplitCache, as_array: bool) -> Parts:
+        rows = [cache.train, *cache.scored]
         if as_array and self._numbers:
             return self._numbers(rows)
         return [take(self._X, part) for part in rows]

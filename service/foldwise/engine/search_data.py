@@ -1,4 +1,4 @@
-"""The vocabulary of a search: splits, cells, and the work they have in common."""
+"""The engine's inputs and its result: `SearchData`, `Split` and `Cell`."""
 
 import hashlib
 from collections.abc import Mapping
@@ -57,7 +57,7 @@ class Split:
 
 
 class Cell(NamedTuple):
-    """One candidate on one split. A failed fit or scorer is NaN, with its reason in `error`."""
+    """One candidate's result on one split. A failed fit or scorer is NaN, and `error` says why."""
 
     test: tuple[float, ...]  # in the order of the scorers
     train: tuple[float, ...] | None = None
@@ -69,7 +69,7 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SearchData:
-    """What every cell of a search has in common. A worker is sent it once."""
+    """The estimator, rows and scorers of a search. A worker is sent them once."""
 
     estimator: BaseEstimator
     X: Any

@@ -1,4 +1,4 @@
-"""Cells from scikit-learn's own `GridSearchCV`, with nothing shared."""
+"""Scores candidates with scikit-learn's own `GridSearchCV`, with nothing shared."""
 
 import math
 from collections.abc import Sequence

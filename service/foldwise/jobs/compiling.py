@@ -7,16 +7,17 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
+from foldwise.engine.kernels.loading import KERNELS, SUPPORTED
 from foldwise.workers.worker import end_with_server
 
-_PACKAGE = Path(__file__).parents[1]
-_SOURCES = ("engine/kernels/counting.py", "serving/direct/walker.py")
+_TREE_WALKER = Path(__file__).parents[1] / "serving/direct/walker.py"
 
 
 @contextmanager
 def in_background() -> Iterator[None]:
     """Compile in a process of its own, unless that has been done since the last install."""
-    if all(_is_cached(_PACKAGE / source) for source in _SOURCES):
+    kernels = [kernel.source for kernel in KERNELS.values() if SUPPORTED]
+    if all(map(_is_cached, [_TREE_WALKER, *kernels])):
         yield
         return
     child = multiprocessing.get_context("spawn").Process(target=_beside_server, daemon=True)
@@ -28,9 +29,10 @@ def in_background() -> Iterator[None]:
 
 
 def compile_all() -> None:
-    """Compile in this process."""
+    """Compile serving's tree walker and every kernel, in this process."""
     import_module("foldwise.serving.direct.walker")
-    import_module("foldwise.engine.kernels.loading").precompile()
+    for kernel in KERNELS.values():
+        kernel.compile()
 
 
 def _beside_server() -> None:
@@ -40,6 +42,7 @@ def _beside_server() -> None:
 
 
 def _is_cached(source: Path) -> bool:
+    """A guess that needs no Numba. A worker that finds it wrong starts a compiler of its own."""
     indexes = source.parent.glob(f"__pycache__/{source.stem}.*.nbi")
     return any(index.stat().st_mtime >= source.stat().st_mtime for index in indexes)
 

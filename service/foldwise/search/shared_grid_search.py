@@ -4,6 +4,7 @@ import builtins
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from operator import attrgetter
 from time import perf_counter
 from typing import Any
 
@@ -11,20 +12,27 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn import exceptions, get_config
 from sklearn.base import clone, is_classifier
-from sklearn.metrics._scorer import _MultimetricScorer
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
-from sklearn.model_selection._validation import _fit_and_score, _warn_or_raise_about_fit_failures
 from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import _check_sample_weight, _num_samples
 
 from foldwise.columns.training import FastStepFitter
+from foldwise.engine import sklearn_private as private
+from foldwise.engine.fast_paths import report_failure
 from foldwise.engine.fitting import fit_candidate, run_unit
 from foldwise.engine.grouping import plan
 from foldwise.engine.search_data import Cell, SearchData, Split
 
 _BATCHES_PER_WORKER = 4
+_PRIVATE_NAMES = (
+    *("_MultimetricScorer", "_check_sample_weight", "_fit_and_score", "_num_samples"),
+    "_warn_or_raise_about_fit_failures",
+)
+_PRIVATE_METHODS = (
+    *("_format_results", "_get_routed_params_for_fit", "_get_scorers", "_select_best_index"),
+    "_validate_params",
+)
 
 Batch = list[tuple[int, list[int]]]  # splits, each with the candidates to run on it
 
@@ -35,15 +43,60 @@ class SharedGridSearchCV(GridSearchCV):
     It has the same parameters, fitted attributes and scores. With metadata routing, callbacks,
     `verbose`, a callable `scoring`, no target, or fit parameters other than `groups` and a bare
     estimator's `sample_weight`, it runs the ordinary search.
+
+    Parameters
+    ----------
+    estimator : estimator object
+        The model or pipeline to tune. It is cloned, and never fitted itself.
+    param_grid : dict or list of dicts
+        Each parameter's name and the values to try. A list searches several grids.
+    scoring : str, callable, list, tuple or dict, default=None
+        One metric or several, by name or as scorers. None uses the estimator's `score`.
+    n_jobs : int, default=None
+        How many processes fit at once; -1 uses every core. Spare cores become threads.
+    refit : bool, str or callable, default=True
+        Whether to fit the best candidate on all rows, as `best_estimator_`. With several metrics,
+        name the one that chooses. A callable takes `cv_results_` and returns the best index.
+    cv : int, splitter or iterable, default=None
+        A number of folds (None is five), a splitter, or pairs of training and test rows.
+    verbose : int, default=0
+        Above 0, progress is printed by the ordinary search, and nothing is shared.
+    pre_dispatch : int or str, default="2*n_jobs"
+        How many batches of fits joblib queues ahead.
+    error_score : "raise" or number, default=np.nan
+        The score of a fit that fails, or "raise" to stop at its error.
+    return_train_score : bool, default=False
+        Whether `cv_results_` also has scores on the training rows.
+
+    Attributes
+    ----------
+    cv_results_, best_estimator_, best_params_, best_score_, best_index_
+        As in `GridSearchCV`, like its other attributes. The time of a shared fit is divided among
+        the candidates that it served.
     """
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> "SharedGridSearchCV":
-        """Score every candidate on every split, and refit the best."""
-        self._validate_params()
-        if y is None or not self._can_share(params):
+        """Score every candidate on every split, and refit the best.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
+            The rows to search on.
+        y : array-like of shape (n_samples,), default=None
+            The target.
+        **params : dict
+            `groups` for the splitter, and arguments of the estimator's `fit`.
+
+        Returns
+        -------
+        self : SharedGridSearchCV
+            The fitted search.
+        """
+        if y is None or not self._can_share(params) or not _has_private_names():
             return super().fit(X, y, **params)
+        self._validate_params()
         scorers, metric = self._get_scorers()
-        self.multimetric_ = isinstance(scorers, _MultimetricScorer)
+        self.multimetric_ = isinstance(scorers, private._MultimetricScorer)
         self.scorer_ = scorers._scorers if self.multimetric_ else scorers
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(params)
@@ -59,7 +112,7 @@ class SharedGridSearchCV(GridSearchCV):
             for at, candidate in enumerate(candidates)
             for split in range(len(splits))
         ]
-        _warn_or_raise_about_fit_failures(results, self.error_score)
+        private._warn_or_raise_about_fit_failures(results, self.error_score)
         _warn_again(cells.values())
         self.cv_results_ = self._format_results(candidates, len(splits), results)
         self._choose(metric)
@@ -76,7 +129,7 @@ class SharedGridSearchCV(GridSearchCV):
 
     def _data(self, X: Any, y: Any, weights: Any) -> SearchData:
         scorers = self.scorer_ if self.multimetric_ else {"score": self.scorer_}
-        weights = None if weights is None else _check_sample_weight(weights, X)
+        weights = None if weights is None else private._check_sample_weight(weights, X)
         return SearchData(
             clone(self.estimator),
             X,
@@ -89,7 +142,7 @@ class SharedGridSearchCV(GridSearchCV):
 
     def _splits(self, data: SearchData, params: dict[str, Any]) -> list[Split]:
         cv = check_cv(self.cv, data.y, classifier=is_classifier(self.estimator))
-        rows = _num_samples(data.X)
+        rows = private._num_samples(data.X)
         places = np.arange(rows)  # a split may also be a pair of masks or lists
         pairs = cv.split(data.X, data.y, **params)
         splits = [Split.of(places[train], places[test], rows) for train, test in pairs]
@@ -133,7 +186,7 @@ class SharedGridSearchCV(GridSearchCV):
         self, data: SearchData, split: Split, candidate: dict, scorers: Any, routed: Any
     ) -> dict:
         """Run a failed cell the ordinary way, for its exception, warning and `error_score`."""
-        return _fit_and_score(
+        return private._fit_and_score(
             clone(data.estimator),
             data.X,
             data.y,
@@ -164,6 +217,17 @@ class SharedGridSearchCV(GridSearchCV):
         self.refit_time_ = perf_counter() - started
         if hasattr(self.best_estimator_, "feature_names_in_"):
             self.feature_names_in_ = self.best_estimator_.feature_names_in_
+
+
+def _has_private_names() -> bool:
+    """Whether this scikit-learn has all that the shared search borrows from the ordinary one."""
+    try:
+        attrgetter(*_PRIVATE_NAMES)(private)
+        attrgetter(*_PRIVATE_METHODS)(GridSearchCV)
+    except (AttributeError, ImportError) as error:
+        report_failure("SharedGridSearchCV", error)
+        return False
+    return True
 
 
 def _batches(groups: Sequence[tuple[int, ...]], splits: int, wanted: int) -> Iterator[Batch]:

@@ -1,11 +1,16 @@
+import subprocess
+
+import numba
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from foldwise.engine.kernels.loading import KernelLoader, loader, precompile
+from foldwise.engine.kernels.jit import entry_point
+from foldwise.engine.kernels.loading import KERNELS, SUPPORTED, KernelLoader
 from foldwise.engine.sweeps import growing
 from foldwise.engine.sweeps.base import Fold
+from tests.fast_paths import failed_paths
 from tests.oracle import assert_like_stock, counting, grid_of, rows, work_of
 
 OPTIONS = {
@@ -21,9 +26,9 @@ OPTIONS = {
 
 @pytest.fixture(autouse=True)
 def compiled_builder():
-    precompile()
-    if not loader.module:
+    if not SUPPORTED:
         pytest.skip("Trees are only counted on x86-64")
+    KERNELS["counting"].compile()
 
 
 def awkward_rows(rng, seed):
@@ -42,8 +47,8 @@ def test_a_counted_tree_is_scikit_learns_node_for_node(seed):
     params = {name: values[rng.integers(len(values))] for name, values in OPTIONS.items()}
     counts = np.bincount(rng.integers(len(y), size=len(y)), minlength=len(y)) if seed % 2 else None
     stock = DecisionTreeClassifier(random_state=seed, **params).fit(X, y, sample_weight=counts)
-    with counting(growing.Grower, "_by_sorting") as sorted_trees:
-        grower = growing.Grower(stock, Fold(X, y, None, ()), 1)
+    with counting(growing.TreeGrower, "_by_sorting") as sorted_trees:
+        grower = growing.TreeGrower(stock, Fold(X, y, None, ()), 1)
         found = grower.grow(seed, counts, growing.depth_limit(stock)).__getstate__()
     assert not sorted_trees
     for part, expected in stock.tree_.__getstate__().items():
@@ -54,17 +59,49 @@ def test_a_counted_tree_is_scikit_learns_node_for_node(seed):
 def test_searches_on_counted_trees_equal_stock(model):
     work = work_of(model.set_params(random_state=3), *rows(200, 3, levels=5), ["neg_log_loss"])
     grid = {"max_depth": [3, 8, None], "class_weight": [None, "balanced"]}
-    with counting(growing.Grower, "_by_counting") as counted:
+    with counting(growing.TreeGrower, "_by_counting") as counted:
         assert_like_stock(work, grid_of(grid), threads=2)
     assert counted
 
 
-def test_the_builder_is_loaded_once_the_work_adds_up():
-    fresh = KernelLoader()
-    assert [fresh.for_work(2e7) is None for _ in range(2)] == [True, False]
+def test_the_kernel_is_loaded_once_the_work_adds_up():
+    fresh = KernelLoader("counting")
+    assert [fresh.for_work(0.3) is None for _ in range(2)] == [True, False]
 
 
-def test_precompiling_covers_the_one_signature_that_searches_use():
+def test_the_self_check_compiles_the_one_signature_that_searches_use():
     work = work_of(RandomForestClassifier(2, random_state=0), *rows(width=1))
     assert_like_stock(work, grid_of({"max_depth": [np.int32(2)], "min_impurity_decrease": [0]}))
-    assert len(loader.module._build.signatures) == 1
+    assert len(KERNELS["counting"].module._build.signatures) == 1
+
+
+def test_a_kernel_that_differs_from_scikit_learn_is_not_loaded(monkeypatch):
+    module = KERNELS["counting"].module
+    grow = module.grow
+    monkeypatch.setattr(module, "grow", lambda *arguments: grow(*arguments[:-1], 7))
+    assert KernelLoader("counting").for_work(9) is None
+    assert failed_paths() == {"kernel.counting"}
+
+
+def test_a_kernel_that_fails_in_a_search_steps_aside_alone(monkeypatch):
+    monkeypatch.setattr(KERNELS["counting"].module, "_build", None)
+    work = work_of(RandomForestClassifier(2, random_state=0), *rows())
+    assert_like_stock(work, grid_of({"max_depth": [2]}))
+    assert failed_paths() == {"kernel.counting"}
+
+
+def test_a_search_leaves_compiling_to_another_process(monkeypatch, tmp_path):
+    module, commands = KERNELS["counting"].module, []
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(module, "_build", uncached := entry_point(module._build.py_func))
+    start = subprocess.Popen
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda command, **_: commands.append(command) or start(["true"])
+    )
+    fresh = KernelLoader("counting")
+    assert fresh.for_work(9) is None
+    assert (uncached.signatures, failed_paths()) == ([], set())
+    fresh._compiler.wait()  # and has left nothing in the cache
+    assert fresh.for_work(9) is None
+    assert failed_paths() == {"kernel.counting"}
+    assert start(*commands).wait() == 0

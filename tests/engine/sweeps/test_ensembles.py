@@ -7,7 +7,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from foldwise.catalogue.registry import ENTRIES
 from foldwise.catalogue.tree import with_own_labels
-from foldwise.engine.sweeps.growing import Grower
+from foldwise.engine.sweeps.growing import TreeGrower
 from tests.oracle import assert_like_stock, fits_per_split, grid_of, rows, splits_of, work_of
 
 LENGTH = "n_estimators"
@@ -72,7 +72,7 @@ def test_lightgbm_rounds_that_add_no_tree():
 def test_a_forest_reuses_the_trees_that_a_depth_does_not_limit():
     work = work_for(ensemble.RandomForestRegressor(random_state=0))
     candidates = grid_of({LENGTH: [2, 5], "max_depth": [2, 40, None]})
-    assert fits_per_split(work, candidates, Grower, "grow") == 2 * 5
+    assert fits_per_split(work, candidates, TreeGrower, "grow") == 2 * 5
 
 
 def test_a_forest_grown_on_threads_adds_up_in_order():
@@ -93,4 +93,4 @@ def test_a_forest_on_missing_values_or_a_sparse_matrix(form):
 def test_one_tree_serves_every_depth_that_it_does_not_reach():
     work = work_for(DecisionTreeClassifier(random_state=0))
     assert_like_stock(work, grid_of({"max_depth": [*range(1, 14), None]}))
-    assert fits_per_split(work, grid_of({"max_depth": [30, 40, None]}), Grower, "grow") == 1
+    assert fits_per_split(work, grid_of({"max_depth": [30, 40, None]}), TreeGrower, "grow") == 1

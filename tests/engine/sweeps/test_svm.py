@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC, SVR
 
-from foldwise.engine.sweeps.kernel_matrix import Kernel, training_kernel
+from foldwise.engine.sweeps.kernel_matrix import SvmKernel, training_kernel
 from tests.oracle import (
     assert_like_stock,
     counting,
@@ -50,7 +50,7 @@ def test_a_kernel_over_the_budget_is_not_built():
 def test_every_value_rounds_as_in_libsvm(name):
     # Far from the origin, so that a matrix product does round some values differently.
     X = np.random.default_rng(0).normal(size=(270, 9)) + 60 * (name == "rbf")
-    kernel = Kernel(name, 0.1, 3, 0.5)
+    kernel = SvmKernel(name, 0.1, 3, 0.5)
     expected = np.array([[kernel.exactly(a, b) for b in X] for a in X])
     found = training_kernel(kernel, X, None)
     np.testing.assert_array_equal(found.astype(np.float32), expected.astype(np.float32))

@@ -7,31 +7,22 @@ ties the same way. Regression trees add up fractions, and cannot be grown like t
 """
 
 import math
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numba.cpython.unsafe import numbers
 from scipy.special import xlogy
-from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
+from sklearn.tree import DecisionTreeClassifier
+
+from foldwise.engine import sklearn_private as private
+from foldwise.engine.kernels.jit import entry_point, inlined
 
 _EPSILON = np.finfo(np.float64).eps
-_SAME_VALUE = np.float32(1e-7)
+_SAME_VALUE = np.float32(1e-7)  # scikit-learn's FEATURE_THRESHOLD: closer values are never split
 _HALF, _LOW_HALF = 32, 0xFFFFFFFF  # a tally has rows in its low half and weight in its high half
 _ONE = np.uint64(1)
 _lowest_bit: Any = numbers.trailing_zeros
-
-# Every array is made by the caller, so the compiled code needs no reference counts. Helpers are
-# inlined, as passing them `_Space` would cost more than most of them do.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-}
-_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
-_compiled: Any = numba.njit(**_OPTIONS, **_INLINED)
+_LEAF, _UNDEFINED = private.TREE_LEAF, private.TREE_UNDEFINED
 
 
 class Ranked(NamedTuple):
@@ -55,19 +46,19 @@ class Ranked(NamedTuple):
         return cls(ranks, np.concatenate(values), np.cumsum([0, *map(len, values)]))
 
 
-class Rules(NamedTuple):
+class TreeParameters(NamedTuple):
     """A tree's parameters, in rows and whole numbers where they could be fractions."""
 
     entropy: bool
-    columns: int
-    depth: int
-    split: int
-    leaf: int
-    lightest: float
-    least_gain: float
+    max_features: int
+    max_depth: int
+    min_samples_split: int
+    min_samples_leaf: int
+    min_weight_leaf: float
+    min_impurity_decrease: float
 
 
-class _Space(NamedTuple):
+class _Workspace(NamedTuple):
     """The arrays that one tree is grown in."""
 
     order: np.ndarray  # the rows in use, each node's together
@@ -88,32 +79,47 @@ class _Space(NamedTuple):
 
 
 def grow(
-    X: Ranked, y: np.ndarray, classes: int, counts: np.ndarray, rules: Rules, random_word: int
-) -> Tree:
+    X: Ranked,
+    y: np.ndarray,
+    classes: int,
+    counts: np.ndarray,
+    params: TreeParameters,
+    random_word: int,
+) -> Any:
     """The tree on rows that are each counted so many times."""
-    space = _space(X, classes, counts, rules, random_word)
-    most = min(2 * len(space.order), 2 ** (min(rules.depth, 40) + 1))
-    nodes, values = np.zeros(most, dtype=NODE_DTYPE), np.empty((most, 1, classes))
-    size, depth = _build(X, y, counts, rules, space, nodes, values)
-    tree = Tree(len(X.ranks), np.array([classes], dtype=np.intp), 1)
+    space = _space(X, classes, counts, params, random_word)
+    most = min(2 * len(space.order), 2 ** (min(params.max_depth, 40) + 1))
+    nodes, values = np.zeros(most, dtype=private.NODE_DTYPE), np.empty((most, 1, classes))
+    size, depth = _build(X, y, counts, params, space, nodes, values)
+    tree = private.Tree(len(X.ranks), np.array([classes], dtype=np.intp), 1)
     tree.__setstate__(
         {"max_depth": depth, "node_count": size, "nodes": nodes[:size], "values": values[:size]}
     )
     return tree
 
 
-def is_compiled() -> bool:
-    """Whether this version has been compiled on this machine, and only needs loading."""
-    written = Path(__file__).stat().st_mtime
-    indexes = Path(_build.stats.cache_path).glob("counting._build-*.nbi")
-    return any(index.stat().st_mtime >= written for index in indexes)
+def self_check() -> None:
+    """Raise unless small trees are scikit-learn's, node for node. This compiles `_build`."""
+    random = np.random.default_rng(0)
+    X, y = random.integers(6, size=(40, 4)).astype(np.float32), random.integers(3, size=40)
+    counts = random.integers(3, size=40)
+    word = np.random.RandomState(0).randint(0, np.iinfo(np.int32).max)
+    for criterion in ("gini", "entropy"):
+        stock = DecisionTreeClassifier(criterion=criterion, max_features=2, random_state=0)
+        params = TreeParameters(criterion == "entropy", 2, len(X), 2, 1, 0.0, 0.0)
+        found = grow(Ranked.of(X), y.astype(np.uint32), 3, counts, params, word).__getstate__()
+        expected = stock.fit(X, y, sample_weight=counts).tree_.__getstate__()
+        if not all(np.array_equal(found[part], expected[part]) for part in expected):
+            raise RuntimeError("A counted tree differs from scikit-learn's.")
 
 
-def _space(X: Ranked, classes: int, counts: np.ndarray, rules: Rules, random_word: int) -> _Space:
+def _space(
+    X: Ranked, classes: int, counts: np.ndarray, params: TreeParameters, random_word: int
+) -> _Workspace:
     order = counts.nonzero()[0].astype(np.uint32)
     ranks, width = int((X.starts[1:] - X.starts[:-1]).max()), len(X.ranks)
-    weights = np.arange(counts.sum() + 1 if rules.entropy else 0, dtype=np.float64)
-    return _Space(
+    weights = np.arange(counts.sum() + 1 if params.entropy else 0, dtype=np.float64)
+    return _Workspace(
         order,
         np.empty_like(order),
         np.empty(len(order), dtype=np.int64),
@@ -128,13 +134,13 @@ def _space(X: Ranked, classes: int, counts: np.ndarray, rules: Rules, random_wor
         columns=np.arange(width),
         constant=np.empty(width, dtype=np.int64),
         random=np.array([random_word or 1], dtype=np.int64),
-        pending=np.empty((min(len(order), rules.depth) + 2, 5), dtype=np.int64),
+        pending=np.empty((min(len(order), params.max_depth) + 2, 5), dtype=np.int64),
     )
 
 
-@_compiled
+@inlined
 def _draw(state: np.ndarray, low: int, high: int) -> int:
-    """scikit-learn's xorshift generator."""
+    """scikit-learn's `rand_int`, on its xorshift generator `our_rand_r`."""
     word = state[0]
     word ^= (word << 13) & _LOW_HALF
     word ^= word >> 17
@@ -143,8 +149,9 @@ def _draw(state: np.ndarray, low: int, high: int) -> int:
     return low + int(np.uint32(word & 0x7FFFFFFF) % np.uint32(high - low))
 
 
-@_compiled
+@inlined
 def _impurity(counts: np.ndarray, weight: float, entropy: bool) -> float:
+    """scikit-learn's `Gini` or `Entropy` of a node, with the classes added in its order."""
     total = 0.0
     for at in range(len(counts)):
         count = float(counts[at])
@@ -155,7 +162,7 @@ def _impurity(counts: np.ndarray, weight: float, entropy: bool) -> float:
     return total if entropy else 1.0 - total / (weight * weight)
 
 
-@_compiled
+@inlined
 def _tally(ranks: np.ndarray, distinct: int, rows: np.ndarray, space: Any) -> None:
     tallies, labels, loads = space.tallies, space.labels, space.loads
     classes, few = np.uint64(len(space.total)), np.uint64(0)
@@ -173,9 +180,9 @@ def _tally(ranks: np.ndarray, distinct: int, rows: np.ndarray, space: Any) -> No
         space.marks[0], space.marked[0] = few, _ONE
 
 
-@_compiled
+@inlined
 def _may_beat(best: float, left: int, right: int, entropy: bool, space: Any) -> bool:
-    """Rules out nearly every cut, with neither a division nor a logarithm."""
+    """TreeParameters out nearly every cut, with neither a division nor a logarithm."""
     bar, on_left, on_right = best - 1e-9 * (left + right), 0.0, 0.0
     for label in range(len(space.total)):
         a, b = space.left[label], space.total[label] - space.left[label]
@@ -186,18 +193,18 @@ def _may_beat(best: float, left: int, right: int, entropy: bool, space: Any) -> 
     return on_left * right + on_right * left >= (bar + left + right) * (left * right)
 
 
-@_compiled
-def _merit(left: int, right: int, entropy: bool, space: Any) -> float:
-    """The "proxy improvement" of a cut with so much weight on each side."""
+@inlined
+def _proxy_improvement(left: int, right: int, entropy: bool, space: Any) -> float:
+    """scikit-learn's `proxy_impurity_improvement` of a cut with so much weight on each side."""
     for label in range(len(space.total)):
         space.right[label] = space.total[label] - space.left[label]
     on_left = _impurity(space.left, float(left), entropy)
     return -right * _impurity(space.right, float(right), entropy) - left * on_left
 
 
-@_compiled
+@inlined
 def _scan(
-    values: np.ndarray, rows: int, weight: int, rules: Any, space: Any, best: float
+    values: np.ndarray, rows: int, weight: int, params: Any, space: Any, best: float
 ) -> tuple[bool, float, int, int]:
     """Empty the tallies. Gives whether the column varies, and the merit of its best cut with the
     ranks on either side, if that beats `best`."""
@@ -218,11 +225,11 @@ def _scan(
                     first = rank
                 elif (
                     values[rank] > values[last] + _SAME_VALUE
-                    and min(count, rows - count) >= rules.leaf
-                    and min(left, weight - left) >= rules.lightest
-                    and _may_beat(best, left, weight - left, rules.entropy, space)
+                    and min(count, rows - count) >= params.min_samples_leaf
+                    and min(left, weight - left) >= params.min_weight_leaf
+                    and _may_beat(best, left, weight - left, params.entropy, space)
                 ):
-                    merit = _merit(left, weight - left, rules.entropy, space)
+                    merit = _proxy_improvement(left, weight - left, params.entropy, space)
                     if merit > best:
                         best, below, above = merit, last, rank
                 for label in range(classes):
@@ -234,16 +241,16 @@ def _scan(
     return values[last] > values[first] + _SAME_VALUE, best, below, above
 
 
-@_compiled
+@inlined
 def _choose(
-    X: Any, rows: np.ndarray, weight: int, known: int, rules: Any, space: Any
+    X: Any, rows: np.ndarray, weight: int, known: int, params: Any, space: Any
 ) -> tuple[int, int, int, int]:
     """scikit-learn's `node_split_best`, given how many columns are known to be constant. Gives the
     column or -1, the ranks on either side of the cut, and the new number of constant columns."""
     columns, untried = space.columns, len(space.columns)
     best, chosen, below, above = -np.inf, -1, -1, -1
     visited = drawn = found = 0
-    while untried > known + found and (visited < rules.columns or visited <= found + drawn):
+    while untried > known + found and (visited < params.max_features or visited <= found + drawn):
         visited += 1
         at = _draw(space.random, drawn, untried - found)
         if at < known:
@@ -254,7 +261,7 @@ def _choose(
         column = columns[at]
         values = X.values[X.starts[column] : X.starts[column + 1]]
         _tally(X.ranks[column], len(values), rows, space)
-        varies, best, low, high = _scan(values, len(rows), weight, rules, space, best)
+        varies, best, low, high = _scan(values, len(rows), weight, params, space, best)
         if low >= 0:
             chosen, below, above = column, low, high
         if varies:
@@ -270,7 +277,7 @@ def _choose(
     return chosen, below, above, known + found
 
 
-@_compiled
+@inlined
 def _enter(rows: np.ndarray, y: np.ndarray, counts: np.ndarray, space: Any) -> int:
     """Lay out a node's labels and tallies. Gives its weight."""
     weight = 0
@@ -284,7 +291,7 @@ def _enter(rows: np.ndarray, y: np.ndarray, counts: np.ndarray, space: Any) -> i
     return weight
 
 
-@_compiled
+@inlined
 def _partition(ranks: np.ndarray, below: int, rows: np.ndarray, space: Any) -> tuple[int, int]:
     """Move the rows up to a rank to the front, in order. Gives their number and weight."""
     kept = weight = 0
@@ -304,22 +311,23 @@ def _partition(ranks: np.ndarray, below: int, rows: np.ndarray, space: Any) -> t
     return kept, weight
 
 
-@_compiled
-def _gain(node: Any, left: float, whole: float, entropy: bool, space: Any) -> float:
+@inlined
+def _improvement(node: Any, left: float, whole: float, entropy: bool, space: Any) -> float:
+    """scikit-learn's `impurity_improvement`, which `min_impurity_decrease` is compared with."""
     weight = node.weighted_n_node_samples
     on_right = (weight - left) / weight * _impurity(space.right, weight - left, entropy)
     on_left = left / weight * _impurity(space.left, left, entropy)
     return weight / whole * (node.impurity - on_right - on_left)
 
 
-@_compiled
+@inlined
 def _push(entry: np.ndarray, start: int, end: int, depth: int, right_of: int, known: int) -> None:
     entry[0], entry[1], entry[2], entry[3], entry[4] = start, end, depth, right_of, known
 
 
-@numba.njit(cache=True, **_OPTIONS)
+@entry_point
 def _build(
-    X: Any, y: np.ndarray, counts: np.ndarray, rules: Any, space: Any, nodes: Any, values: Any
+    X: Any, y: np.ndarray, counts: np.ndarray, params: Any, space: Any, nodes: Any, values: Any
 ) -> tuple[Any, Any]:
     """scikit-learn's `DepthFirstTreeBuilder`. Gives the number of nodes and the depth."""
     size = deepest = top = np.int64(0)
@@ -330,22 +338,24 @@ def _build(
         if right_of >= 0:
             nodes[right_of].right_child = size
         weight = _enter(rows, y, counts, space)
-        node.impurity = _impurity(space.total, float(weight), rules.entropy)
+        node.impurity = _impurity(space.total, float(weight), params.entropy)
         node.n_node_samples, node.weighted_n_node_samples = len(rows), weight
-        node.left_child = node.right_child = TREE_LEAF
-        node.feature, node.threshold = TREE_UNDEFINED, TREE_UNDEFINED
+        node.left_child = node.right_child = _LEAF
+        node.feature, node.threshold = _UNDEFINED, _UNDEFINED
         for label in range(len(space.total)):
             values[size, 0, label] = space.total[label] / weight
         size, deepest, top = size + 1, max(deepest, depth), top - 1
-        small = len(rows) < rules.split or weight < 2 * rules.lightest
-        if small or depth >= rules.depth or node.impurity <= _EPSILON:
+        small = len(rows) < params.min_samples_split or weight < 2 * params.min_weight_leaf
+        if small or depth >= params.max_depth or node.impurity <= _EPSILON:
             continue
-        column, below, above, known = _choose(X, rows, weight, known, rules, space)
+        column, below, above, known = _choose(X, rows, weight, known, params, space)
         if column < 0:
             continue
         kept, left = _partition(X.ranks[column], below, rows, space)
-        gain = _gain(node, float(left), nodes[0].weighted_n_node_samples, rules.entropy, space)
-        if gain + _EPSILON < rules.least_gain:
+        gain = _improvement(
+            node, float(left), nodes[0].weighted_n_node_samples, params.entropy, space
+        )
+        if gain + _EPSILON < params.min_impurity_decrease:
             continue
         distinct = X.values[X.starts[column] :]
         node.feature, node.threshold = column, distinct[below] / 2.0 + distinct[above] / 2.0

@@ -1,47 +1,90 @@
-"""When the compiled tree builder is worth loading. Trees are the same with or without it."""
+"""Loads each compiled kernel once it is worth it, is in Numba's cache, and equals scikit-learn.
 
-import math
+A kernel is a module of this package, listed in `KERNELS`. It has a `self_check()`, which calls
+every entry point with the types that searches use, on a tiny input, and raises unless the results
+are scikit-learn's. That one call is how it is compiled, loaded and checked.
+"""
+
 import platform
+import subprocess
+import sys
+import threading
+from contextvars import ContextVar
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 
-import numpy as np
+from foldwise.engine.capture_warnings import capture_warnings
+from foldwise.engine.fast_paths import report_failure
 
-# In values that scikit-learn would sort: rows times columns times levels, over all trees.
-_WORTH_LOADING = 3e7
-_WORTH_COMPILING = 1e9
+# Elsewhere compilers fuse multiplications with additions, and ties could fall differently.
+SUPPORTED = platform.machine().lower() in ("x86_64", "amd64")
+
+_SECONDS_TO_LOAD = 0.5  # about what importing Numba and reading its cache cost a process
+
+may_compile = ContextVar("may_compile", default=False)
+
+
+class KernelNotCompiled(RuntimeError):
+    """A kernel was called where compiling is not allowed, and Numba's cache does not have it."""
 
 
 class KernelLoader:
-    """Brings in `counting`, and Numba with it, once a process has had the work to repay that."""
+    """One kernel's state in this process. Results are the same with or without the kernel."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self.name, self.path = name, f"kernel.{name}"
+        self.source = Path(__file__).with_name(f"{name}.py")
         self.module: ModuleType | None = None
-        self._work = 0.0
-        # Elsewhere compilers fuse multiplications with additions, and ties could fall differently.
-        self._possible = platform.machine().lower() in ("x86_64", "amd64")
+        self._failed = not SUPPORTED
+        self._stock_seconds = 0.0
+        self._compiler: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
 
-    def for_work(self, values_to_sort: float) -> ModuleType | None:
-        """The module, if it is loaded or is now worth it."""
-        self._work += values_to_sort
-        if self.module or not self._possible or self._work < _WORTH_LOADING:
-            return self.module
-        try:
-            module = import_module("foldwise.engine.kernels.counting")
-        except RuntimeError:  # with nowhere to cache it, every process would compile it
-            self._possible = False
-            return None
-        if self._work >= _WORTH_COMPILING or module.is_compiled():
-            self.module = module
+    def for_work(self, stock_seconds: float) -> ModuleType | None:
+        """The kernel's module if it can be used now, for work that would take about so long.
+
+        It is loaded once such work adds up to the cost of loading. It is never compiled here:
+        another process is started for that, and the answer is None until it has finished.
+        """
+        with self._lock:
+            self._stock_seconds += stock_seconds
+            compiling = self._compiler is not None and self._compiler.poll() is None
+            if self._stock_seconds >= _SECONDS_TO_LOAD and not compiling:
+                self._load()
         return self.module
 
+    def compile(self) -> None:
+        """Compile the kernel in this process, unless Numba's cache has it, and load it."""
+        import fcntl  # which Windows lacks
 
-loader = KernelLoader()
+        with self.source.open() as source:
+            fcntl.flock(source, fcntl.LOCK_EX)  # so that many workers compile it once
+            allowed = may_compile.set(True)
+            self._load()
+            may_compile.reset(allowed)
+
+    def _load(self) -> None:
+        if self.module or self._failed:
+            return
+        try:
+            self._check_or_start_compiler()
+        except Exception as error:
+            self._failed = True
+            report_failure(self.path, error)
+
+    def _check_or_start_compiler(self) -> None:
+        module = import_module(f"{__package__}.{self.name}")
+        try:
+            with capture_warnings():
+                module.self_check()
+        except KernelNotCompiled:
+            if self._compiler:  # it has ended, and left nothing in the cache
+                raise
+            command = [sys.executable, "-P", "-m", str(__package__), self.name]
+            self._compiler = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+        else:
+            self.module = module
 
 
-def precompile() -> None:
-    """Compile the builder into Numba's cache now, so that no search has to wait for that."""
-    if counting := loader.for_work(math.inf):
-        X = counting.Ranked.of(np.eye(2, dtype=np.float32))
-        rules = counting.Rules(False, 1, 1, 2, 1, 0.0, 0.0)
-        counting.grow(X, np.arange(2, dtype=np.uint32), 2, np.ones(2, dtype=np.int64), rules, 1)
+KERNELS = {name: KernelLoader(name) for name in ("counting",)}

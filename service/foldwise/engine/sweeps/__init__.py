@@ -1,4 +1,4 @@
-"""The kinds of work that candidates of one estimator can share."""
+"""The list of sweeps, and which of them, if any, serves a candidate's model."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -41,27 +41,29 @@ class Sharing(NamedTuple):
     """What a model has in common with others on the same rows."""
 
     sweep: Sweep | None
-    group: Hashable  # equal for models that one run of the sweep serves
-    twin: Hashable  # equal for models that are the same in effect
+    group_key: Hashable  # equal for models that one run of the sweep serves
+    model_key: Hashable  # equal for models that are the same in effect
     cost: float
 
 
 def sharing(model: CandidateStep) -> Sharing:
     """How a candidate's model shares. An invalid one shares nothing, and fails alone."""
     if (known := _known.get(model)) is None:
-        known = _known[model] = _work_out(model)
+        known = _known[model] = _find_sharing(model)
     return known
 
 
 _known: WeakKeyDictionary[CandidateStep, Sharing] = WeakKeyDictionary()
 
 
-def _work_out(model: CandidateStep) -> Sharing:
+def _find_sharing(model: CandidateStep) -> Sharing:
     if not model.valid:
         return Sharing(None, model.identity, model.identity, 0.0)
     unused = inert(model.kind.__name__, model.params) if model.native else ()
-    twin = model.key(unused) if unused else model.identity
+    model_key = model.key(unused) if unused else model.identity
     sweep = _BY_ESTIMATOR.get(f"{model.kind.__module__.partition('.')[0]}.{model.kind.__name__}")
     if sweep is None or not sweep.accepts(model.params):
-        return Sharing(None, twin, twin, 1.0)
-    return Sharing(sweep, (sweep, model.key(unused + sweep.axes)), twin, sweep.cost(model.params))
+        return Sharing(None, model_key, model_key, 1.0)
+    return Sharing(
+        sweep, (sweep, model.key(unused + sweep.axes)), model_key, sweep.cost(model.params)
+    )

@@ -1,42 +1,42 @@
-"""The longest AdaBoost run; shorter ones are its first members."""
+"""The AdaBoost sweep: one fit of the longest run, whose first members are the shorter ones."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from foldwise.engine.sweeps.base import Answers, Ensemble, Fold, altered
+from foldwise.engine.sweeps.base import EnsembleSweep, Fold, Predictors, copy_with
 
 
-class AdaBoost(Ensemble):
-    """Along `n_estimators`. The model's own code combines predictions that are made once."""
+class AdaBoost(EnsembleSweep):
+    """Sweeps AdaBoost along `n_estimators`. Its own code combines members' cached predictions."""
 
     estimators = ("sklearn.AdaBoostClassifier", "sklearn.AdaBoostRegressor")
 
-    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
+    def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         longest, lengths = self.fit_longest(fold, models)
-        members = [list(map(_Asked, longest.estimators_)) for _ in fold.queries]
+        members = [list(map(_CachedMember, longest.estimators_)) for _ in fold.queries]
         for length, at in lengths:
 
             def predict(method: str, query: int, length: int = length) -> np.ndarray:
-                shorter = altered(
+                shorter = copy_with(
                     longest,
                     estimators_=members[query][:length],
                     estimator_weights_=longest.estimator_weights_[:length],
                 )
-                return fold.ask(shorter)(method, query)
+                return fold.predictor(shorter)(method, query)
 
             yield at, predict
 
 
-class _Asked:
-    """A member that is only ever asked about one set of rows."""
+class _CachedMember:
+    """An ensemble's member that predicts one set of rows, and remembers the result."""
 
     def __init__(self, member: Any) -> None:
         self._member = member
-        self._answer: np.ndarray | None = None
+        self._predicted: np.ndarray | None = None
 
     def predict(self, X: Any) -> np.ndarray:
-        if self._answer is None:
-            self._answer = self._member.predict(X)
-        return self._answer
+        if self._predicted is None:
+            self._predicted = self._member.predict(X)
+        return self._predicted

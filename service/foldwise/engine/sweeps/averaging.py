@@ -1,10 +1,11 @@
-"""The running mean of an ensemble's members."""
+"""The running mean of the predictions of an ensemble's members."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.engine.sweeps.base import Predict
 
 
@@ -25,7 +26,7 @@ class Average:
             self._totals = [np.array(each, dtype=np.float64) for each in predictions]
         self.members += 1
 
-    def so_far(self) -> Predict:
+    def predictor(self) -> Predict:
         """The predictions of the ensemble that ends here."""
         means: Sequence[np.ndarray] = [total / self.members for total in self._totals]
 
@@ -33,7 +34,7 @@ class Average:
             if self._classes is None or method == "predict_proba":
                 return means[query]
             if method != "predict":
-                raise NotImplementedError(method)
+                raise FastPathUnavailable(f"An average has no {method}.")
             return self._classes[means[query].argmax(axis=1)]
 
         return predict

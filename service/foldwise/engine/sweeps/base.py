@@ -1,4 +1,7 @@
-"""What a sweep is given, and what it gives back."""
+"""The base class of sweeps, the fold that they are given, and the helpers that they share.
+
+A sweep predicts for several candidates of one estimator with less work than a fit for each.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,13 +11,15 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from foldwise.engine.fast_paths import FastPathUnavailable
+
 T = TypeVar("T")
 
 Predict = Callable[[str, int], np.ndarray]
-"""What one candidate's method of that name returns for the fold's query at that position."""
+"""Given a method's name and a position in `Fold.queries`, what one candidate would return."""
 
-Answers = Iterator[tuple[int, Predict]]
-"""Candidates by their positions. Each `Predict` is used before the next is asked for."""
+Predictors = Iterator[tuple[int, Predict]]
+"""Each candidate's position and its `Predict`. Each `Predict` is used before the next is made."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,20 +40,38 @@ class Fold:
         model.fit(self.X, self.y, **weights, **options)
         return model
 
-    def ask(self, model: Any, **options: Any) -> Predict:
+    def predictor(self, model: Any, **options: Any) -> Predict:
         """The predictions of a fitted model, by its own code."""
         return lambda method, query: getattr(model, method)(self.queries[query], **options)
 
 
 class Sweep:
-    """Answers for several candidates of one estimator with less work than a fit for each.
+    """Predicts for several candidates of one estimator with less work than a fit for each.
 
-    A candidate that `run` does not yield, or has not yielded when it raises, is fitted plainly.
+    A candidate that `run` does not yield, or has not yielded when it raises, is fitted by itself.
+    To step aside, raise `FastPathUnavailable`; any other error is reported as a fault.
     """
 
     estimators: ClassVar[tuple[str, ...]]  # as "package.Class", so that none need be imported
     axes: ClassVar[tuple[str, ...]]  # the parameters in which one run's candidates may differ
     one_fit: ClassVar[bool] = False  # whether the candidates share their time and warnings
+    # For the self-check: parameters of a very quick fit, then what a second candidate changes.
+    example: ClassVar[tuple[dict[str, Any], dict[str, Any]]]
+
+    @property
+    def path(self) -> str:
+        """The sweep's name in the log and in `/metrics`."""
+        return f"sweep.{type(self).__name__}"
+
+    @property
+    def refits(self) -> bool:
+        """Whether the sweep has a quicker way to fit the chosen model too."""
+        return type(self).refit is not Sweep.refit
+
+    def examples(self, kind: type) -> list[Any]:
+        """Two new models of that class for one run. The first is compared with its own fit."""
+        first, changes = self.example
+        return [kind(**first), kind(**first | changes)]
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
         """Whether a candidate with these valid parameters can be answered exactly."""
@@ -58,7 +81,7 @@ class Sweep:
         """How long the candidate would take alone, relative to others of its estimator."""
         return 1.0
 
-    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
+    def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         """The predictions of these unfitted models, which may be changed."""
         raise NotImplementedError
 
@@ -67,13 +90,13 @@ class Sweep:
         fold.fit(model)
 
 
-def as_doubles(X: Any) -> np.ndarray:
-    """The finite, dense float64 matrix that scikit-learn would make of X. Raises otherwise."""
+def as_float64(X: Any) -> np.ndarray:
+    """The finite, dense float64 matrix that scikit-learn would make of X, or a decline."""
     X = np.asarray(X)
     if X.ndim != 2 or not X.size or not (X.dtype == np.float64 or X.dtype.kind == "i"):
-        raise TypeError("The sweep needs a dense matrix in double precision.")
+        raise FastPathUnavailable("The sweep needs a dense matrix in double precision.")
     if not np.isfinite(X.sum()):
-        raise ValueError("The sweep needs finite values.")
+        raise FastPathUnavailable("The sweep needs finite values.")
     return X.astype(np.float64, copy=False)
 
 
@@ -96,7 +119,7 @@ def predict_linear(
     return classes[(margins > 0).astype(np.intp) if margins.ndim == 1 else margins.argmax(axis=1)]
 
 
-def in_order(function: Callable[[Any], T], items: Sequence[Any], threads: int) -> Iterator[T]:
+def ordered_map(function: Callable[[Any], T], items: Sequence[Any], threads: int) -> Iterator[T]:
     """`map`, on threads if there are several, and never far ahead of what has been taken."""
     if threads == 1:
         yield from map(function, items)
@@ -120,18 +143,19 @@ def by_length(models: Sequence[Any], parameter: str = "n_estimators") -> list[tu
     return sorted((getattr(model, parameter), at) for at, model in enumerate(models))
 
 
-def altered(model: Any, **attributes: Any) -> Any:
+def copy_with(model: Any, **attributes: Any) -> Any:
     """A shallow copy of a model with some attributes replaced."""
-    twin = object.__new__(type(model))
-    vars(twin).update(vars(model), **attributes)
-    return twin
+    copy = object.__new__(type(model))
+    vars(copy).update(vars(model), **attributes)
+    return copy
 
 
-class Ensemble(Sweep):
+class EnsembleSweep(Sweep):
     """A sweep whose shorter candidates are the beginning of its longest."""
 
     axes: ClassVar[tuple[str, ...]] = ("n_estimators",)
     one_fit = True
+    example = ({"n_estimators": 1, "random_state": 0}, {"n_estimators": 2})
 
     def cost(self, params: Mapping[str, Any]) -> float:
         depth = params.get("max_depth")

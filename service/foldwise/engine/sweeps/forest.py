@@ -1,4 +1,4 @@
-"""The largest forest; smaller ones are its first trees, and shallower ones its shallow trees."""
+"""The forest sweep: smaller forests are the first trees of the largest, and depths share trees."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -7,11 +7,18 @@ from typing import Any
 import numpy as np
 
 from foldwise.engine.sweeps.averaging import Average
-from foldwise.engine.sweeps.base import Answers, Ensemble, Fold, altered, by_length, in_order
+from foldwise.engine.sweeps.base import (
+    EnsembleSweep,
+    Fold,
+    Predictors,
+    by_length,
+    copy_with,
+    ordered_map,
+)
 from foldwise.engine.sweeps.growing import (
     UNLIMITED,
-    Grower,
-    as_singles,
+    TreeGrower,
+    as_float32,
     can_grow,
     depth_limit,
     seeded,
@@ -21,8 +28,8 @@ from foldwise.engine.sweeps.growing import (
 _ROWS_WORTH_THREADS = 500
 
 
-class Forest(Ensemble):
-    """Along `n_estimators` and `max_depth`. A tree is dropped as soon as it has predicted."""
+class Forest(EnsembleSweep):
+    """Sweeps forests along `n_estimators` and `max_depth`. Each tree is freed after use."""
 
     estimators = (
         "sklearn.RandomForestClassifier",
@@ -31,46 +38,51 @@ class Forest(Ensemble):
         "sklearn.ExtraTreesRegressor",
     )
     axes = ("n_estimators", "max_depth")
+    example = ({"n_estimators": 1, "max_depth": 2, "random_state": 0}, {"n_estimators": 2})
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
         return not params["oob_score"]
 
-    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
+    def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         return (_grow_together if _can_grow(fold, models[0]) else _fit_by_depth)(fold, models)
 
     def refit(self, fold: Fold, model: Any) -> None:
         if not _can_grow(fold, model):
             _fit_in_threads(fold, model)
             return
-        stump = altered(model, max_depth=1, n_estimators=1)
-        nursery = _Nursery(fold, stump, model.n_estimators)
-        grow = partial(nursery.grow, limits=[depth_limit(model)])
-        seeds, depth = nursery.seeds(model.n_estimators), model.max_depth
+        stump = copy_with(model, max_depth=1, n_estimators=1)
+        forest_grower = _ForestGrower(fold, stump, model.n_estimators)
+        grow = partial(forest_grower.grow, limits=[depth_limit(model)])
+        seeds, depth = forest_grower.seeds(model.n_estimators), model.max_depth
         trees = [
-            altered(stump.estimators_[0], max_depth=depth, random_state=seed, tree_=tree)
-            for seed, (tree,) in zip(seeds, in_order(grow, seeds, nursery.threads), strict=True)
+            copy_with(stump.estimators_[0], max_depth=depth, random_state=seed, tree_=tree)
+            for seed, (tree,) in zip(
+                seeds, ordered_map(grow, seeds, forest_grower.threads), strict=True
+            )
         ]
         vars(model).update(vars(stump), max_depth=depth, n_estimators=len(trees), estimators_=trees)
 
 
 def _can_grow(fold: Fold, model: Any) -> bool:
-    """Whether `_Nursery` covers this forest and these rows."""
+    """Whether `_ForestGrower` covers this forest and these rows."""
     return getattr(model, "class_weight", None) != "balanced_subsample" and can_grow(fold, model)
 
 
-class _Nursery:
-    """Grows the trees of a forest. Fitting one of a single stump has scikit-learn check it all."""
+class _ForestGrower:
+    """Grows a forest's trees. It first fits one stump, so that scikit-learn validates the input."""
 
     def __init__(self, fold: Fold, forest: Any, trees: int) -> None:
         self._forest = fold.fit(forest)
-        self.grower = Grower(forest.estimators_[0], fold, trees)
+        self.grower = TreeGrower(forest.estimators_[0], fold, trees)
         self._rows, self._weights = len(fold.y), forest._sample_weight
         self.threads = fold.threads if self._rows >= _ROWS_WORTH_THREADS else 1
 
     def seeds(self, trees: int) -> list[int]:
+        # A forest's `_make_estimator` draws one seed for each tree, in this way.
         return seeded(self._forest.random_state).randint(UNLIMITED, size=trees).tolist()
 
     def _bootstrap(self, seed: int) -> np.ndarray | None:
+        """Each row's weight in one tree, drawn as by the forest's `_generate_sample_indices`."""
         size, rows, weights = self._forest._n_samples_bootstrap, self._rows, self._weights
         if size is None:
             return weights
@@ -90,45 +102,48 @@ class _Nursery:
         return trees
 
 
-def _grow_together(fold: Fold, models: Sequence[Any]) -> Answers:
+def _grow_together(fold: Fold, models: Sequence[Any]) -> Predictors:
     due: dict[int, dict[int, int]] = {}
     for length, at in by_length(models):
         due.setdefault(depth_limit(models[at]), {})[length] = at
     longest = {limit: max(due[limit]) for limit in sorted(due, reverse=True)}
-    stump = altered(models[0], max_depth=1, n_estimators=1)
-    nursery, queries = _Nursery(fold, stump, sum(longest.values())), as_singles(fold)[1]
+    stump = copy_with(models[0], max_depth=1, n_estimators=1)
+    forest_grower, queries = _ForestGrower(fold, stump, sum(longest.values())), as_float32(fold)[1]
 
     def predictions(numbered: tuple[int, int]) -> Iterator[tuple[int, list[np.ndarray]]]:
         limits = [limit for limit, length in longest.items() if numbered[0] < length]
-        trees = nursery.grow(numbered[1], limits)
-        return zip(limits, [list(nursery.grower.answers(t, queries)) for t in trees], strict=True)
+        trees = forest_grower.grow(numbered[1], limits)
+        return zip(
+            limits, [list(forest_grower.grower.predict(t, queries)) for t in trees], strict=True
+        )
 
     averages = {limit: Average(stump) for limit in due}
-    seeds = list(enumerate(nursery.seeds(max(longest.values()))))
-    for grown in in_order(predictions, seeds, nursery.threads):
-        for limit, answers in grown:
-            averages[limit].add(answers)
+    seeds = list(enumerate(forest_grower.seeds(max(longest.values()))))
+    for grown in ordered_map(predictions, seeds, forest_grower.threads):
+        for limit, predicted in grown:
+            averages[limit].add(predicted)
             if averages[limit].members in due[limit]:
-                yield due[limit][averages[limit].members], averages[limit].so_far()
+                yield due[limit][averages[limit].members], averages[limit].predictor()
 
 
-def _fit_by_depth(fold: Fold, models: Sequence[Any]) -> Answers:
+def _fit_by_depth(fold: Fold, models: Sequence[Any]) -> Predictors:
     for depth in {model.max_depth for model in models}:
         lengths = [pair for pair in by_length(models) if models[pair[1]].max_depth == depth]
-        largest = _fit_in_threads(fold, altered(models[lengths[-1][1]]))
+        largest = _fit_in_threads(fold, copy_with(models[lengths[-1][1]]))
         queries = [largest._validate_X_predict(query) for query in fold.queries]
         method = "predict_proba" if hasattr(largest, "classes_") else "predict"
         average = Average(largest)
         for length, at in lengths:
             for tree in largest.estimators_[average.members : length]:
                 average.add(getattr(tree, method)(query, check_input=False) for query in queries)
-            yield at, average.so_far()
+            yield at, average.predictor()
 
 
 def _fit_in_threads(fold: Fold, forest: Any) -> Any:
     own = forest.n_jobs
     if own is None and fold.threads > 1:
         forest.n_jobs = fold.threads
-    fold.fit(forest)
-    forest.n_jobs = own
-    return forest
+    try:
+        return fold.fit(forest)
+    finally:
+        forest.n_jobs = own

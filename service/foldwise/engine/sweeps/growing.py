@@ -1,22 +1,25 @@
-"""Trees from scikit-learn's own builders, without an estimator's checks around each one."""
+"""Grows trees with the counting kernel or scikit-learn's builders, validating the input once."""
 
 import math
 import threading
 from collections.abc import Iterator, Sequence
+from functools import partial
 from numbers import Integral
 from types import ModuleType
 from typing import Any
 
 import numpy as np
-from sklearn.tree._classes import CRITERIA_CLF, CRITERIA_REG, DENSE_SPLITTERS
-from sklearn.tree._tree import BestFirstTreeBuilder, DepthFirstTreeBuilder, Tree
 
-from foldwise.engine.kernels.loading import loader
+from foldwise.engine import sklearn_private as private
+from foldwise.engine.fast_paths import FastPathUnavailable, with_fallback
+from foldwise.engine.kernels.loading import KERNELS
 from foldwise.engine.sweeps.base import Fold
 
 UNLIMITED = int(np.iinfo(np.int32).max)
 
 _MOST_COUNTED_CLASSES = 32  # tallies take memory and time for each
+_VALUES_SORTED_PER_SECOND = 6e7  # by scikit-learn, roughly
+_COUNTING = KERNELS["counting"]
 
 _per_thread = threading.local()
 
@@ -35,104 +38,116 @@ def depth_limit(model: Any) -> int:
 
 
 def can_grow(fold: Fold, model: Any) -> bool:
-    """Whether `Grower` covers the trees of this model, and these rows."""
+    """Whether `TreeGrower` covers the trees of this model, and these rows."""
     unpruned = model.ccp_alpha == 0 and model.monotonic_cst is None
-    named = model.criterion in CRITERIA_CLF | CRITERIA_REG
+    named = model.criterion in private.CRITERIA_CLF | private.CRITERIA_REG
     if not (unpruned and named and isinstance(model.random_state, Integral)):
         return False
     try:
-        as_singles(fold)
-    except (TypeError, ValueError):
+        as_float32(fold)
+    except (FastPathUnavailable, TypeError, ValueError):  # gaps, text or a sparse matrix
         return False
     return np.ndim(fold.y) == 1
 
 
-def as_singles(fold: Fold) -> tuple[np.ndarray, list[np.ndarray]]:
+def as_float32(fold: Fold) -> tuple[np.ndarray, list[np.ndarray]]:
     """The fold in the precision of trees: to fit on by column, and to predict by row."""
-    if "singles" not in fold.memo:
+    if "float32" not in fold.memo:
         X = np.asfortranarray(fold.X, dtype=np.float32)
         queries = [np.ascontiguousarray(query, dtype=np.float32) for query in fold.queries]
         if not all(np.isfinite(part.sum(dtype=np.float64)) for part in (X, *queries)):
-            raise ValueError("Whether a tree takes missing values is for its own checks to say.")
-        fold.memo["singles"] = X, queries
-    return fold.memo["singles"]
+            raise FastPathUnavailable("Only its own checks know if a tree takes missing values.")
+        fold.memo["float32"] = X, queries
+    return fold.memo["float32"]
 
 
-class Grower:
-    """Grows so many more trees like one that scikit-learn has fitted on the fold."""
+class TreeGrower:
+    """Grows further trees with the parameters of one that scikit-learn has fitted on the fold."""
 
-    def __init__(self, like: Any, fold: Fold, trees: int) -> None:
-        self._like, self._X, self._memo = like, as_singles(fold)[0], fold.memo
-        self._classifies = hasattr(like, "classes_")
+    def __init__(self, template: Any, fold: Fold, trees: int) -> None:
+        self._template, self._X, self._memo = template, as_float32(fold)[0], fold.memo
+        self._classifies = hasattr(template, "classes_")
         y = np.unique(fold.y, return_inverse=True)[1] if self._classifies else np.asarray(fold.y)
         self._y = np.ascontiguousarray(y.reshape(-1, 1), dtype=np.float64)
-        self._width = np.array([like.n_classes_ if self._classifies else 1], dtype=np.intp)
-        self._leaf = self._in_rows(like.min_samples_leaf)
-        self._split = max(2, self._in_rows(like.min_samples_split), 2 * self._leaf)
-        self._counter = self._load_counter(trees)
-        if self._counter:
+        self._width = np.array([template.n_classes_ if self._classifies else 1], dtype=np.intp)
+        self._leaf = self._in_rows(template.min_samples_leaf)
+        self._split = max(2, self._in_rows(template.min_samples_split), 2 * self._leaf)
+        self._kernel = self._load_kernel(trees)
+        if self._kernel:
             self._labels = y.astype(np.uint32)
             if "ranked" not in fold.memo:
-                fold.memo["ranked"] = self._counter.Ranked.of(self._X)
+                fold.memo["ranked"] = self._kernel.Ranked.of(self._X)
 
     def _in_rows(self, size: float) -> int:
         return int(size) if isinstance(size, Integral) else math.ceil(size * len(self._y))
 
-    def _load_counter(self, trees: int) -> ModuleType | None:
-        like, rows = self._like, len(self._y)
-        usual = self._classifies and like.splitter == "best" and like.max_leaf_nodes is None
-        if not usual or like.n_classes_ > _MOST_COUNTED_CLASSES:
+    def _load_kernel(self, trees: int) -> ModuleType | None:
+        template, rows = self._template, len(self._y)
+        usual = self._classifies and template.splitter == "best" and template.max_leaf_nodes is None
+        if not usual or template.n_classes_ > _MOST_COUNTED_CLASSES:
             return None
-        return loader.for_work(trees * like.max_features_ * rows * math.log2(rows))
+        values = trees * template.max_features_ * rows * math.log2(rows)
+        return _COUNTING.for_work(values / _VALUES_SORTED_PER_SECOND)
 
-    def grow(self, seed: int, weights: np.ndarray | None, limit: int) -> Tree:
+    def grow(self, seed: int, weights: np.ndarray | None, limit: int) -> Any:
         """The tree of this seed, no deeper than the limit. Weights may be counts of rows."""
         total = len(self._y) if weights is None else weights.sum()
-        lightest = float(self._like.min_weight_fraction_leaf * total)
-        if self._counter and (weights is None or weights.dtype.kind == "i") and total < 2**26:
-            return self._by_counting(self._counter, seed, weights, int(limit), lightest)
-        weights = None if weights is None else weights.astype(np.float64, copy=False)
-        return self._by_sorting(seed, weights, limit, lightest)
+        min_leaf_weight = float(self._template.min_weight_fraction_leaf * total)
+        tree = (seed, weights, int(limit), min_leaf_weight)
+        by_sorting = partial(self._by_sorting, *tree)
+        # Below this total, sums of squared counts are exact in float64.
+        if self._kernel and (weights is None or weights.dtype.kind == "i") and total < 2**26:
+            by_counting = partial(self._by_counting, self._kernel, *tree)
+            return with_fallback(_COUNTING.path, by_counting, by_sorting)
+        return by_sorting()
 
     def _by_counting(
-        self, counter: ModuleType, seed: int, counts: Any, limit: int, lightest: float
-    ) -> Tree:
-        like = self._like
-        sizes = (int(like.max_features_), limit, self._split, self._leaf)
-        rules = counter.Rules(
-            like.criterion != "gini", *sizes, lightest, float(like.min_impurity_decrease)
+        self, kernel: ModuleType, seed: int, counts: Any, limit: int, min_leaf_weight: float
+    ) -> Any:
+        template = self._template
+        sizes = (int(template.max_features_), limit, self._split, self._leaf)
+        params = kernel.TreeParameters(
+            template.criterion != "gini",
+            *sizes,
+            min_leaf_weight,
+            float(template.min_impurity_decrease),
         )
         counts = np.ones(len(self._y), dtype=np.int64) if counts is None else counts
+        # scikit-learn's `Splitter.init` seeds its own generator with this draw.
         word = seeded(seed).randint(0, UNLIMITED)
-        return counter.grow(
-            self._memo["ranked"], self._labels, int(like.n_classes_), counts, rules, word
+        return kernel.grow(
+            self._memo["ranked"], self._labels, int(template.n_classes_), counts, params, word
         )
 
-    def _by_sorting(self, seed: int, weights: Any, limit: int, lightest: float) -> Tree:
-        like = self._like
+    def _by_sorting(self, seed: int, weights: Any, limit: int, min_leaf_weight: float) -> Any:
+        """The steps of scikit-learn's `BaseDecisionTree._fit`, after its validation."""
+        template = self._template
+        weights = None if weights is None else weights.astype(np.float64, copy=False)
         if self._classifies:
-            criterion = CRITERIA_CLF[like.criterion](1, self._width)
+            criterion = private.CRITERIA_CLF[template.criterion](1, self._width)
         else:
-            criterion = CRITERIA_REG[like.criterion](1, len(self._y))
-        splitter = DENSE_SPLITTERS[like.splitter](
-            criterion, like.max_features_, self._leaf, lightest, seeded(seed), None
+            criterion = private.CRITERIA_REG[template.criterion](1, len(self._y))
+        splitter = private.DENSE_SPLITTERS[template.splitter](
+            criterion, template.max_features_, self._leaf, min_leaf_weight, seeded(seed), None
         )
-        limits = (splitter, self._split, self._leaf, lightest, limit)
-        if like.max_leaf_nodes is None:
-            builder = DepthFirstTreeBuilder(*limits, like.min_impurity_decrease)
+        limits = (splitter, self._split, self._leaf, min_leaf_weight, limit)
+        if template.max_leaf_nodes is None:
+            builder = private.DepthFirstTreeBuilder(*limits, template.min_impurity_decrease)
         else:
-            builder = BestFirstTreeBuilder(*limits, like.max_leaf_nodes, like.min_impurity_decrease)
-        tree = Tree(self._X.shape[1], self._width, 1)
+            builder = private.BestFirstTreeBuilder(
+                *limits, template.max_leaf_nodes, template.min_impurity_decrease
+            )
+        tree = private.Tree(self._X.shape[1], self._width, 1)
         builder.build(tree, self._X, self._y, weights, None)
         return tree
 
-    def answers(self, tree: Tree, queries: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    def predict(self, tree: Any, queries: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
         """The tree's probabilities, or values, for each query."""
         leaves = tree.value[:, 0] if self._classifies else tree.value[:, 0, 0]
         return (leaves.take(tree.apply(query), axis=0) for query in queries)
 
 
-def serves(tree: Tree, limit: int, model: Any) -> bool:
+def serves(tree: Any, limit: int, model: Any) -> bool:
     """Whether a tree grown under a higher limit is also the tree of this one.
 
     Reaching the limit is not enough: a node there may have drawn random numbers before it gave

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg.blas import ddot
 
+from foldwise.engine.fast_paths import FastPathUnavailable
+
 _BLOCK = 1 << 15  # values worked on at a time, to stay in the processor's cache
 _ROWS_PER_PRODUCT = 256
 _EPSILON = np.finfo(np.float64).eps
@@ -20,8 +22,8 @@ _UNDERFLOW = -700.0  # `exp` is slow below this, and the result is zero in singl
 
 
 @dataclass(frozen=True)
-class Kernel:
-    """One of libsvm's kernels."""
+class SvmKernel:
+    """One of libsvm's kernel functions, with its parameters."""
 
     name: str
     gamma: float
@@ -78,7 +80,7 @@ def squared_lengths(X: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", X, X)
 
 
-def training_kernel(kernel: Kernel, X: np.ndarray, products: np.ndarray | None) -> np.ndarray:
+def training_kernel(kernel: SvmKernel, X: np.ndarray, products: np.ndarray | None) -> np.ndarray:
     """The kernel among the rows of X, from their inner products if those have been kept."""
     rows, lengths = len(X), squared_lengths(X)
     matrix = np.empty((rows, rows))
@@ -90,21 +92,23 @@ def training_kernel(kernel: Kernel, X: np.ndarray, products: np.ndarray | None) 
             side = slice(left, min(left + _BLOCK // _ROWS_PER_PRODUCT, end))
             values = kernel.of_products(inner[:, side], lengths[band], lengths[side])
             slack = kernel.slack(values, lengths[band, None] + lengths[side].max(), X.shape[1])
-            doubtful = (values - slack).astype(np.float32) != (values + slack).astype(np.float32)
-            if doubtful.any():
-                allowance -= int(doubtful.sum())
+            on_boundary = (values - slack).astype(np.float32) != (values + slack).astype(np.float32)
+            if on_boundary.any():
+                allowance -= int(on_boundary.sum())
                 if allowance < 0:
-                    raise ArithmeticError("Too many kernel values hang on their rounding.")
-                for i, j in np.argwhere(doubtful):
+                    raise FastPathUnavailable("Too many kernel values hang on their rounding.")
+                for i, j in np.argwhere(on_boundary):
                     values[i, j] = kernel.exactly(X[top + i], X[left + j])
             matrix[band, side], matrix[side, band] = values, values.T
     np.fill_diagonal(matrix, 1.0 if kernel.name == "rbf" else [kernel.exactly(x, x) for x in X])
     if not np.isfinite(matrix.sum()):
-        raise ArithmeticError("The kernel overflows.")
+        raise FastPathUnavailable("The kernel overflows.")
     return matrix
 
 
-def query_kernel(kernel: Kernel, query: np.ndarray, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def query_kernel(
+    kernel: SvmKernel, query: np.ndarray, X: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The kernel between other rows and X, and the most that each row's values may be off."""
     matrix, slack = query @ X.T, np.empty(len(query))
     left, right = squared_lengths(query), squared_lengths(X)

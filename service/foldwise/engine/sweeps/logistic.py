@@ -1,4 +1,4 @@
-"""Logistic regression along `C`, with the rows checked and the labels read once."""
+"""The logistic regression sweep: rows are validated and labels encoded once for every `C`."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -7,37 +7,47 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 from scipy.special import expit
-from sklearn._loss.loss import HalfBinomialLoss, HalfMultinomialLoss
-from sklearn.linear_model._logistic import _LOGISTIC_SOLVER_CONVERGENCE_MSG
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.extmath import softmax
-from sklearn.utils.optimize import _check_optimize_result
-from sklearn.utils.validation import _check_sample_weight
 
-from foldwise.engine.sweeps.base import Answers, Fold, Sweep, as_doubles, in_order, predict_linear
+from foldwise.engine import sklearn_private as private
+from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.sweeps.base import (
+    Fold,
+    Predictors,
+    Sweep,
+    as_float64,
+    ordered_map,
+    predict_linear,
+)
 
 _ROWS_WORTH_THREADS = 5_000
+# What scikit-learn's `_logistic_regression_path` passes to SciPy's L-BFGS-B.
 _STOCK_OPTIONS = {"maxls": 50, "ftol": 64 * np.finfo(float).eps}
 
 
 class Logistic(Sweep):
-    """Each fit starts from zero, as scikit-learn's does: a warm start would end somewhere else."""
+    """Sweeps logistic regression with L-BFGS along `C`, `max_iter` and `tol`.
+
+    Each fit starts from zero, as scikit-learn's does: a warm start would end somewhere else.
+    """
 
     estimators = ("sklearn.LogisticRegression",)
     axes = ("C", "max_iter", "tol")
+    example = ({"C": 0.5, "max_iter": 3}, {"C": 2.0})
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
         usual = {"solver": "lbfgs", "l1_ratio": 0, "dual": False, "n_jobs": None}
         current = params["penalty"] == "deprecated"
         return current and all(params[name] == value for name, value in usual.items())
 
-    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
+    def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         objective = _Objective(fold, models[0])
-        queries = [as_doubles(query) for query in fold.queries]
+        queries = [as_float64(query) for query in fold.queries]
         threads = fold.threads if len(fold.y) >= _ROWS_WORTH_THREADS else 1
-        for at, result in enumerate(in_order(objective.minimise, models, threads)):
-            advice = _LOGISTIC_SOLVER_CONVERGENCE_MSG
-            _check_optimize_result("lbfgs", result, models[at].max_iter, advice)
+        for at, result in enumerate(ordered_map(objective.minimise, models, threads)):
+            advice = private._LOGISTIC_SOLVER_CONVERGENCE_MSG
+            private._check_optimize_result("lbfgs", result, models[at].max_iter, advice)
             coef, intercept = objective.unpack(result.x)
             linear = partial(predict_linear, queries, coef, intercept, objective.classes)
             yield at, partial(_predict, linear)
@@ -54,17 +64,17 @@ def _predict(linear: Any, method: str, query: int) -> np.ndarray:
 
 
 class _Objective:
-    """scikit-learn's loss and gradient, in the same operations."""
+    """The penalised log loss, in the operations of scikit-learn's `LinearModelLoss`."""
 
     def __init__(self, fold: Fold, model: Any) -> None:
-        self._X = np.ascontiguousarray(as_doubles(fold.X))
+        self._X = np.ascontiguousarray(as_float64(fold.X))
         self.classes, codes = np.unique(fold.y, return_inverse=True)
         if len(self.classes) < 2:
-            raise ValueError("Logistic regression needs two classes.")
+            raise FastPathUnavailable("Logistic regression needs two classes.")
         self._y, self._intercept = codes.astype(np.float64), bool(model.fit_intercept)
         self._binary = len(self.classes) == 2
-        many = partial(HalfMultinomialLoss, n_classes=len(self.classes))
-        self._loss = HalfBinomialLoss() if self._binary else many()
+        many = partial(private.HalfMultinomialLoss, n_classes=len(self.classes))
+        self._loss = private.HalfBinomialLoss() if self._binary else many()
         self._weights = self._row_weights(fold, model.class_weight, codes)
         self._total = len(codes) if self._weights is None else float(self._weights.sum())
         self._shape = (1 if self._binary else len(self.classes), self._X.shape[1] + self._intercept)
@@ -72,7 +82,7 @@ class _Objective:
     def _row_weights(self, fold: Fold, by_class: Any, codes: np.ndarray) -> np.ndarray | None:
         if fold.weights is None and by_class is None:
             return None
-        weights = _check_sample_weight(fold.weights, self._X, dtype=np.float64, copy=True)
+        weights = private._check_sample_weight(fold.weights, self._X, dtype=np.float64, copy=True)
         if by_class is None:
             return weights
         each = compute_class_weight(by_class, classes=self.classes, y=fold.y, sample_weight=weights)

@@ -1,4 +1,4 @@
-"""A long list of neighbours, and where cutting it short is not what scikit-learn would find."""
+"""Lists of nearest neighbours for the largest k, and the ties that make a shorter cut unsure."""
 
 import math
 from functools import partial
@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.utils import _safe_indexing
-from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 
-from foldwise.engine.sweeps.base import in_order
+from foldwise.engine import sklearn_private as private
+from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.sweeps.base import ordered_map
 
 _IN_CHUNKS = ("euclidean", "manhattan", "chebyshev", "minkowski")
 _BEYOND = 4  # neighbours past the largest k, to see where a tie at the cut ends
 _TIED = 1 + 1e-12
 
 
-class Nearest:
+class NeighbourLists:
     """The neighbours of some rows under a fitted model, nearest first."""
 
     def __init__(self, model: Any, query: Any, threads: int) -> None:
@@ -24,9 +24,9 @@ class Nearest:
         length = min(model.n_neighbors + _BEYOND, model.n_samples_fit_)
         self.distances, self.targets = self._search_all(length, threads)
         if self.distances.dtype != np.float64 or not np.isfinite(self.distances).all():
-            raise ArithmeticError("Ties can only be told among finite float64 distances.")
-        self._seats, self._mixed = self._find_ties(complete=length == model.n_samples_fit_)
-        self._asked: tuple[Any, tuple[np.ndarray, np.ndarray]] | None = None
+            raise FastPathUnavailable("Ties can only be told among finite float64 distances.")
+        self._kept_of_tie, self._mixed = self._find_ties(complete=length == model.n_samples_fit_)
+        self._last_query: tuple[Any, tuple[np.ndarray, np.ndarray]] | None = None
 
     def _search_all(self, k: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
         query, model = self._query, self._model
@@ -37,7 +37,9 @@ class Nearest:
         chunk = get_config()["pairwise_dist_chunk_size"]
         step = chunk * math.ceil(len(query) / chunk / threads)
         parts = [query[start : start + step] for start in range(0, len(query), step)]
-        distances, targets = zip(*in_order(partial(self._search, k=k), parts, threads), strict=True)
+        distances, targets = zip(
+            *ordered_map(partial(self._search, k=k), parts, threads), strict=True
+        )
         return np.concatenate(distances), np.concatenate(targets)
 
     def _search(self, query: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -49,8 +51,8 @@ class Nearest:
         return distances, self._model._y[found]
 
     def _find_ties(self, complete: bool) -> tuple[np.ndarray, np.ndarray]:
-        """For each place in the lists: the seats contested by a cut after it, and whether it is
-        in a run of equal distances whose targets differ."""
+        """For each place in the lists: how many tied neighbours a cut after it keeps, and whether
+        it is in a run of equal distances whose targets differ."""
         shape = self.distances.shape
         continues = np.zeros(shape, dtype=bool)
         continues[:, 1:] = self.distances[:, 1:] <= self.distances[:, :-1] * _TIED
@@ -60,31 +62,33 @@ class Nearest:
         mixed[runs[:, -1]] |= not complete
         places = np.arange(shape[1])
         taken = places - np.maximum.accumulate(np.where(continues, 0, places), axis=1) + 1
-        seats = np.zeros(shape, dtype=np.int32)
-        seats[:, :-1] = (taken * mixed[runs])[:, :-1] * continues[:, 1:]
-        return seats, mixed[runs]
+        kept_of_tie = np.zeros(shape, dtype=np.int32)
+        kept_of_tie[:, :-1] = (taken * mixed[runs])[:, :-1] * continues[:, 1:]
+        return kept_of_tie, mixed[runs]
 
-    def contested(self, k: int) -> np.ndarray:
+    def tied_at_cut(self, k: int) -> np.ndarray:
         """How many of each row's first k could as well be others, with other targets."""
-        return self._seats[:, k - 1]
+        return self._kept_of_tie[:, k - 1]
 
-    def shuffled(self, k: int) -> np.ndarray:
+    def order_is_tied(self, k: int) -> np.ndarray:
         """Whether each row's first k targets could come in another order."""
         return self._mixed[:, :k].max(axis=1)
 
-    def again(self, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def query_again(self, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The distances and targets of the k neighbours that scikit-learn picks for these rows."""
         key = (k, rows.tobytes())
-        if self._asked is None or self._asked[0] != key:
-            self._asked = key, self._ask(rows, k)
-        return self._asked[1]
+        if self._last_query is None or self._last_query[0] != key:
+            self._last_query = key, self._query_rows(rows, k)
+        return self._last_query[1]
 
-    def _ask(self, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def _query_rows(self, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         brute = self._model._tree is None
-        if brute and _openmp_effective_n_threads() > 1:
-            raise ArithmeticError("Threads break ties by how the rows fall among them.")
+        if brute and private._openmp_effective_n_threads() > 1:
+            raise FastPathUnavailable("Threads break ties by how the rows fall among them.")
         dense = isinstance(self._query, np.ndarray)
-        found = self._search(self._query[rows] if dense else _safe_indexing(self._query, rows), k)
+        found = self._search(
+            self._query[rows] if dense else private._safe_indexing(self._query, rows), k
+        )
         if brute and not np.array_equal(found[0], self.distances[rows, :k]):
             # A matrix product can round a row differently among other rows.
             distances, targets = self._search(self._query, k)

@@ -1,4 +1,4 @@
-"""One neighbour query serves every `n_neighbors` and weighting."""
+"""The nearest neighbours sweep: one query serves every `n_neighbors` and weighting."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import weighted_mode
 
-from foldwise.engine.sweeps.base import Answers, Fold, Sweep
-from foldwise.engine.sweeps.nearest import Nearest
+from foldwise.engine.sweeps.base import Fold, Predictors, Sweep
+from foldwise.engine.sweeps.nearest import NeighbourLists
 
 _ROUNDING = 1e-12
 _SMALL_FOLD = 100_000  # pairs of rows, below which asking again costs next to nothing
 
 
 class Neighbours(Sweep):
-    """Reads each k off the longest list, and asks again for the rows where a tie could matter."""
+    """Sweeps k by cutting the longest list. Rows where a tie could matter are queried again."""
 
     estimators = ("sklearn.KNeighborsClassifier", "sklearn.KNeighborsRegressor")
     axes = ("n_neighbors", "weights")
     one_fit = True
+    example = ({"n_neighbors": 3, "weights": "distance"}, {"n_neighbors": 5})
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
         named = isinstance(params["metric"], str) and params["metric"] != "precomputed"
@@ -30,7 +31,7 @@ class Neighbours(Sweep):
         # Euclidean distances come from a matrix product, and other powers call `pow`.
         return {2: 1.0, 1: 3.0}.get(params["p"], 30.0)
 
-    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
+    def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         rows = len(fold.y)
         order = sorted(range(len(models)), key=lambda at: models[at].n_neighbors)
         # With algorithm="auto", a k of half the rows or more turns to brute force.
@@ -39,19 +40,20 @@ class Neighbours(Sweep):
         for members in filter(None, (few, many)):
             largest = fold.fit(models[members[-1]])
             kind = _Votes if hasattr(largest, "classes_") else _Averages
-            tallies = [
-                kind(largest, Nearest(largest, query, fold.threads)) for query in fold.queries
+            by_query = [
+                kind(largest, NeighbourLists(largest, query, fold.threads))
+                for query in fold.queries
             ]
             for at in members:
-                yield at, partial(_predict, tallies, models[at])
+                yield at, partial(_predict, by_query, models[at])
 
 
-def _predict(tallies: Sequence[Any], model: Any, method: str, query: int) -> np.ndarray:
-    return getattr(tallies[query], method)(model.n_neighbors, model.weights == "distance")
+def _predict(by_query: Sequence[Any], model: Any, method: str, query: int) -> np.ndarray:
+    return getattr(by_query[query], method)(model.n_neighbors, model.weights == "distance")
 
 
-def closeness(distances: np.ndarray) -> np.ndarray:
-    """Weights by distance: a row that coincides with some neighbours hears only from those."""
+def distance_weights(distances: np.ndarray) -> np.ndarray:
+    """As scikit-learn's `_get_weights`: neighbours at distance zero take all of the weight."""
     with np.errstate(divide="ignore"):
         weights = 1.0 / distances
     coincide = np.isinf(weights[:, 0])
@@ -62,12 +64,12 @@ def closeness(distances: np.ndarray) -> np.ndarray:
 class _Votes:
     """A classifier's votes, counted on from one k to the next larger."""
 
-    def __init__(self, model: Any, nearest: Nearest) -> None:
+    def __init__(self, model: Any, nearest: NeighbourLists) -> None:
         self._classes, self._nearest = model.classes_, nearest
         self._rows = np.arange(len(nearest.targets))
         self._weights = {
             False: np.ones_like(nearest.distances),
-            True: closeness(nearest.distances),
+            True: distance_weights(nearest.distances),
         }
         self._counted = {False: 0, True: 0}
         self._votes = {
@@ -83,55 +85,57 @@ class _Votes:
 
     def _recount(self, distances: np.ndarray, targets: np.ndarray, weighted: bool) -> np.ndarray:
         votes = np.zeros((len(targets), len(self._classes)))
-        weights = closeness(distances) if weighted else 1.0
+        weights = distance_weights(distances) if weighted else 1.0
         np.add.at(votes, (np.arange(len(targets))[:, None], targets), weights)
         return votes
 
     def predict_proba(self, k: int, weighted: bool) -> np.ndarray:
         votes = self._up_to(k, weighted).copy()
-        if (unsure := self._nearest.contested(k).nonzero()[0]).size:
-            votes[unsure] = self._recount(*self._nearest.again(unsure, k), weighted)
+        if (unsure := self._nearest.tied_at_cut(k).nonzero()[0]).size:
+            votes[unsure] = self._recount(*self._nearest.query_again(unsure, k), weighted)
         return votes / votes.sum(axis=1)[:, None]
 
     def predict(self, k: int, weighted: bool) -> np.ndarray:
         votes = self._up_to(k, weighted)
         winners = votes.argmax(axis=1)
         if (unsure := self._too_close(votes, k, weighted)).size:
-            distances, targets = self._nearest.again(unsure, k)
+            distances, targets = self._nearest.query_again(unsure, k)
             if weighted:
-                winners[unsure] = weighted_mode(targets, closeness(distances), axis=1)[0].ravel()
+                winners[unsure] = weighted_mode(targets, distance_weights(distances), axis=1)[
+                    0
+                ].ravel()
             else:
                 winners[unsure] = self._recount(distances, targets, False).argmax(axis=1)
         return self._classes[winners]
 
     def _too_close(self, votes: np.ndarray, k: int, weighted: bool) -> np.ndarray:
         """The rows whose winner could change with the tied neighbours, or the order of adding."""
-        seats = self._nearest.contested(k)
-        if votes.shape[1] < 2 or not (weighted or seats.any()):
+        tied = self._nearest.tied_at_cut(k)
+        if votes.shape[1] < 2 or not (weighted or tied.any()):
             return self._rows[:0]
         ranked = np.sort(votes, axis=1)
-        swing = 2 * seats * self._weights[weighted][:, k - 1] + _ROUNDING * ranked[:, -1]
+        swing = 2 * tied * self._weights[weighted][:, k - 1] + _ROUNDING * ranked[:, -1]
         close = ranked[:, -1] - ranked[:, -2] <= swing
-        return (close if weighted else close & (seats > 0)).nonzero()[0]
+        return (close if weighted else close & (tied > 0)).nonzero()[0]
 
 
 class _Averages:
-    """A regressor's predictions."""
+    """A regressor's predictions: the mean of the first k neighbours' targets."""
 
-    def __init__(self, model: Any, nearest: Nearest) -> None:
+    def __init__(self, model: Any, nearest: NeighbourLists) -> None:
         self._nearest = nearest
         self._small = len(nearest.targets) * model.n_samples_fit_ <= _SMALL_FOLD
 
     def predict(self, k: int, weighted: bool) -> np.ndarray:
         nearest = self._nearest
         distances, targets = nearest.distances[:, :k].copy(), nearest.targets[:, :k].copy()
-        unsure = nearest.contested(k) > 0
+        unsure = nearest.tied_at_cut(k) > 0
         if self._small:
             # The order of tied neighbours only rounds a sum, but on few rows that settles ranks.
-            unsure |= nearest.shuffled(k)
+            unsure |= nearest.order_is_tied(k)
         if unsure.any():
-            distances[unsure], targets[unsure] = nearest.again(unsure.nonzero()[0], k)
+            distances[unsure], targets[unsure] = nearest.query_again(unsure.nonzero()[0], k)
         if not weighted:
             return targets.mean(axis=1)
-        weights = closeness(distances)
+        weights = distance_weights(distances)
         return (targets * weights).sum(axis=1) / weights.sum(axis=1)

@@ -1,4 +1,4 @@
-"""One Gram matrix serves every `alpha`."""
+"""The ridge sweep: one Gram matrix serves every `alpha`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 from sklearn.base import is_classifier
-from sklearn.linear_model._base import _preprocess_data, _rescale_data
-from sklearn.linear_model._ridge import _solve_cholesky_kernel
-from sklearn.utils.validation import _check_sample_weight
 
-from foldwise.engine.sweeps.base import Answers, Fold, Sweep, as_doubles, predict_linear
+from foldwise.engine import sklearn_private as private
+from foldwise.engine.sweeps.base import Fold, Predictors, Sweep, as_float64, predict_linear
 
 
 class Ridge(Sweep):
-    """Makes every pass over the rows once, and repeats only scikit-learn's small solve.
+    """Sweeps ridge along `alpha`, repeating only the small solve of its Cholesky solver.
 
     An eigendecomposition would spare that too, but rounds differently, most of all on the singular
     matrices that one-hot columns give.
@@ -24,19 +22,20 @@ class Ridge(Sweep):
 
     estimators = ("sklearn.Ridge", "sklearn.RidgeClassifier")
     axes = ("alpha",)
+    example = ({"alpha": 0.5}, {"alpha": 2.0})
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
         direct = params["solver"] in ("auto", "cholesky") and not params["positive"]
         return direct and isinstance(params["alpha"], Real)
 
-    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
-        first, X, y, weights = models[0], as_doubles(fold.X), fold.y, fold.weights
-        queries = [as_doubles(query) for query in fold.queries]
+    def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
+        first, X, y, weights = models[0], as_float64(fold.X), fold.y, fold.weights
+        queries = [as_float64(query) for query in fold.queries]
         if is_classifier(first):
             X, _, weights, y = first._prepare_data(X, y, weights, first.solver)
         if weights is not None:
-            weights = _check_sample_weight(weights, X, dtype=X.dtype)
-        X, y, X_offset, y_offset, *_ = _preprocess_data(
+            weights = private._check_sample_weight(weights, X, dtype=X.dtype)
+        X, y, X_offset, y_offset, *_ = private._preprocess_data(
             X, y, fit_intercept=first.fit_intercept, sample_weight=weights, rescale_with_sw=False
         )
         solve = _solver(X, y.reshape(len(y), -1), weights)
@@ -53,15 +52,16 @@ class Ridge(Sweep):
 
 def _solver(X: Any, y: Any, weights: np.ndarray | None) -> Callable[[float], np.ndarray]:
     if weights is not None:
-        X, y, _ = _rescale_data(X, y, weights, inplace=True)
-    if X.shape[1] > X.shape[0]:
+        X, y, _ = private._rescale_data(X, y, weights, inplace=True)
+    if X.shape[1] > X.shape[0]:  # where `_ridge_regression` turns to the dual problem
         kernel = X @ X.T
         return lambda alpha: (
-            (X.T @ _solve_cholesky_kernel(kernel.copy(), y, np.full(y.shape[1], alpha))).T
+            (X.T @ private._solve_cholesky_kernel(kernel.copy(), y, np.full(y.shape[1], alpha))).T
         )
     gram, moments = X.T @ X, X.T @ y
 
     def solve(alpha: float) -> np.ndarray:
+        # The steps of scikit-learn's `_solve_cholesky`, for one alpha.
         penalised = gram.copy()
         penalised.flat[:: len(gram) + 1] += alpha
         return linalg.solve(penalised, moments, assume_a="pos", overwrite_a=True).T

@@ -1,4 +1,4 @@
-"""One kernel matrix serves every `C`, `epsilon` and `nu`, and one product every `gamma`."""
+"""The SVM sweep: one kernel matrix serves every `C`, and one inner product every `gamma`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from foldwise.engine.sweeps.base import Answers, Fold, Sweep, altered, as_doubles, in_order
-from foldwise.engine.sweeps.kernel_matrix import Kernel, query_kernel, training_kernel
+from foldwise.engine.sweeps.base import Fold, Predictors, Sweep, as_float64, copy_with, ordered_map
+from foldwise.engine.sweeps.kernel_matrix import SvmKernel, query_kernel, training_kernel
 
 _WIDTH_WORTH_KEEPING = 100  # with fewer columns, a product is as quick to make as to read
 _SMALL_FOLD = 20_000  # pairs of rows
@@ -18,10 +18,11 @@ _NEGLIGIBLE = 1e-10  # the worst case allowed, as a share of a regression's larg
 
 
 class SupportVectors(Sweep):
-    """Fits on a precomputed kernel, and leaves to libsvm the predictions that rounding decides."""
+    """Sweeps SVMs on a precomputed kernel. libsvm makes any prediction that rounding decides."""
 
     estimators = ("sklearn.SVC", "sklearn.SVR", "sklearn.NuSVC", "sklearn.NuSVR")
     axes = ("C", "epsilon", "nu", "class_weight", "tol")
+    example = ({"tol": 1e-3}, {"tol": 1e-2})
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
         built_in = params["kernel"] in ("linear", "poly", "rbf", "sigmoid")
@@ -31,31 +32,32 @@ class SupportVectors(Sweep):
     def cost(self, params: Mapping[str, Any]) -> float:
         return 1 + np.log1p(min(params.get("C", 1), 1e9))
 
-    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
+    def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         rows = len(fold.y)
         needed = 8 * rows * (rows + sum(query.shape[0] for query in fold.queries))
         # libsvm drops rows of no weight, and then numbers its support vectors without them.
         weighted = fold.weights is None or fold.weights.min() > 0
         if len(models) < 2 or needed > fold.kernel_bytes or not weighted:
             return
-        X = np.ascontiguousarray(as_doubles(fold.X))
+        X = np.ascontiguousarray(as_float64(fold.X))
         kernel = _kernel_of(models[0], X)
         products = _products(fold, X, spare=fold.kernel_bytes - needed)
         on_kernel = replace(fold, X=training_kernel(kernel, X, products))
-        queries = [_Query(kernel, X, as_doubles(query)) for query in fold.queries]
-        fitted = in_order(partial(_fit, on_kernel), models, fold.threads)
+        queries = [_Query(kernel, X, as_float64(query)) for query in fold.queries]
+        fitted = ordered_map(partial(_fit, on_kernel), models, fold.threads)
         for at, model in enumerate(fitted):
             if np.all(getattr(model, "class_weight_", 1) > 0):
                 yield at, partial(_predict, queries, model)
 
 
-def _kernel_of(model: Any, X: np.ndarray) -> Kernel:
+def _kernel_of(model: Any, X: np.ndarray) -> SvmKernel:
+    # `gamma` is resolved as in scikit-learn's `BaseLibSVM.fit`.
     gamma = model.gamma
     if gamma == "scale":
         gamma = 1.0 / (X.shape[1] * variance) if (variance := X.var()) != 0 else 1.0
     elif gamma == "auto":
         gamma = 1.0 / X.shape[1]
-    return Kernel(model.kernel, float(gamma), model.degree, float(model.coef0))
+    return SvmKernel(model.kernel, float(gamma), model.degree, float(model.coef0))
 
 
 def _products(fold: Fold, X: np.ndarray, spare: int) -> np.ndarray | None:
@@ -68,26 +70,26 @@ def _products(fold: Fold, X: np.ndarray, spare: int) -> np.ndarray | None:
 
 def _fit(fold: Fold, model: Any) -> Any:
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        return fold.fit(altered(model, kernel="precomputed"))
+        return fold.fit(copy_with(model, kernel="precomputed"))
 
 
 def _predict(queries: Sequence["_Query"], model: Any, method: str, query: int) -> np.ndarray:
-    asked = queries[query]
+    rows = queries[query]
     if not hasattr(model, "classes_"):
-        return asked.values(model)
-    return asked.labels(model) if method == "predict" else asked.confidences(model)
+        return rows.values(model)
+    return rows.labels(model) if method == "predict" else rows.confidences(model)
 
 
 class _Query:
     """Rows to predict, with their kernel against the training rows."""
 
-    def __init__(self, kernel: Kernel, X: np.ndarray, rows: np.ndarray) -> None:
+    def __init__(self, kernel: SvmKernel, X: np.ndarray, rows: np.ndarray) -> None:
         self._kernel, self._X, self._rows = kernel, X, rows
         self._matrix, self._slack = query_kernel(kernel, rows, X)
 
     def _by_libsvm(self, model: Any, method: str, rows: Any) -> np.ndarray:
         """What the model would say had it been fitted on the rows and not on their kernel."""
-        ordinary = altered(
+        ordinary = copy_with(
             model,
             kernel=self._kernel.name,
             _gamma=self._kernel.gamma,
@@ -118,7 +120,7 @@ class _Query:
             return self._by_libsvm(model, "predict", slice(None))
         margins, error = self._margins(model)
         values = margins[:, 0]
-        return self._settle(model, "predict", values, error > _NEGLIGIBLE * abs(values).max())
+        return self._redo_unsure(model, "predict", values, error > _NEGLIGIBLE * abs(values).max())
 
     def labels(self, model: Any) -> np.ndarray:
         margins, error = self._margins(model)
@@ -127,7 +129,7 @@ class _Query:
             votes[:, i] += margins[:, column] > 0
             votes[:, j] += margins[:, column] <= 0
         unsure = ~(np.abs(margins).min(axis=1) > error)
-        return self._settle(model, "predict", model.classes_[votes.argmax(axis=1)], unsure)
+        return self._redo_unsure(model, "predict", model.classes_[votes.argmax(axis=1)], unsure)
 
     def confidences(self, model: Any) -> np.ndarray:
         if len(model.classes_) > 2:
@@ -138,9 +140,9 @@ class _Query:
         close = ~(np.diff(margins[order, 0]) > 2 * error.max())
         unsure = np.zeros(len(order), dtype=bool)
         unsure[order[1:][close]] = unsure[order[:-1][close]] = True
-        return self._settle(model, "decision_function", -margins[:, 0], unsure)
+        return self._redo_unsure(model, "decision_function", -margins[:, 0], unsure)
 
-    def _settle(self, model: Any, method: str, answers: np.ndarray, unsure: Any) -> np.ndarray:
+    def _redo_unsure(self, model: Any, method: str, answers: np.ndarray, unsure: Any) -> np.ndarray:
         if unsure.any():
             answers[unsure] = self._by_libsvm(model, method, unsure)
         return answers

@@ -1,35 +1,56 @@
-"""The longest XGBoost run, asked for its first rounds."""
+"""The XGBoost sweep: one fit of the most rounds, which predicts from its first rounds too."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
-from foldwise.engine.sweeps.base import Answers, Ensemble, Fold, altered, by_length, is_length
+from foldwise.engine.sweeps.base import (
+    EnsembleSweep,
+    Fold,
+    Predictors,
+    by_length,
+    copy_with,
+    is_length,
+)
 
-_LOOK_BACK = ("early_stopping_rounds", "callbacks", "rate_drop", "one_drop", "process_type")
+_CHANGE_EARLIER_ROUNDS = (
+    "early_stopping_rounds",
+    "callbacks",
+    "rate_drop",
+    "one_drop",
+    "process_type",
+)
 
 
-class XGBoost(Ensemble):
-    """Along `n_estimators`. DART and the linear booster rewrite earlier rounds."""
+class XGBoost(EnsembleSweep):
+    """Sweeps XGBoost along `n_estimators`. DART and the linear booster rewrite earlier rounds."""
 
     estimators = ("xgboost.XGBClassifier", "xgboost.XGBRegressor")
+    example = ({"n_estimators": 1, "n_jobs": 1}, {"n_estimators": 2})
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
-        appends = params["booster"] in (None, "gbtree") and not any(map(params.get, _LOOK_BACK))
+        appends = params["booster"] in (None, "gbtree") and not any(
+            map(params.get, _CHANGE_EARLIER_ROUNDS)
+        )
         return appends and is_length(params["n_estimators"])
 
-    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
+    def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         longest, lengths = self.fit_longest(fold, models)
         for length, at in lengths:
-            yield at, fold.ask(longest, iteration_range=(0, length))
+            yield at, fold.predictor(longest, iteration_range=(0, length))
 
 
-class VoteOfXGBoost(Ensemble):
-    """The same, inside the vote of one that lets XGBoost take any labels."""
+class VoteOfXGBoost(EnsembleSweep):
+    """The XGBoost sweep, for a booster that is wrapped in a `VotingClassifier` to encode labels."""
 
     estimators = ("sklearn.VotingClassifier",)
     axes = ("xgboost__n_estimators",)
+
+    def examples(self, kind: type) -> list[Any]:
+        boosters = XGBoost().examples(import_module("xgboost").XGBClassifier)
+        return [kind([("xgboost", booster)], voting="soft") for booster in boosters]
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
         match params:
@@ -44,7 +65,7 @@ class VoteOfXGBoost(Ensemble):
                 return XGBoost().accepts(vars(booster) | getattr(booster, "kwargs", {}) | changes)
         return False
 
-    def run(self, fold: Fold, models: Sequence[Any]) -> Answers:
+    def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         lengths = by_length([model.estimators[0][1] for model in models])
         longest = fold.fit(models[lengths[-1][1]])
         for length, at in lengths:
@@ -52,4 +73,4 @@ class VoteOfXGBoost(Ensemble):
                 longest.estimators_[0].predict_proba, iteration_range=(0, length)
             )
             member = SimpleNamespace(predict_proba=first_rounds)
-            yield at, fold.ask(altered(longest, estimators_=[member]))
+            yield at, fold.predictor(copy_with(longest, estimators_=[member]))

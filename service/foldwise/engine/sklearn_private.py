@@ -1,0 +1,44 @@
+"""The only module that imports scikit-learn's private names, which any release may move.
+
+Each is imported on first use. Write `private.Tree` inside the function that needs it, never
+`from ... import Tree`: a missing name then raises `ImportError` there, and only that code steps
+aside.
+"""
+
+from importlib import import_module
+from typing import Any
+
+NAMES_BY_MODULE = {
+    "sklearn._loss.loss": ("HalfBinomialLoss", "HalfMultinomialLoss"),
+    "sklearn.ensemble._bagging": ("_parallel_predict_proba",),
+    "sklearn.linear_model._base": ("_preprocess_data", "_rescale_data"),
+    "sklearn.linear_model._logistic": ("_LOGISTIC_SOLVER_CONVERGENCE_MSG",),
+    "sklearn.linear_model._ridge": ("_solve_cholesky_kernel",),
+    "sklearn.metrics._scorer": ("_MultimetricScorer", "_PassthroughScorer", "_Scorer"),
+    "sklearn.model_selection._validation": ("_fit_and_score", "_warn_or_raise_about_fit_failures"),
+    "sklearn.tree._classes": ("CRITERIA_CLF", "CRITERIA_REG", "DENSE_SPLITTERS"),
+    "sklearn.tree._tree": (
+        *("BestFirstTreeBuilder", "DepthFirstTreeBuilder", "Tree"),
+        *("NODE_DTYPE", "TREE_LEAF", "TREE_UNDEFINED"),
+    ),
+    "sklearn.utils": ("_safe_indexing",),
+    "sklearn.utils._openmp_helpers": ("_openmp_effective_n_threads",),
+    "sklearn.utils._param_validation": (
+        *("Interval", "InvalidParameterError", "StrOptions"),
+        *("make_constraint", "validate_parameter_constraints"),
+    ),
+    "sklearn.utils.optimize": ("_check_optimize_result",),
+    "sklearn.utils.validation": ("_check_sample_weight", "_num_samples"),
+}
+_MODULE_OF = {name: module for module, names in NAMES_BY_MODULE.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"{name} is not listed in {__name__}.")
+    try:
+        value = getattr(import_module(_MODULE_OF[name]), name)
+    except AttributeError as error:
+        raise ImportError(f"This scikit-learn has no {_MODULE_OF[name]}.{name}.") from error
+    globals()[name] = value  # later uses no longer come through here
+    return value
