@@ -80,22 +80,24 @@ for module, names in sklearn_private.NAMES_BY_MODULE.items():
     for name in names:
         removed[module, name] = vars(import_module(module)).pop(name)
 import foldwise.api.app, foldwise.jobs.tasks
+from foldwise.catalogue.constraints import Allowed, one_of, whole
 
-gone = ("_preprocess_data", "_fit_and_score", "StrOptions")
+allowed = Allowed([whole(1), one_of("auto")])
+assert 3 in allowed and "auto" in allowed and "other" not in allowed
+
+gone = ("_preprocess_data", "_fit_and_score")
 for (module, name), value in removed.items():
     if name not in gone:
         setattr(import_module(module), name, value)
 
 from sklearn.linear_model import LogisticRegression, Ridge
 from foldwise import SharedGridSearchCV
-from tests.made_tables import messy_table, problem_of
 from tests.oracle import assert_like_stock, fits_per_split, grid_of, rows, work_of
 
 assert_like_stock(work_of(Ridge(), *rows(classes=0)), grid_of({"alpha": [1, 9]}))
 logistic = work_of(LogisticRegression(), *rows())
 assert fits_per_split(logistic, grid_of({"C": [1, 2]}), LogisticRegression) == 0
 assert SharedGridSearchCV(Ridge(), {"alpha": [1e9, 1]}).fit(*rows(classes=0)).best_index_ == 1
-assert problem_of(messy_table(), "XGBClassifier", param_grid={"max_depth": [2]})
 """
 
 

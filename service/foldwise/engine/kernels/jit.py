@@ -18,12 +18,13 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
 _KERNEL_IMPORT = re.compile(rf"^from {__package__}\.(\w+) import", re.MULTILINE)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a helper into its callers. Passing it many arrays would cost more than most do."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_OPTIONS, **_INLINED)(function)
 
 
 def entry_point(function: Callable[..., Any]) -> Any:

@@ -34,7 +34,7 @@ class SupportVectors(Sweep):
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         rows = len(fold.y)
-        needed = 8 * rows * (rows + sum(query.shape[0] for query in fold.queries))
+        needed = 8 * rows * (rows + sum(np.shape(query)[0] for query in fold.queries))
         # libsvm drops rows of no weight, and then numbers its support vectors without them.
         weighted = fold.weights is None or fold.weights.min() > 0
         if len(models) < 2 or needed > fold.kernel_bytes or not weighted:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from foldwise.engine.fast_paths import FastPathUnavailable
-from foldwise.engine.sweeps.neighbours import closeness
+from foldwise.engine.sweeps.neighbours import distance_weights
 from foldwise.serving.direct.base import (
     ROUNDING,
     DirectModel,
@@ -89,7 +89,7 @@ class _NeighbourVote:
         max_magnitude(X)
         distances, found = self._find(np.ascontiguousarray(X))
         targets = self._targets[found]
-        weights = closeness(distances) if self._by_distance else None
+        weights = distance_weights(distances) if self._by_distance else None
         if self._classes is None:
             return {"predictions": np.average(targets, axis=1, weights=weights)}
         shares = _shares(targets, weights, len(self._classes))
