@@ -11,7 +11,6 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsClassifier
 
-from foldwise.engine import sklearn_private as private
 from foldwise.engine.capture_warnings import capture_warnings, describe
 from foldwise.engine.coded_target import CodedTarget
 from foldwise.engine.fast_paths import FastPathUnavailable
@@ -147,12 +146,13 @@ class PredictionScorer:
 
 
 def _reads_a_response(scorer: Any) -> bool:
-    return type(scorer) is private._Scorer and "predict_log_proba" not in scorer._response_method
+    made_by_make_scorer = type(scorer) is type(_named_scorer("r2"))
+    return made_by_make_scorer and "predict_log_proba" not in scorer._response_method
 
 
 def _as_metric_scorer(scorer: Any, kind: Any) -> Any:
     if (
-        type(scorer) is private._PassthroughScorer
+        type(scorer).__name__ == "_PassthroughScorer"
         and getattr(kind, "score", None) in _SCORE_METHODS
     ):
         return _named_scorer(_SCORE_METHODS[kind.score])

@@ -29,8 +29,8 @@ class HoldoutScorer:
         self.y, self.labels = (classifies and target.coded) or (target.numbers, np.empty(0))
         self.weights = joined_weights(parts)
         self.holdout = np.arange(len(problem.train.y), len(self.y))
-        self._judges: dict[str, Any] = {
-            name: PredictionScorer.of({name: scorer}, object, target, classifies)
+        self._scorers = {
+            name: PredictionScorer({name: scorer}, object, target, classifies)
             for name, scorer in problem.search_data.scorers.items()
         }
 
@@ -48,7 +48,7 @@ class HoldoutScorer:
 
     def scorer(self, metric: str, model: Any) -> Callable[[Predict, np.ndarray], float]:
         """Scores this model's predictions of some rows; NaN where the metric is not defined."""
-        judge, labels = self._judges[metric], len(self.labels)
+        scorer, labels = self._scorers[metric], len(self.labels)
         fitted = self._codes(model.classes_) if labels else np.empty(0, dtype=np.intp)
 
         def score(predict: Predict, rows: np.ndarray) -> float:
@@ -56,7 +56,7 @@ class HoldoutScorer:
             if weights is not None and not weights.any():
                 return math.nan
             truth = Truth(self.y[rows], weights, labels, fitted)
-            return judge.score(model, predict, truth, rows)[0][0]
+            return scorer.score(model, predict, truth, rows)[0][0]
 
         return score
 
