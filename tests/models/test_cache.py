@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import re
 import weakref
 from contextlib import closing
 
@@ -10,10 +11,11 @@ import joblib
 import pytest
 
 from foldwise.models.cache import ModelCache
+from foldwise.models.loading import AnswersChanged, ModelLoader
 from foldwise.serving.packing import PIPELINE_FILE, library_versions
 from foldwise.serving.probes import ANSWERS_FILE
 from foldwise.settings import Settings
-from foldwise.store import models
+from foldwise.store import models, revision
 from foldwise.store.database import Database
 from tests.server import Server, eventually, ok, problem
 from tests.serving.deployed import FEATURES, ROWS, Deployed, codes, deployed
@@ -31,7 +33,9 @@ def db(server):
 def from_another_release(db, model, files):
     stored = models.get(db, model.id)
     stored.versions["scikit-learn"] = "0.1"
-    models.replace(db, stored, files)
+    with db.write() as session:
+        models.put(session, stored, files)
+        revision.bump(session)
 
 
 def drifted(model):
@@ -55,39 +59,78 @@ def test_a_model_that_passes_its_probes_is_served_as_it_is(server, db):
     assert ok(server.http.get(model.url))["versions"]["scikit-learn"] == "0.1"
 
 
-@pytest.mark.parametrize("spoil", [drifted, lambda _: GONE_CLASS])
-def test_a_model_that_fails_them_is_rebuilt_to_its_old_answers(server, db, spoil):
-    model = Deployed(server)
-    from_another_release(db, model, {PIPELINE_FILE: spoil(model)})
-    reply = model.predict(ROWS)
-    assert reply["predictions"] == model.pipeline.predict(FEATURES).tolist()
-    assert reply["warnings"] == []
-    assert models.get(db, model.id).versions == library_versions()
-
-
-def test_changed_answers_are_announced_in_the_model_and_every_reply(server, db):
-    model = Deployed(server)
+def with_scaled_probes(db, model, factor):
     answers = json.loads(models.read_file(db, model.id, ANSWERS_FILE))
-    answers["predict_proba"][0][0] += 1e-6
+    answers["predict_proba"][0] = [share * factor for share in answers["predict_proba"][0]]
     from_another_release(db, model, {ANSWERS_FILE: json.dumps(answers).encode()})
-    replies = [
-        ok(server.http.get(model.url)),
-        model.predict(ROWS[:1]),
-        ok(model.post("predict", content=FEATURES.to_csv(index=False))),
-        ok(model.post("invocations", json={"inputs": ROWS})),
-        ok(model.post("score", json={"rows": [ROWS[0] | {"churn": "no"}]})),
-        models.get(db, model.id).model_dump(),
-    ]
-    assert [codes(reply) for reply in replies] == [["answers_changed"]] * len(replies)
-    assert "scikit-learn 0.1 to" in (message := replies[0]["warnings"][0]["message"])
-    assert "1 of 48" in message
 
 
-def test_with_its_dataset_gone_a_changed_model_says_so_and_a_broken_one_is_refused(server, db):
+def new_id(model):
+    detail = problem(model.post("predict", json={"rows": ROWS}), 503)
+    [found] = set(re.findall(r"model_[0-9a-f]{16}", detail)) - {model.id}
+    return found, detail
+
+
+@pytest.mark.parametrize("spoil", [drifted, lambda _: GONE_CLASS])
+def test_a_rebuild_with_the_old_answers_serves_and_the_original_file_is_kept(server, db, spoil):
+    model = Deployed(server)
+    from_another_release(db, model, {PIPELINE_FILE: (original := spoil(model))})
+    before, expected = models.get(db, model.id), model.pipeline.predict(FEATURES).tolist()
+    reply = model.predict(ROWS)
+    assert (reply["model_id"], reply["predictions"], codes(reply)) == (model.id, expected, [])
+    assert models.get(db, model.id) == before
+    assert codes(ok(server.http.get(model.url))) == ["rebuilt"]
+    assert server.http.get(f"{model.url}/download").content == original
+    rebuilt = server.http.get(f"{model.url}/download?rebuilt=true").content
+    assert joblib.load(io.BytesIO(rebuilt)).predict(FEATURES).tolist() == expected
+    assert ModelLoader(db, None, before).load().file != PIPELINE_FILE  # with no second fit
+
+
+def test_rounding_is_no_change(server, db):
+    model = orphan(server)
+    with_scaled_probes(db, model, 1 + 9e-7)
+    assert codes(model.predict(ROWS)) == codes(ok(server.http.get(model.url))) == []
+
+
+def test_a_rebuild_with_other_answers_is_a_new_model_until_the_alias_is_moved(server, db):
+    model = Deployed(server)
+    original = server.http.get(f"{model.url}/download").content
+    ok(server.http.put("/aliases/upgraded", json={"model_id": model.id}))
+    with_scaled_probes(db, model, 1 + 1e-5)
+    eventually(lambda: model.post("predict", json={"rows": ROWS}).status_code == 503)
+    new, detail = new_id(model)
+    assert "scikit-learn 0.1 to" in detail
+    assert "47 of 48 probe rows and the same label for 48" in detail
+    assert problem(server.http.post("/models/upgraded/predict", json=ROWS), 503) == detail
+    assert new in ok(model.post("invocations", json={"inputs": ROWS}), 503)["message"]
+    assert ok(server.http.get(model.url))["warnings"][0]["message"] == detail
+    assert server.http.get(f"{model.url}/download").content == original
+    with pytest.raises(AnswersChanged, match=new):  # another server needs no fit to say so
+        ModelLoader(db, None, models.get(db, model.id)).load()
+
+    assert ok(server.http.get(f"/models/{new}"))["versions"] == library_versions()
+    ok(server.http.put("/aliases/upgraded", json={"model_id": new}))
+    reply = ok(server.http.post("/models/upgraded/predict", json=ROWS))
+    assert (reply["model_id"], codes(reply)) == (new, [])
+    assert new_id(model)[0] == new
+    ok(server.http.delete("/aliases/upgraded"), 204)
+
+
+def test_a_rebuild_that_only_the_holdout_tells_apart_is_a_new_model(server, db):
+    model = Deployed(server)
+    stored = models.get(db, model.id)
+    stored.holdout_scores["accuracy"] -= 0.1
+    with db.write() as session:
+        models.put(session, stored, {PIPELINE_FILE: GONE_CLASS})
+    assert "Hold-out accuracy went from" in new_id(model)[1]
+
+
+def test_with_no_dataset_a_changed_file_is_a_new_model_and_a_broken_one_is_refused(server, db):
     changed, broken = orphan(server), orphan(server)
     from_another_release(db, changed, {PIPELINE_FILE: drifted(changed)})
     from_another_release(db, broken, {PIPELINE_FILE: GONE_CLASS})
-    assert codes(changed.predict(ROWS)) == ["not_rebuilt"]
+    reply = ok(server.http.post(f"/models/{new_id(changed)[0]}/predict", json=ROWS))
+    assert reply["predictions"] != changed.pipeline.predict(FEATURES).tolist()
     assert "was deleted" in problem(broken.post("predict", json={"rows": ROWS}), 503)
     assert server.http.get(f"{broken.url}/download").content == GONE_CLASS
     ok(server.http.delete(broken.url), 204)
@@ -124,4 +167,4 @@ def test_a_model_with_an_alias_is_checked_at_start_before_anyone_asks(tmp_path):
         server.stop()
         from_another_release(db, model, {PIPELINE_FILE: GONE_CLASS})
         server.start()
-        eventually(lambda: models.get(db, model.id).versions == library_versions())
+        eventually(lambda: f"{model.id} failed its probes" in server.log)

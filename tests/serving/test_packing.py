@@ -18,6 +18,6 @@ def test_a_package_holds_a_working_example_and_probes_but_nobodys_row():
     real = to_rows(fitted.problem.train.X)
     assert not any(row in real for row in [example, *to_rows(probes.rows)])
     pipeline = joblib.load(io.BytesIO(package.files[PIPELINE_FILE]))
-    assert probes.changed(pipeline) == 0
+    assert probes.agreement(Probes.of(pipeline, probes.rows), "classification").complete
     pipeline[-1].intercept_ += 1e-5
-    assert probes.changed(pipeline) > 0
+    assert not probes.agreement(Probes.of(pipeline, probes.rows), "classification").complete

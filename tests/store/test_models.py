@@ -43,7 +43,6 @@ def test_each_change_that_other_servers_must_see_moves_the_revision(db):
         lambda: keys.revoke(db, next(iter(keys.by_digest(db).values())).id),
         lambda: aliases.put(db, "production", model.id),
         lambda: aliases.delete(db, "production"),
-        lambda: models.replace(db, model, {"pipeline.joblib": b"refitted"}),
         lambda: models.delete(db, model.id),
     ):
         change()

@@ -156,10 +156,12 @@ def _jobs(commands: Any) -> None:
 
 
 def _models(commands: Any) -> None:
-    verbs = _noun(commands, "models", "list, show, download or delete models")
+    verbs = _noun(commands, "models", "list, show, download, check or delete models")
     _paged(_command(verbs, "list", "models.index", "list models, newest first"))
     _command(verbs, "show", "models.show", "show its inputs, parameters and scores", "model")
     _command(verbs, "download", "models.download", "save it as a joblib file", "model", "file")
+    text = "see, before an upgrade, whether each model gives its answers with the libraries here"
+    _operator(verbs, "check", "check_models.check", text)
     _command(verbs, "delete", "models.delete", "delete it, unless an alias names it", "model")
 
 

@@ -78,9 +78,10 @@ class JobArtifacts:
 
         return self._kept(job, f"plots/{name}.{file_format}", make) if job.ended else make()
 
-    def refit(self, model: Model) -> dict[str, bytes]:
-        """Fit a model again, with the libraries that are installed now."""
-        return self._once(self.problem(model), tasks.fit_model, model.params, 1).package.files
+    def refit(self, model: Model) -> tuple[dict[str, bytes], dict[str, float | None] | None]:
+        """Fit a model again, with the installed libraries: its files and hold-out scores."""
+        fitted = self._once(self.problem(model), tasks.fit_model, model.params, 1)
+        return fitted.package.files, fitted.holdout_scores
 
     def _predict(self, job: Job) -> bytes:
         problem = self.problem(job)

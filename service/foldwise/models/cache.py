@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from foldwise.errors import FoldwiseError, NotFound
-from foldwise.models.loading import ModelLoader, Refit
+from foldwise.models.loading import AnswersChanged, ModelLoader, Refit
 from foldwise.schemas.models import Model
 from foldwise.serving.loaded_model import LoadedModel
 from foldwise.serving.threads import ThreadPools
@@ -42,7 +42,7 @@ class ModelCache:
     """Keeps loaded models in memory, and evicts the least recently used past `model_cache_mb`."""
 
     def __init__(self, db: Database, settings: Settings, refit: Refit) -> None:
-        self._db, self._refit_files = db, refit
+        self._db, self._refit = db, refit
         self._room = settings.model_cache_mb * MB
         self.threads = ThreadPools()
         self._clock = itertools.count()
@@ -51,6 +51,7 @@ class ModelCache:
         self._loading: dict[str, Future[_Entry]] = {}
         # Replaced, never cleared, so that a look-up which began before a change is lost with it.
         self._by_ref: dict[str, _Entry] = {}
+        self._refusals: dict[str, str] = {}  # by model id, so that asking again costs no load
         self.threads.loading.submit(self._preload)
 
     async def get(self, ref: str) -> LoadedModel:
@@ -61,7 +62,7 @@ class ModelCache:
 
     def invalidate(self) -> None:
         """Look every name up again, and let go of deleted models. Blocks; any thread may call."""
-        self._by_ref = {}
+        self._by_ref, self._refusals = {}, {}
         if held := set(self._by_id):
             gone = held - models.existing(self._db, held)
             with self._lock:
@@ -90,6 +91,8 @@ class ModelCache:
                 done: Future[_Entry] = Future()
                 done.set_result(entry)
                 return done
+            if refusal := self._refusals.get(model.id):
+                raise AnswersChanged(refusal)
             if model.id not in self._loading:
                 self._loading[model.id] = self.threads.loading.submit(self._load, model.id)
             return self._loading[model.id]
@@ -105,10 +108,14 @@ class ModelCache:
 
     def _load(self, model_id: str) -> _Entry:
         try:
-            loader = ModelLoader(self._db, self._refit_files, models.get(self._db, model_id))
-            loaded = LoadedModel(*loader.load(), loader.probes.rows, self.threads)
+            model = models.get(self._db, model_id)
+            loader = ModelLoader(self._db, self._refit, model)
+            loaded = LoadedModel(model, *loader.load(), loader.probes.rows, self.threads)
             self.threads.freeze_imports()
             return self._keep(_Entry(loaded, next(self._clock)))
+        except AnswersChanged as error:
+            self._refusals[model_id] = error.detail
+            raise
         finally:
             with self._lock:
                 del self._loading[model_id]

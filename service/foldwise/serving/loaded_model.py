@@ -36,9 +36,16 @@ class LoadedModel:
     """
 
     def __init__(
-        self, model: Model, pipeline: Pipeline, probes: pd.DataFrame, threads: ThreadPools
+        self,
+        model: Model,
+        pipeline: Pipeline,
+        file: str,
+        probes: pd.DataFrame,
+        threads: ThreadPools,
     ) -> None:
         self.model = model
+        self.file = file
+        """The name of the stored file that `pipeline` is from."""
         self.predictor = Predictor(pipeline, model.columns, probes)
         imputes = model.spec.preprocessing == "auto" or any(
             isinstance(step, SimpleImputer | KNNImputer) for _, step in pipeline.steps

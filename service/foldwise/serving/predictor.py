@@ -25,10 +25,10 @@ from foldwise.serving.outputs import (
     outputs_of_methods,
     slice_answers,
 )
-from foldwise.serving.probes import TOLERANCE
 from foldwise.tables.names import shown
 from foldwise.tables.rows import Values, to_frame
 
+_TOLERANCE = 1e-9
 _MOST_ROWS = 4096  # at a time, as a kernel takes memory for each row and training row
 _MOST_CELLS = 4_000_000
 _TRIED_ALONE = 8
@@ -130,7 +130,7 @@ class Predictor:
                 with suppress(FastPathUnavailable):
                     got = direct(X[at : at + 1], self.outputs)
                     pairs.append((got, slice_answers(expected, at, at + 1)))
-        if not all(_same(got, stock, TOLERANCE) for got, stock in pairs):
+        if not all(_same(got, stock, _TOLERANCE) for got, stock in pairs):
             raise ValueError("The answers differ.")
 
     def _is_rowwise(self, values: Values, rows: list[Values]) -> bool:

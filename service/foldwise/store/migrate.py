@@ -6,7 +6,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import inspect
+from sqlalchemy import Connection, inspect
 
 from foldwise import __version__
 from foldwise.errors import Conflict, Unavailable
@@ -28,27 +28,31 @@ def open_database(location: str) -> Database:
     return db
 
 
-def upgrade(db: Database) -> None:
+def upgrade(db: Database, to: str = "head") -> None:
     """Run the missing migrations in one transaction, or refuse a database that is not ours."""
     config = alembic_config()
-    scripts = ScriptDirectory.from_config(config)
     with db.write() as session:
         connection = session.connection()
-        tables = inspect(connection).get_table_names()
-        if tables and _MARK not in tables:
-            raise Unavailable(
-                f"The database {db} holds another program's tables. Give Foldwise its own."
-            )
-        current = MigrationContext.configure(connection).get_current_revision()
-        if current == scripts.get_current_head():
-            return
-        if current and current not in {script.revision for script in scripts.walk_revisions()}:
-            raise Unavailable(
-                f"The database {db} has format {current}, which is from a newer release than "
-                f"Foldwise {__version__}. Upgrade Foldwise; the database was not changed."
-            )
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        if format_of(db, connection) != ScriptDirectory.from_config(config).get_current_head():
+            config.attributes["connection"] = connection
+            command.upgrade(config, to)
+
+
+def format_of(db: Database, connection: Connection) -> str | None:
+    """A database's storage format, or None if it is empty. Refuses one that cannot be upgraded."""
+    tables = inspect(connection).get_table_names()
+    if tables and _MARK not in tables:
+        raise Unavailable(
+            f"The database {db} holds another program's tables. Give Foldwise its own."
+        )
+    current = MigrationContext.configure(connection).get_current_revision()
+    scripts = ScriptDirectory.from_config(alembic_config()).walk_revisions()
+    if current and current not in {script.revision for script in scripts}:
+        raise Unavailable(
+            f"The database {db} has format {current}, which is from a newer release than "
+            f"Foldwise {__version__}. Upgrade Foldwise; the database was not changed."
+        )
+    return current
 
 
 def require_this_format(db: Database) -> None:

@@ -21,12 +21,18 @@ def put(session: Session, model: Model, contents: Mapping[str, bytes]) -> None:
         files.put(session, model.id, name, data)
 
 
-def replace(db: Database, model: Model, contents: Mapping[str, bytes]) -> None:
-    """Change a stored model, and those of its files that are given."""
+def add(db: Database, model: Model, contents: Mapping[str, bytes]) -> None:
+    """Store a model that no job made, unless another server has just done so."""
     with db.write() as session:
-        require(session, ModelRow, model.id, "model")
-        put(session, model, contents)
-        revision.bump(session)
+        if session.get(ModelRow, model.id) is None:
+            put(session, model, contents)
+
+
+def add_file(db: Database, model_id: str, name: str, data: bytes) -> None:
+    """Keep one more file beside a model's own."""
+    with db.write() as session:
+        require(session, ModelRow, model_id, "model")
+        files.put(session, model_id, name, data)
 
 
 def get(db: Database, ref: str) -> Model:

@@ -1,15 +1,15 @@
 """Stored models."""
 
-from contextlib import suppress
 from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import Depends, Path, Response
+from fastapi import Depends, Path, Query, Response
 
 from foldwise.api.routing import Limit, Offset, also, attachment, make_router
 from foldwise.api.services import Services, ServicesDep
 from foldwise.errors import Unavailable
-from foldwise.schemas.common import Page
+from foldwise.models.loading import AnswersChanged
+from foldwise.schemas.common import Notice, Page
 from foldwise.schemas.models import Model
 from foldwise.serving.loaded_model import LoadedModel
 from foldwise.serving.packing import PIPELINE_FILE, library_versions
@@ -37,7 +37,10 @@ def list_models(services: ServicesDep, limit: Limit = 100, offset: Offset = 0) -
 
 @router.get("/{ref}", summary="See a model's inputs, an example row, its scores and versions")
 async def get_model(services: ServicesDep, ref: Ref) -> Model:
-    return await _checked(services, ref)
+    model = await to_thread.run_sync(models.get, services.db, ref)
+    if model.versions != library_versions():
+        model.warnings += await _upgrade_warnings(services, model)
+    return model
 
 
 @router.get("/{ref}/schema", summary="Get the JSON Schema of a model's predict requests")
@@ -51,10 +54,17 @@ async def get_model_schema(loaded: ModelDep) -> dict[str, Any]:
     response_class=Response,
     responses=also(_BINARY),
 )
-async def download_model(services: ServicesDep, ref: Ref) -> Response:
+async def download_model(
+    services: ServicesDep,
+    ref: Ref,
+    rebuilt: Annotated[
+        bool, Query(description="The file that serves, if a library upgrade had it rebuilt.")
+    ] = False,
+) -> Response:
     """It needs only the libraries in the model's `versions`, and predicts from a DataFrame."""
-    model = await _checked(services, ref)
-    data = await to_thread.run_sync(models.read_file, services.db, model.id, PIPELINE_FILE)
+    model = await to_thread.run_sync(models.get, services.db, ref)
+    name = (await services.model_cache.get(model.id)).file if rebuilt else PIPELINE_FILE
+    data = await to_thread.run_sync(models.read_file, services.db, model.id, name)
     return attachment(data, _BINARY, f"{model.id}.joblib")
 
 
@@ -64,10 +74,15 @@ def delete_model(services: ServicesDep, ref: Ref) -> None:
     services.model_cache.invalidate()
 
 
-async def _checked(services: Services, ref: str) -> Model:
-    """A model from other library releases is loaded first, since that may rebuild it."""
-    model = await to_thread.run_sync(models.get, services.db, ref)
-    if model.versions != library_versions():
-        with suppress(Unavailable):
-            return (await services.model_cache.get(model.id)).model
-    return model
+async def _upgrade_warnings(services: Services, model: Model) -> list[Notice]:
+    """What became of a model from other library releases, which only loading it shows."""
+    try:
+        loaded = await services.model_cache.get(model.id)
+    except Unavailable as error:
+        code = "answers_changed" if isinstance(error, AnswersChanged) else "not_rebuilt"
+        return [Notice(code=code, message=error.detail)]
+    message = (
+        "This model's file does not give its answers under the installed libraries, so a rebuild "
+        "that does is serving. Download that one with ?rebuilt=true."
+    )
+    return [] if loaded.file == PIPELINE_FILE else [Notice(code="rebuilt", message=message)]
