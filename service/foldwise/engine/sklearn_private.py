@@ -11,6 +11,14 @@ from typing import Any
 NAMES_BY_MODULE = {
     "sklearn._loss.loss": ("HalfBinomialLoss", "HalfMultinomialLoss"),
     "sklearn.ensemble._bagging": ("_parallel_predict_proba",),
+    "sklearn.ensemble._gb": (
+        "_init_raw_predictions",
+        "_update_terminal_regions",
+        "set_huber_delta",
+    ),
+    "sklearn.ensemble._gradient_boosting": ("_random_sample_mask",),
+    "sklearn.ensemble._hist_gradient_boosting.common": ("PREDICTOR_RECORD_DTYPE",),
+    "sklearn.ensemble._hist_gradient_boosting.predictor": ("TreePredictor",),
     "sklearn.linear_model._base": ("_preprocess_data", "_rescale_data"),
     "sklearn.linear_model._logistic": ("_LOGISTIC_SOLVER_CONVERGENCE_MSG",),
     "sklearn.linear_model._ridge": ("_solve_cholesky_kernel",),

@@ -32,9 +32,9 @@ class KernelNotCompiled(RuntimeError):
 class KernelLoader:
     """One kernel's state in this process. Results are the same with or without the kernel."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, entry_points_in: str | None = None) -> None:
         self.name, self.path = name, f"kernel.{name}"
-        self.source = Path(__file__).with_name(f"{name}.py")
+        self.source = Path(__file__).with_name(f"{entry_points_in or name}.py")
         self.module: ModuleType | None = None
         self._failed = not SUPPORTED
         self._stock_seconds = 0.0
@@ -87,4 +87,10 @@ class KernelLoader:
             self.module = module
 
 
-KERNELS = {name: KernelLoader(name) for name in ("counting",)}
+KERNELS = {
+    kernel.name: kernel
+    for kernel in (
+        KernelLoader("counting"),
+        KernelLoader("histogram_boosting", entry_points_in="histogram_trees"),
+    )
+}

@@ -1,0 +1,313 @@
+"""One tree of histogram gradient boosting, grown leaf by leaf as scikit-learn's `TreeGrower` does.
+
+The algorithm is LightGBM's (Ke et al., 2017): the smaller child's histogram is summed, and the
+larger's is the parent's less that. Sums have scikit-learn's order, but are made a row at a time.
+Where no sum of a node's gradients can round, each column's commonest bin is left out and found by
+subtraction, so a table of one-hot columns costs little more than the table that it encodes.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.kernels.histogram_splits import MIN_HESSIAN, find_split, node_value
+from foldwise.engine.kernels.intrinsics import offset, pointer
+from foldwise.engine.kernels.jit import entry_point, inlined
+from foldwise.engine.kernels.sums import (
+    BIN,
+    PAIRWISE_STACK,
+    accumulate,
+    new_histograms,
+    pairwise_sum,
+    without_slots,
+)
+
+_MOST_HISTOGRAM_BYTES = 2**30
+_NODE = np.dtype(
+    [
+        # As in scikit-learn's `PREDICTOR_RECORD_DTYPE`.
+        *((name, np.float64) for name in ("value", "gain")),
+        *((name, np.int64) for name in ("count", "depth", "left", "feature_idx", "bin_threshold")),
+        *((name, np.bool_) for name in ("missing_go_to_left", "is_categorical")),
+        ("exact", np.bool_),  # whether every sum of its rows' gradients or hessians is exact
+        *((name, np.float64) for name in ("gradient", "hessian", "left_gradient", "left_hessian")),
+        # Its training rows' place in `order`, and that of the rows which are only predicted.
+        *((name, np.int64) for name in ("start", "others_start", "others_count", "histogram")),
+    ],
+    align=True,
+)
+
+
+class BinnedRows(NamedTuple):
+    """Binned training rows, followed by any that are only predicted."""
+
+    bins: np.ndarray  # a row for each column
+    slots: np.ndarray  # each training row's slot in each column; missing values have the last
+    rare_slots: np.ndarray  # the same without the commonest, or nothing if that saves little
+    commonest: np.ndarray  # for each column, the slot that is left out, or -1
+    starts: np.ndarray  # each column's first slot, then the first spare one
+    bins_in_use: np.ndarray  # not counting that of missing values
+    has_missing: np.ndarray
+    categorical: np.ndarray
+    missing_bin: int
+
+    @classmethod
+    def of(cls, binned: np.ndarray, training_rows: int, mapper: Any) -> "BinnedRows":
+        """From the output of a fitted `_BinMapper`."""
+        training, missing_bin = binned[:training_rows], int(mapper.missing_values_bin_idx_)
+        used = mapper.n_bins_non_missing_.astype(np.int64)
+        has_missing = (training == missing_bin).any(axis=0)
+        categorical = mapper.is_categorical_.astype(bool)
+        if (categorical & has_missing & (used == 1)).any():
+            raise FastPathUnavailable("scikit-learn stores no categories for such a split.")
+        starts = np.cumsum([0, *(used + has_missing)])
+        slots = np.minimum(training, used.astype(np.uint8)).astype(np.uint32, order="C")
+        slots += starts[:-1].astype(np.uint32)
+        counts = np.split(np.bincount(slots.ravel(), minlength=starts[-1]), starts[1:-1])
+        commonest = starts[:-1] + [each.argmax() for each in counts]
+        commonest[[2 * each.max() < training_rows for each in counts]] = -1
+        commonest[0] = -1  # the first column's slots give a node's totals
+        rare_slots = without_slots(slots, commonest, starts[-1])
+        if rare_slots.shape[1] + 4 > 0.8 * slots.shape[1]:
+            rare_slots = np.empty((0, 0), dtype=np.uint32)
+        columns = (commonest, starts, used, has_missing, categorical)
+        return cls(np.ascontiguousarray(binned.T), slots, rare_slots, *columns, missing_bin)
+
+
+class GrowthParameters(NamedTuple):
+    """The parameters of a tree, with a large number for no limit."""
+
+    max_leaf_nodes: int
+    max_depth: int
+    min_samples_leaf: int
+    l2_regularization: float
+    learning_rate: float
+
+
+class _HistogramWorkspace(NamedTuple):
+    """The arrays that a tree is grown in."""
+
+    nodes: np.ndarray  # in the order they are made; a right child follows its sibling
+    sides: np.ndarray  # for each node and bin, whether it goes left
+    order: np.ndarray  # the rows, each node's together and ascending
+    spare: np.ndarray
+    histograms: np.ndarray
+    unused: np.ndarray  # a stack of histograms that no node holds
+    heap: np.ndarray  # the nodes that could be split
+    categories: np.ndarray  # of one column, in order of their means
+    category_means: np.ndarray
+    sorted_bins: np.ndarray
+    stack: np.ndarray
+
+
+class HistogramGrower:
+    """Grows trees on the same rows, one at a time."""
+
+    def __init__(self, X: BinnedRows, params: GrowthParameters) -> None:
+        self._X, self._params = X, params
+        most_by_rows = len(X.slots) // params.min_samples_leaf + 1
+        leaves = min(params.max_leaf_nodes, 2 ** min(params.max_depth, 40), most_by_rows)
+        slots, open_nodes = X.starts[-1] + X.rare_slots.shape[1], min(leaves, most_by_rows // 2) + 2
+        if open_nodes * slots * BIN * 8 > _MOST_HISTOGRAM_BYTES:
+            raise FastPathUnavailable("scikit-learn makes histograms only as it needs them.")
+        self._space = _HistogramWorkspace(
+            np.zeros(2 * leaves, dtype=_NODE),
+            np.zeros((2 * leaves, 256), dtype=np.uint8),
+            *np.empty((2, X.bins.shape[1]), dtype=np.uint32),
+            new_histograms(open_nodes, slots),
+            *np.empty((2, open_nodes), dtype=np.int64),
+            categories=np.empty(256, dtype=np.int64),
+            category_means=np.empty(256),
+            sorted_bins=np.empty(256 * BIN),
+            stack=np.empty(PAIRWISE_STACK),
+        )
+
+    def grow(
+        self, gradients: np.ndarray, hessians: np.ndarray, raw: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Add a tree to every row's raw prediction. Gives its nodes, and the bins that go left at
+        each, which hold until the next call."""
+        size = _grow(self._X, gradients, hessians, raw, self._params, self._space)
+        return self._space.nodes[:size], self._space.sides[:size]
+
+
+@inlined
+def _sums_are_exact(values: Any, rows: Any, count: int) -> bool:
+    """Whether each value is a multiple of the last bit of the largest sum that any could have."""
+    total = magnitude = 0.0
+    for at in range(count):
+        value = np.float64(values[rows[at]])
+        total, magnitude = total + value, magnitude + abs(value)
+    largest = 0.501 * (magnitude + abs(total))
+    for at in range(count):
+        value = abs(np.float64(values[rows[at]]))
+        if (value + largest) - largest != value:
+            return False
+    return True
+
+
+@inlined
+def _fill_histogram(X: Any, node: Any, gradients: Any, hessians: Any, space: Any) -> None:
+    histogram = pointer(space.histograms[node.histogram])
+    rows, starts = offset(pointer(space.order), node.start), pointer(X.starts)
+    for at in range(space.histograms.shape[1]):
+        histogram[at] = 0.0
+    if len(X.rare_slots) and not node.exact:
+        node.exact = _sums_are_exact(hessians, rows, node.count) and _sums_are_exact(
+            gradients, rows, node.count
+        )
+    slots = X.rare_slots if node.exact else X.slots
+    accumulate(histogram, slots, rows, node.count, gradients, hessians)
+    if not node.exact:
+        return
+    gradient, hessian, count = _sum_slots(histogram, 0, starts[1])
+    for column in range(len(X.commonest)):
+        if X.commonest[column] >= 0:
+            rest = _sum_slots(histogram, starts[column], starts[column + 1])
+            sums = offset(histogram, BIN * X.commonest[column])
+            sums[0], sums[1], sums[2] = gradient - rest[0], hessian - rest[1], count - rest[2]
+
+
+@inlined
+def _sum_slots(histogram: Any, start: int, end: int) -> tuple[float, float, float]:
+    gradient = hessian = count = 0.0
+    for slot in range(start, end):
+        sums = offset(histogram, BIN * slot)
+        gradient, hessian, count = gradient + sums[0], hessian + sums[1], count + sums[2]
+    return gradient, hessian, count
+
+
+@inlined
+def _root_sum(X: Any, histogram: Any, part: int, space: Any) -> float:
+    """scikit-learn totals the root by `np.sum` over all of the first column's bins, used or not."""
+    padded = pointer(space.sorted_bins)
+    for at in range(X.missing_bin + 1):
+        padded[at] = histogram[BIN * at + part] if at < X.bins_in_use[0] else 0.0
+    if X.has_missing[0]:
+        padded[X.missing_bin] = histogram[BIN * X.bins_in_use[0] + part]
+    return pairwise_sum(padded, X.missing_bin + 1, pointer(space.stack))
+
+
+@inlined
+def _partition(bins: Any, sides: Any, rows: Any, count: int, spare: Any) -> int:
+    """Move the rows that go left to the front, keeping their order. Gives their number."""
+    kept = 0
+    for at in range(count):
+        row = rows[at]
+        rows[kept] = spare[at - kept] = row
+        kept += sides[bins[row]]
+    for at in range(count - kept):
+        rows[kept + at] = spare[at]
+    return kept
+
+
+@inlined
+def _split(X: Any, node: Any, sides: Any, left: Any, right: Any, l2: float, space: Any) -> None:
+    """Share a node's rows and sums between its children."""
+    bins, order, spare = pointer(X.bins[node.feature_idx]), pointer(space.order), space.spare
+    if not node.is_categorical:
+        for at in range(256):
+            sides[at] = at <= node.bin_threshold
+    sides[X.missing_bin] = node.missing_go_to_left
+    kept = _partition(bins, sides, offset(order, node.start), node.count, pointer(spare))
+    if not X.has_missing[node.feature_idx]:  # later missing values follow the majority
+        sides[X.missing_bin] = node.missing_go_to_left = 2 * kept > node.count
+    others = offset(order, node.others_start)
+    others_kept = _partition(bins, sides, others, node.others_count, pointer(spare))
+    left.start, right.start = node.start, node.start + kept
+    left.count, right.count = kept, node.count - kept
+    left.others_start, right.others_start = node.others_start, node.others_start + others_kept
+    left.others_count, right.others_count = others_kept, node.others_count - others_kept
+    left.gradient, right.gradient = node.left_gradient, node.gradient - node.left_gradient
+    left.hessian, right.hessian = node.left_hessian, node.hessian - node.left_hessian
+    for child in (left, right):
+        child.value = node_value(child.gradient, child.hessian, l2)
+        child.depth, child.exact, child.left, child.gain = node.depth + 1, node.exact, 0, -1.0
+
+
+@inlined
+def _sift_up(heap: Any, place: int, entry: int, nodes: Any) -> None:
+    """`heapq.heappush` into an empty place. Its order decides between nodes of equal gain."""
+    while place and nodes[entry].gain > nodes[heap[(place - 1) // 2]].gain:
+        heap[place] = heap[(place - 1) // 2]
+        place = (place - 1) // 2
+    heap[place] = entry
+
+
+@inlined
+def _pop(heap: Any, remaining: int, nodes: Any) -> int:
+    """`heapq.heappop`: the gap sinks to the bottom, and the last entry rises from there."""
+    first, place = heap[0], np.int64(0)
+    while 2 * place + 1 < remaining:
+        child = 2 * place + 1
+        if child + 1 < remaining and not nodes[heap[child]].gain > nodes[heap[child + 1]].gain:
+            child += 1
+        heap[place], place = heap[child], child
+    _sift_up(heap, place, heap[remaining], nodes)
+    return first
+
+
+@entry_point
+def _grow(X: Any, gradients: Any, hessians: Any, raw: Any, params: Any, space: Any) -> Any:
+    """Gives the number of nodes."""
+    nodes, heap, unused, order = space.nodes, pointer(space.heap), space.unused, space.order
+    for row in range(len(order)):
+        order[row] = row
+    for at in range(len(unused)):
+        unused[at] = at
+    root, fewest = nodes[0], 2 * params.min_samples_leaf
+    root.start = root.depth = root.left = 0
+    root.count = root.others_start = len(X.slots)
+    root.others_count = len(order) - root.count
+    root.value, root.gain, root.exact = 0.0, -1.0, False
+    size, waiting, held, parent = np.int64(1), np.int64(0), np.int64(0), np.int64(-1)
+    while True:
+        # The newest nodes get histograms, and wait in the heap if they have a split.
+        first = max(size - 2, 0)
+        smaller = first if nodes[first].count < nodes[size - 1].count else size - 1
+        larger = first + size - 1 - smaller
+        if nodes[larger].count >= fewest and nodes[larger].depth < params.max_depth:
+            nodes[smaller].histogram, held = unused[held], held + 1
+            _fill_histogram(X, nodes[smaller], pointer(gradients), pointer(hessians), space)
+            summed = pointer(space.histograms[nodes[smaller].histogram])
+            if parent < 0:
+                root.gradient = _root_sum(X, summed, np.int64(0), space)
+                root.hessian = _root_sum(X, summed, np.int64(1), space)
+            else:
+                nodes[larger].histogram = nodes[parent].histogram
+                rest = pointer(space.histograms[nodes[parent].histogram])
+                for at in range(BIN * X.starts[-1]):
+                    rest[at] -= summed[at]
+            for at in range(first, size):
+                node = nodes[at]
+                if node.count >= fewest and node.hessian >= MIN_HESSIAN:
+                    histogram = pointer(space.histograms[node.histogram])
+                    find_split(X, histogram, node, pointer(space.sides[at]), params, space)
+                if node.gain > 0:
+                    _sift_up(heap, waiting, at, nodes)
+                    waiting += 1
+                else:
+                    node.gain, held = -1.0, held - 1
+                    unused[held] = node.histogram
+        elif parent >= 0:
+            held -= 1
+            unused[held] = nodes[parent].histogram
+        if not waiting:
+            break
+        waiting -= 1
+        parent = _pop(heap, waiting, nodes)
+        sides, l2 = pointer(space.sides[parent]), params.l2_regularization
+        _split(X, nodes[parent], sides, nodes[size], nodes[size + 1], l2, space)
+        nodes[parent].left, size = size, size + 2
+        if (size + 1) // 2 == params.max_leaf_nodes:
+            break
+    rows, predictions = pointer(order), pointer(raw)
+    for at in range(size):
+        leaf = nodes[at]
+        if not leaf.left:
+            leaf.value = value = leaf.value * params.learning_rate
+            for start, count in ((leaf.start, leaf.count), (leaf.others_start, leaf.others_count)):
+                for place in range(start, start + count):
+                    predictions[rows[place]] += value
+    return size

@@ -1,0 +1,107 @@
+"""Sums that the tree kernels share: histograms of rows, NumPy's pairwise sum, and a cut's merit.
+
+A histogram is a flat array with `BIN` doubles for each slot: a sum of targets or gradients, a sum
+of weights or hessians, a count of rows, and one unused. A slot is one value or bin of one column.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from foldwise.engine.kernels.intrinsics import add_row, offset, pointer
+from foldwise.engine.kernels.jit import inlined
+
+BIN = 4
+ROW_BITS = 0xFFFFFFFF  # a row's number may share an int64 with a sort key, in the low half
+PAIRWISE_STACK = 128  # doubles that `pairwise_sum` needs for any length
+
+_CACHE_LINE = 64
+_PAIRWISE_BLOCK = 128  # NumPy's PW_BLOCKSIZE
+
+
+def new_histograms(count: int, slots: int) -> np.ndarray:
+    """So many empty histograms, placed so that no slot lies across two cache lines."""
+    memory = np.zeros(count * slots * BIN + _CACHE_LINE // 8)
+    skipped = -memory.ctypes.data % _CACHE_LINE // 8
+    return memory[skipped : skipped + count * slots * BIN].reshape(count, slots * BIN)
+
+
+def without_slots(slots: np.ndarray, omitted: np.ndarray, spare: int) -> np.ndarray:
+    """Each row's slots but for one of each column. Short rows are filled from `spare` upwards."""
+    kept = slots != omitted
+    lengths = kept.sum(axis=1)
+    places = np.arange(lengths.max(), dtype=np.uint32)
+    packed = np.tile(places + np.uint32(spare), (len(slots), 1))
+    packed[places < lengths[:, None]] = slots[kept]
+    return packed
+
+
+@inlined
+def accumulate(histogram: Any, slots: Any, rows: Any, count: int, first: Any, second: Any) -> None:
+    """Add two numbers of each row to each of its slots. A slot's sums follow the rows' order.
+
+    Four rows' slots are read before any is added to. Cloud machines often forbid a read to overtake
+    a write whose address is unknown, and there this is up to three times as fast.
+    """
+    width, table = slots.shape[1], pointer(slots)
+    for at in range(0, count - 3, 4):
+        a = _read_row(rows[at], table, width, first, second)
+        b = _read_row(rows[at + 1], table, width, first, second)
+        c = _read_row(rows[at + 2], table, width, first, second)
+        d = _read_row(rows[at + 3], table, width, first, second)
+        for column in range(width):
+            of_a, of_b, of_c, of_d = a[0][column], b[0][column], c[0][column], d[0][column]
+            add_row(offset(histogram, BIN * of_a), a[1], a[2])
+            add_row(offset(histogram, BIN * of_b), b[1], b[2])
+            add_row(offset(histogram, BIN * of_c), c[1], c[2])
+            add_row(offset(histogram, BIN * of_d), d[1], d[2])
+    for at in range(count // 4 * 4, count):
+        a = _read_row(rows[at], table, width, first, second)
+        for column in range(width):
+            add_row(offset(histogram, BIN * a[0][column]), a[1], a[2])
+
+
+@inlined
+def _read_row(key: int, table: Any, width: int, first: Any, second: Any) -> Any:
+    row = key & ROW_BITS
+    return offset(table, row * width), np.float64(first[row]), np.float64(second[row])
+
+
+@inlined
+def may_reach(bar: float, a: float, a_weight: float, b: float, b_weight: float) -> bool:
+    """False if a² / a_weight + b² / b_weight is surely below the bar. It needs no division."""
+    return not a * a * b_weight + b * b * a_weight < bar * (1 - 1e-12) * (a_weight * b_weight)
+
+
+@inlined
+def pairwise_sum(values: Any, count: int, stack: Any) -> float:
+    """`np.sum` of contiguous doubles: halves are added recursively, down to blocks of 128."""
+    depth = done = 0
+    while True:
+        while count > _PAIRWISE_BLOCK:
+            half = count // 16 * 8
+            stack[2 * depth] = count - half  # the second half's length, until it is begun
+            depth, count = depth + 1, half
+        total = _block_sum(offset(values, done), count)
+        done += count
+        while depth and stack[2 * depth - 2] == 0:
+            depth -= 1
+            total = stack[2 * depth + 1] + total
+        if not depth:
+            return 0.0 + total
+        count = np.int64(stack[2 * depth - 2])
+        stack[2 * depth - 2], stack[2 * depth - 1] = 0.0, total
+
+
+@inlined
+def _block_sum(values: Any, count: int) -> float:
+    """NumPy keeps eight running sums, joins them as a tree, then adds what is left in order."""
+    a = b = c = d = e = f = g = h = 0.0
+    whole = count // 8 * 8
+    for at in range(0, whole, 8):
+        a, b, c, d = a + values[at], b + values[at + 1], c + values[at + 2], d + values[at + 3]
+        e, f, g, h = e + values[at + 4], f + values[at + 5], g + values[at + 6], h + values[at + 7]
+    total = ((a + b) + (c + d)) + ((e + f) + (g + h))
+    for at in range(whole, count):
+        total += values[at]
+    return total
