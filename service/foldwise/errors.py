@@ -17,7 +17,11 @@ class FoldwiseError(Exception):
         The row of a table that is at fault, counted from 1 as `detail` counts it.
     column : str, optional
         The name of the column that is at fault.
+    code : str, optional
+        A stable name for this kind of error, for programs to test. By default the class's own.
     """
+
+    code = "internal_error"
 
     def __init__(
         self,
@@ -25,12 +29,14 @@ class FoldwiseError(Exception):
         field: str | None = None,
         row: int | None = None,
         column: str | None = None,
+        code: str | None = None,
     ) -> None:
         super().__init__(detail, field, row, column)
         self.detail = detail
         self.field = field
         self.row = row
         self.column = column
+        self.code = code or self.code
 
     def __str__(self) -> str:
         return self.detail
@@ -39,37 +45,55 @@ class FoldwiseError(Exception):
 class Invalid(FoldwiseError):
     """The input cannot work as it stands."""
 
+    code = "invalid"
+
 
 class TooLarge(FoldwiseError):
     """The input is past a size limit."""
+
+    code = "too_large"
 
 
 class NotFound(FoldwiseError):
     """Nothing has that id or name."""
 
+    code = "not_found"
+
 
 class Conflict(FoldwiseError):
     """The request is sound, but not in the present state."""
+
+    code = "conflict"
 
 
 class Unauthorized(FoldwiseError):
     """A key is needed, and none or a wrong one came."""
 
+    code = "unauthorized"
+
 
 class Forbidden(FoldwiseError):
     """This caller may not do that."""
+
+    code = "forbidden"
 
 
 class Busy(FoldwiseError):
     """Too much is waiting; the same request may succeed later."""
 
+    code = "busy"
+
 
 class Unavailable(FoldwiseError):
     """Something that the service relies on is out of order."""
 
+    code = "unavailable"
+
 
 class StorageFull(FoldwiseError):
     """There is no room to store it."""
+
+    code = "storage_full"
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -19,6 +19,8 @@ FOR_PREDICT_KEYS = {
     "GET /models/x",
     "GET /models/x/schema",
     "GET /models/x/ping",
+    "GET /models/x/health",
+    "GET /models/x/version",
     "POST /models/x/predict",
     "POST /models/x/invocations",
 }
@@ -98,7 +100,7 @@ def test_any_other_address_needs_a_key_even_when_there_is_none(tmp_path):
         access = Access(db, Settings(host="0.0.0.0"))
     assert access.locked_out
     with pytest.raises(Unauthorized):
-        access.admit("GET", "/jobs", {b"host": b"localhost"})
+        access.admit({"method": "GET"}, "/jobs", {b"host": b"localhost"})
 
 
 def test_the_first_key_is_made_and_printed_once(tmp_path):

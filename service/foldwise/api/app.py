@@ -5,6 +5,7 @@ from functools import cache
 
 from fastapi import APIRouter, FastAPI
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -63,4 +64,14 @@ def create_app(services: Services, routers: Sequence[APIRouter] = ()) -> ASGIApp
 
 
 async def _respond(request: Request, error: Exception) -> Response:
-    return problems.respond(error, request.scope["path"])
+    path = request.scope["api_path"]
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        error.headers = {"Allow": ", ".join(sorted(_methods(request.app, path)))}
+    return problems.respond(error, path)
+
+
+def _methods(api: FastAPI, path: str) -> set[str]:
+    """Those of every route with this path. The router names only its first match's."""
+    routes = (route for route in iter_route_contexts(api.routes) if route.path_regex.match(path))
+    methods = {method for route in routes for method in route.methods or ("GET",)}
+    return methods | {"HEAD"} if "GET" in methods else methods

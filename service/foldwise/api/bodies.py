@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from shutil import copyfileobj
-from tempfile import NamedTemporaryFile
 from typing import IO, Any, NamedTuple
 
 from anyio import to_thread
@@ -15,6 +14,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive
 
 from foldwise.errors import Invalid, StorageFull, TooLarge
+from foldwise.interrupts import checkpoint
+from foldwise.scratch import scratch_file
 from foldwise.settings import MB, Settings
 
 FILE_BODY = {
@@ -66,6 +67,7 @@ def parse_json(body: bytes) -> Any:
 def check_storable(value: Any, depth_left: int) -> None:
     """Refuse JSON that is nested too deep, or that would not come back from storage as sent."""
     if isinstance(value, dict | list):
+        checkpoint()
         if not depth_left:
             raise Invalid("The JSON is nested too deep (FOLDWISE_MAX_JSON_DEPTH). Flatten it.")
         for item in value.values() if isinstance(value, dict) else value:
@@ -80,16 +82,16 @@ def check_storable(value: Any, depth_left: int) -> None:
 async def uploaded(request: Request, settings: Settings) -> AsyncIterator[Upload]:
     """Stream the multipart field `file`, or else the whole body, to a temporary file."""
     request = Request(request.scope, _limited(request, settings))
-    with NamedTemporaryFile(prefix="foldwise-") as file:
+    with scratch_file() as path:
         try:
-            filename = await _spool(request, file)
-            file.flush()
+            with path.open("wb") as file:
+                filename = await _spool(request, file)
         except OSError as error:
             raise StorageFull(
                 f"The upload could not be written to the temporary folder ({error.strerror}), "
                 "so nothing was stored. Free some space and try again."
             ) from None
-        yield Upload(Path(file.name), filename)
+        yield Upload(path, filename)
 
 
 async def _spool(request: Request, file: IO[bytes]) -> str | None:

@@ -5,12 +5,14 @@ import logging
 import time
 from http import HTTPMethod
 from secrets import token_hex
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
+from starlette.datastructures import MutableHeaders
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from foldwise.api import problems
+from foldwise.api import caller, problems
 from foldwise.api.access import PUBLIC, SERVING
 from foldwise.api.services import Services
 from foldwise.errors import FoldwiseError
@@ -19,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _METHODS = frozenset(HTTPMethod)
 _CLIENT_LEFT = 499
+_SHOWN_TO_PAGES = ("Foldwise-Model", "Foldwise-Warnings", "Retry-After", "X-Request-ID")
 
 
 class RequestGuard:
@@ -29,40 +32,77 @@ class RequestGuard:
         self._services = services
         self._prefix = token_hex(4)
         self._numbers = itertools.count(1)
+        self._root = services.settings.root_path
+        self._answer_other_site = CORSMiddleware(
+            self._answer,
+            allow_origins=services.settings.cors_origins.split(),
+            allow_methods=("GET", "POST"),
+            allow_headers=("*",),
+            allow_private_network=True,
+            expose_headers=_SHOWN_TO_PAGES,
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return
         started = time.perf_counter()
-        request_id = f"{self._prefix}-{next(self._numbers)}"
-        status = 0
+        scope["request_id"] = request_id = f"{self._prefix}-{next(self._numbers)}"
+        scope["api_path"] = path = self._under_root(scope) if self._root else scope["path"]
+        scope["status"] = 0
+        caller.connection.set(receive)
 
         async def stamped(message: Message) -> None:
-            nonlocal status
-            if not status:
-                status = message["status"]
+            if not scope["status"]:
+                scope["status"] = message["status"]
                 message["headers"] = [
                     *message.get("headers", ()),
                     (b"x-request-id", request_id.encode()),
                     (b"x-content-type-options", b"nosniff"),
                 ]
+                if message["status"] != 200:
+                    self._relocate(message)
             await send(message)
 
+        scope["header_values"] = headers = dict(scope["headers"])
+        shared = self._services.access.shares_with(scope["method"], path, headers)
+        await (self._answer_other_site if shared else self._answer)(scope, receive, stamped)
+        self._record(scope, request_id, scope["status"], time.perf_counter() - started)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["api_path"]
         try:
-            headers = dict(scope["headers"])
-            scope["role"] = self._services.access.admit(scope["method"], scope["path"], headers)
-            await self._app(scope, receive, stamped)
+            scope["role"] = self._services.access.admit(scope, path, scope["header_values"])
+            await self._app(scope, receive, send)
         except ClientDisconnect:
-            status = _CLIENT_LEFT
+            scope["status"] = _CLIENT_LEFT
         except Exception as error:
             if not isinstance(error, FoldwiseError):
-                log.exception("request=%s failed", request_id)
-            if not status:
-                await problems.respond(error, scope["path"])(scope, receive, stamped)
-        self._record(scope, request_id, status, time.perf_counter() - started)
+                log.exception("request=%s failed", scope["request_id"])
+            if not scope["status"]:
+                await problems.respond(error, path)(scope, receive, send)
+
+    def _under_root(self, scope: Scope) -> str:
+        """The path without the prefix, which a proxy may have kept or removed.
+
+        The scope is left as ASGI has it, with the prefix in both `root_path` and `path`.
+        """
+        path: str = scope["path"]
+        if f"{path}/".startswith(f"{self._root}/"):
+            path = path.removeprefix(self._root)
+        scope["root_path"], scope["path"] = self._root, self._root + path
+        return path
+
+    def _relocate(self, start: Message) -> None:
+        """Make `Location` a path under the prefix. The public scheme and host are unknown here."""
+        headers = MutableHeaders(raw=start["headers"])
+        if location := headers.get("location"):
+            url = urlsplit(location)
+            # Routes give a path in the API. The router's redirects are whole URLs.
+            whole = url._replace(scheme="", netloc="").geturl()
+            headers["location"] = f"/{whole.lstrip('/')}" if url.netloc else self._root + location
 
     def _record(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
-        path = scope["path"]
+        path = scope["api_path"]
         method = scope["method"] if scope["method"] in _METHODS else "OTHER"
         route = getattr(scope.get("route"), "path", "other")
         self._services.metrics.request_seconds(method, route, status).observe(seconds)

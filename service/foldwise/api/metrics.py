@@ -7,7 +7,10 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from foldwise.api.heavy_work import HeavyWork
+from foldwise.api.job_watcher import JobWatcher
 from foldwise.engine.fast_paths import failure_counts
+from foldwise.errors import Unavailable
 from foldwise.store import jobs
 from foldwise.store.database import Database
 from foldwise.workers import Pool
@@ -18,7 +21,9 @@ _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 300)
 class Metrics(Collector):
     """Requests and predictions are counted as they happen; the rest is read when scraped."""
 
-    def __init__(self, db: Database, pool: Pool) -> None:
+    def __init__(self, db: Database, pool: Pool, heavy: HeavyWork, watcher: JobWatcher) -> None:
+        self._heavy = heavy
+        self._watcher = watcher
         self._db = db
         self._pool = pool
         self.registry = CollectorRegistry()
@@ -38,9 +43,15 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         unfinished = GaugeMetricFamily("foldwise_jobs", "Jobs in the queue.", labels=["status"])
-        for status, count in jobs.count_unfinished(self._db).items():
+        try:
+            counts, reachable = jobs.count_unfinished(self._db), True
+        except Unavailable:
+            counts, reachable = {}, False
+        yield GaugeMetricFamily("foldwise_database_up", "Whether the database answers.", reachable)
+        for status, count in counts.items():
             unfinished.add_metric([status], count)
         yield unfinished
+        yield from self._requests()
         pool = self._pool
         yield GaugeMetricFamily("foldwise_workers", "Workers in the pool.", pool.size)
         yield GaugeMetricFamily("foldwise_workers_busy", "Workers in a call.", pool.busy)
@@ -51,3 +62,12 @@ class Metrics(Collector):
         for path, count in failure_counts().items():
             failures.add_metric([path], count)
         yield failures
+
+    def _requests(self) -> Iterator[Metric]:
+        budget = self._heavy.budget
+        long = GaugeMetricFamily("foldwise_long_requests", "Requests under way.", labels=["state"])
+        long.add_metric(["working"], self._heavy.running)
+        long.add_metric(["waiting_for_memory"], budget.waiting)
+        long.add_metric(["waiting_for_job"], self._watcher.waiting)
+        yield long
+        yield GaugeMetricFamily("foldwise_reserved_bytes", "Memory held for requests.", budget.held)

@@ -55,6 +55,6 @@ async def predict_table(
         pieces = loaded.predict_frames(frames(model.columns, warnings), outputs, warnings)
         return _SPOOLS[media_type](model, pieces, warnings)
 
-    body = await services.model_cache.threads.run_table(work)
+    body = await services.in_pieces(work)
     services.metrics.predicted_rows.inc(body.rows)
     return replies.streamed(body, media_type, model, warnings)

@@ -1,23 +1,22 @@
 """Errors as RFC 9457 problem replies."""
 
 import re
-from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from foldwise import errors
-from foldwise.schemas.common import ERRORS, ProblemDetails
+from foldwise.api import validation
+from foldwise.errors import FoldwiseError, Invalid
+from foldwise.schemas.common import ERRORS, FieldError, ProblemDetails
 from foldwise.schemas.protocols import InferError, MlflowError
 
 MEDIA_TYPE = "application/problem+json"
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}}
-_MOST_FAULTS = 5
-_MLFLOW = re.compile(r"/models/[^/]+/(invocations|ping)")
+_HTTP_CODES = {404: "no_such_route", 405: "method_not_allowed"}
+_MLFLOW = re.compile(r"/models/[^/]+/(invocations|ping|health|version)")
 _MLFLOW_CODES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
@@ -28,18 +27,28 @@ _MLFLOW_CODES = {
 
 def describe(error: Exception) -> ProblemDetails:
     """What to tell the client. An unexpected error says nothing of itself."""
-    field = None
+    status = None
     if isinstance(error, RequestValidationError):
-        error = invalid(error.errors(), skip=1)
-    if isinstance(error, errors.FoldwiseError):
-        status = next((code for code, kind in ERRORS.items() if isinstance(error, kind)), 500)
-        detail, field = error.detail, error.field
+        error = validation.invalid_request(error.errors(), error.body)
     elif isinstance(error, HTTPException):
         status, detail = error.status_code, f"{error.detail.rstrip('.')}. /docs lists the routes."
-    else:
-        status, detail = 500, "Something failed in the server. Its log has this request's id."
-    title = HTTPStatus(status).phrase
-    return ProblemDetails(title=title, status=status, detail=detail, field=field)
+        error = FoldwiseError(detail, code=_HTTP_CODES.get(status, "bad_request"))
+    if not isinstance(error, FoldwiseError):
+        error = FoldwiseError("Something failed in the server. Its log has this request's id.")
+    status = status or next((code for code, kind in ERRORS.items() if isinstance(error, kind)), 500)
+    code = "invalid_value" if error.code == Invalid.code and error.row else error.code
+    faults = [FieldError(field=error.field, detail=error.detail)] if status == 422 else []
+    return ProblemDetails(
+        type=f"urn:foldwise:problem:{code}",
+        code=code,
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=error.detail,
+        field=error.field,
+        row=error.row,
+        column=error.column,
+        errors=getattr(error, "faults", None) or faults,
+    )
 
 
 def respond(error: Exception, path: str = "") -> Response:
@@ -52,28 +61,9 @@ def respond(error: Exception, path: str = "") -> Response:
     return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
 
 
-def invalid(faults: Any, skip: int = 0) -> errors.Invalid:
-    """Pydantic's list of faults as one sentence each. The input is never echoed."""
-    located = [(_path(fault, skip), _message(fault)) for fault in faults[:_MOST_FAULTS]]
-    sentences = [f"{path}: {message}" if path else message for path, message in located]
-    return errors.Invalid(" ".join(dict.fromkeys(sentences)), located[0][0] or None)
-
-
 def _in_other_protocol(problem: ProblemDetails, path: str) -> MlflowError | InferError | None:
     if _MLFLOW.fullmatch(path):
         usual = "BAD_REQUEST" if problem.status < 500 else "INTERNAL_ERROR"
         code = _MLFLOW_CODES.get(problem.status, usual)
         return MlflowError(error_code=code, message=problem.detail)
     return InferError(error=problem.detail) if f"{path}/".startswith("/v2/") else None
-
-
-def _path(fault: Mapping[str, Any], skip: int) -> str:
-    # Pydantic adds the branch of a union to the path; those are the parts with brackets.
-    return ".".join(str(part) for part in fault["loc"][skip:] if not set("<[") & set(str(part)))
-
-
-def _message(fault: Mapping[str, Any]) -> str:
-    if fault["type"] == "missing" and tuple(fault["loc"]) == ("body",):
-        return "The request needs a JSON body."
-    message: str = fault["msg"].removeprefix("Value error, ")
-    return message if message.endswith((".", "?")) else f"{message}."

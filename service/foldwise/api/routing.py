@@ -4,13 +4,16 @@ from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Header, Query
+from fastapi import APIRouter, Header, Query, params
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
+from pydantic import TypeAdapter
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import Response
 
-from foldwise.api import bodies
+from foldwise.api import json_input
+from foldwise.errors import Invalid, did_you_mean
 
 Limit = Annotated[int, Query(ge=0, le=1000, description="How many items at most.")]
 Offset = Annotated[int, Query(ge=0, le=2**31, description="How many items to skip.")]
@@ -27,31 +30,46 @@ class _ParsedRequest(Request):
     """
 
     @classmethod
-    async def of(cls, request: Request) -> "_ParsedRequest":
-        settings = request.app.state.services.settings
+    async def of(cls, request: Request, shape: TypeAdapter[Any]) -> "_ParsedRequest":
         MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-        parsed = cls(request.scope, request.receive)
-        parsed._body = await bodies.json_bytes(request.receive, settings)
-        if parsed._body:
-            parsed._json = bodies.parse_json(parsed._body)
-            bodies.check_storable(parsed._json, settings.max_json_depth)
+        parsed, services = cls(request.scope, request.receive), request.app.state.services
+        parsed._body, parsed._json = await json_input.read(request.receive, shape, services)
         return parsed
 
 
 class _Route(APIRoute):
-    """A route that reads its declared JSON body within the server's size and depth limits."""
+    """A route that refuses unknown query parameters, and reads its JSON body within the limits."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
+        declared = get_flat_params(self.dependant)
+        known = [each.alias for each in declared if _is_in_query(each.field_info)]
+        body = self.body_field
+        shape = TypeAdapter[Any](body.field_info.annotation) if body else None
 
-        async def with_json(request: Request) -> Response:
-            return await handler(await _ParsedRequest.of(request))
+        async def checked(request: Request) -> Response:
+            if request.scope["query_string"]:
+                _refuse_unknown(request, known)
+            return await handler(await _ParsedRequest.of(request, shape) if shape else request)
 
-        return with_json if self.body_field else handler
+        return checked
+
+
+def _is_in_query(field: object) -> bool:
+    """The fields of a model of query parameters are plain ones, and not `Query`."""
+    return not isinstance(field, params.Path | params.Header | params.Cookie)
+
+
+def _refuse_unknown(request: Request, known: list[str]) -> None:
+    for name in request.query_params:
+        if name not in known:
+            hint = did_you_mean(name, known) or " This route takes none."
+            detail = f"Unknown parameter {name[:100]!r}.{hint}"
+            raise Invalid(detail, name[:100], code="unknown_parameter")
 
 
 def make_router(tag: str, prefix: str = "") -> APIRouter:
-    """A router whose declared bodies are read within the limits."""
+    """A router whose routes check their parameters, and read declared bodies within the limits."""
     return APIRouter(prefix=prefix, tags=[tag], route_class=_Route)
 
 

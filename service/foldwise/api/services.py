@@ -3,12 +3,14 @@
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
-from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
+from foldwise.api import estimates
 from foldwise.api.access import Access
+from foldwise.api.heavy_work import HeavyWork
 from foldwise.api.job_watcher import JobWatcher
 from foldwise.api.metrics import Metrics
 from foldwise.jobs.artifacts import JobArtifacts
@@ -37,9 +39,7 @@ class Services:
     def __init__(self, settings: Settings, embedded: bool = False) -> None:
         self.settings = settings
         self.job_watcher = JobWatcher()
-        # Slow work has threads of its own, so that it cannot use up those of quick requests.
-        self._reading = CapacityLimiter(4)
-        self._on_pool = CapacityLimiter(64)
+        self.heavy_work = HeavyWork(settings)
         with ExitStack() as stack:
             self.db = open_database(settings.db)
             stack.callback(self.db.close)
@@ -48,7 +48,7 @@ class Services:
             self.datasets = Datasets(self.db, settings)
             self.pool = on_demand(settings) if embedded else open_pool(settings)
             stack.callback(self.pool.close)
-            self.metrics = Metrics(self.db, self.pool)
+            self.metrics = Metrics(self.db, self.pool, self.heavy_work, self.job_watcher)
             self.artifacts = JobArtifacts(self.db, settings, self.datasets, self.pool)
             self.model_cache = ModelCache(self.db, settings, self.artifacts.refit)
             stack.callback(self.model_cache.close)
@@ -61,15 +61,18 @@ class Services:
             threading.Thread(target=self._watch, args=(seen,), name="watch", daemon=True).start()
             self.close = stack.pop_all().close
 
-    async def reading(self, function: Callable[..., Result], *args: Any) -> Result:
-        """Run something that holds a whole table in memory, a few at a time."""
-        return await to_thread.run_sync(function, *args, limiter=self._reading)
+    async def reading(self, function: Callable[..., Result], *args: Any, memory: int = 0) -> Result:
+        """Run something that holds a whole table, or a job's results: about `memory` bytes."""
+        return await self.heavy_work.compute(partial(function, *args), memory)
 
-    async def on_pool(self, function: Callable[..., Result], *args: Any) -> Result:
-        """Run something that waits for the workers."""
-        return await to_thread.run_sync(
-            function, *args, limiter=self._on_pool, abandon_on_cancel=True
-        )
+    async def on_pool(self, function: Callable[..., Result], *args: Any, memory: int = 0) -> Result:
+        """Run something that waits for the workers, and holds about `memory` bytes meanwhile."""
+        return await self.heavy_work.wait_for_pool(partial(function, *args), memory)
+
+    async def in_pieces(self, function: Callable[..., Result], *args: Any) -> Result:
+        """Run something that takes a table through a model, a piece at a time."""
+        run = self.model_cache.threads.run_table
+        return await self.heavy_work.run_with(run, partial(function, *args), estimates.PIECE)
 
     def _watch(self, seen: int) -> None:
         """Follow what other servers and `foldwise keys` change."""

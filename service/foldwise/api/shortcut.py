@@ -20,7 +20,7 @@ class PredictShortcut:
         self._app, self._services = app, services
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path = _PATH.fullmatch(scope["path"])
+        path = _PATH.fullmatch(scope["api_path"])
         if path is None or not _is_plain(scope):
             return await self._app(scope, receive, send)
         scope["route"], services = _ROUTE, self._services
@@ -35,7 +35,7 @@ class PredictShortcut:
 
 def _is_plain(scope: Scope) -> bool:
     """JSON in, JSON out, and no options in the URL."""
-    headers = dict(scope["headers"])
+    headers = scope["header_values"]
     return (
         scope["method"] == "POST"
         and not scope["query_string"]

@@ -11,9 +11,10 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
 from starlette.types import Message
 
-from foldwise.api import bodies, problems
+from foldwise.api import bodies, estimates, validation
 from foldwise.api.services import Services
 from foldwise.errors import Forbidden, Invalid
+from foldwise.interrupts import checkpoint
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column, ReadOptions
 from foldwise.schemas.models import Model
@@ -40,6 +41,7 @@ async def parsed(body: bytes, services: Services) -> Any:
     """A JSON body. A parser holds the interpreter, so a long one is parsed a slice at a time."""
     if len(body) <= _SLICE_BYTES:
         return _parse(body)
+    await services.heavy_work.hold_memory(estimates.of_json(body))
     return await services.model_cache.threads.run_batch(_parse_long, body)
 
 
@@ -62,7 +64,7 @@ def validated(shape: type[Shape], data: Any) -> Shape:
     try:
         return shape.__pydantic_validator__.validate_python(data)
     except ValidationError as error:
-        raise problems.invalid(error.errors()) from None
+        raise validation.invalid(error, data) from None
 
 
 async def parse_request(shape: type[Shape], body: bytes, services: Services) -> Shape:
@@ -99,6 +101,7 @@ def frames_of(source: RowSource, model: Model, role: str, services: Services) ->
     def read(columns: Sequence[Column], _: list[Notice]) -> Iterator[pd.DataFrame]:
         first_row, width = 1, len(services.datasets.get(dataset).columns)
         for frame in parquet_batches(services.datasets.parquet(dataset), _piece(width)):
+            checkpoint()
             yield conform(frame, columns, model.target.name, first_row)
             first_row += len(frame)
 
@@ -112,9 +115,14 @@ async def file_frames(
     """The file that a request holds, read with the model's own types."""
     settings, target = services.settings, model.target.name
     async with bodies.uploaded(request, settings) as upload:
-        yield lambda columns, warnings: read_batches(
-            upload.path, options, settings, columns, _piece(len(columns)), target, warnings
-        )
+
+        def read(columns: Sequence[Column], warnings: list[Notice]) -> Iterator[pd.DataFrame]:
+            rows, path = _piece(len(columns)), upload.path
+            for frame in read_batches(path, options, settings, columns, rows, target, warnings):
+                checkpoint()
+                yield frame
+
+        yield read
 
 
 def _piece(width: int) -> int:

@@ -1,8 +1,11 @@
 """Models that many requests and replies share: pages, warnings and errors."""
 
+from collections.abc import Callable
+from itertools import islice
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from foldwise import errors
 from foldwise.errors import did_you_mean
@@ -25,19 +28,38 @@ ERRORS: dict[int, type[errors.FoldwiseError]] = {
 }
 """The error that each status stands for, to the server and to the client."""
 
+UNKNOWN_FIELD = "unknown_field"
+MOST_FAULTS = 2000
+"""A body with more faults than this is refused without a list of them."""
+
+_MOST_UNKNOWN = 20
+
 
 class Input(BaseModel):
     """What a client sends. An unknown field is refused, with the nearest valid name."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _refuse_unknown_fields(cls, data: Any) -> Any:
-        for name in data if isinstance(data, dict) else ():
-            if name not in cls.model_fields:
-                raise ValueError(f"Unknown field {name!r}.{did_you_mean(name, cls.model_fields)}")
-        return data
+    def _refuse_unknown_fields(cls, data: Any, validate: Callable[[Any], Any]) -> Any:
+        known = cls.__pydantic_fields__
+        if not isinstance(data, dict) or data.keys() <= known.keys():
+            return validate(data)
+        faults = []
+        for name in islice((name for name in data if name not in known), _MOST_UNKNOWN):
+            message = f"Unknown field {name[:100]!r}.{did_you_mean(name, known)}"
+            faults.append(_fault(UNKNOWN_FIELD, message, (name,)))
+        try:
+            validate({name: data[name] for name in known if name in data})
+        except ValidationError as error:
+            if error.error_count() <= MOST_FAULTS:
+                faults += [_fault(e["type"], e["msg"], e["loc"]) for e in error.errors()]
+        raise ValidationError.from_exception_data(cls.__name__, faults)
+
+
+def _fault(kind: Any, message: Any, location: tuple[int | str, ...]) -> InitErrorDetails:
+    return {"type": PydanticCustomError(kind, message), "loc": location, "input": None}
 
 
 class Notice(BaseModel):
@@ -56,14 +78,25 @@ class Page(BaseModel, Generic[Item]):
     total: int
 
 
+class FieldError(BaseModel):
+    """One way in which a request does not match its schema."""
+
+    field: str | None = Field(description="The input at fault, as a dotted path.")
+    detail: str
+
+
 class ProblemDetails(BaseModel):
     """An error, as RFC 9457 describes."""
 
-    type: str = "about:blank"
+    type: str = Field("about:blank", description="`urn:foldwise:problem:` and the `code`.")
+    code: str | None = Field(None, description="A stable name for this kind of error.")
     title: str
     status: int
     detail: str = Field(description="The cause and the fix.")
     field: str | None = Field(None, description="The input at fault, as a dotted path.")
+    row: int | None = Field(None, description="The row of a bad value, counted from 1.")
+    column: str | None = Field(None, description="The column of a bad value.")
+    errors: list[FieldError] = Field([], description="In a 422, each input at fault.")
 
 
 class Health(BaseModel):

@@ -5,7 +5,7 @@ Their clients may send fields that mean nothing here, so unknown ones are ignore
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt, field_validator
 
 from foldwise.schemas.common import Label, Notice
 
@@ -77,6 +77,17 @@ class OutputParameters(BaseModel):
     """The options of one requested output."""
 
     binary_data: bool | None = None
+    classification: int = Field(0, description="Triton's extension, which is refused.")
+
+    @field_validator("classification")
+    @classmethod
+    def _refuse_classification(cls, count: int) -> int:
+        if count:
+            raise ValueError(
+                "This server lacks Triton's classification extension. Leave out class_count, "
+                "and ask for predict_proba."
+            )
+        return count
 
 
 class RequestedOutput(BaseModel):

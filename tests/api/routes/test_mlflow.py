@@ -36,7 +36,7 @@ def test_each_way_to_write_rows(server, sent):
     [
         ({}, "exactly one"),
         ({"inputs": ROWS, "instances": ROWS}, "exactly one"),
-        (ROWS, "dictionary"),
+        (ROWS, "should be an object"),
         ({"inputs": {}}, "none came"),
         ({"inputs": COLUMNS | {"age": [1]}}, "same number"),
         ({"dataframe_split": {"columns": NAMES, "data": [[1]]}}, "5 values"),

@@ -1,11 +1,12 @@
 """Tables to tune on."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Path, Query, Request, Response
 from pydantic import Field
 
-from foldwise.api import bodies
+from foldwise.api import bodies, estimates
 from foldwise.api.routing import IdempotencyKey, Limit, Offset, also, attachment, make_router
 from foldwise.api.services import ServicesDep
 from foldwise.schemas.common import Page
@@ -18,7 +19,12 @@ router = make_router("datasets", "/datasets")
 DatasetId = Annotated[str, Path(openapi_examples={"sample": {"value": "iris"}})]
 
 _PARQUET = "application/vnd.apache.parquet"
-_EXAMPLE = "size,colour,ripe\n3.1,red,yes\n2.4,green,no\n3.3,red,yes\n2.2,green,no\n"
+# Enough rows of each class for a hold-out and five folds, with the target of the example jobs.
+_EXAMPLE = "size,colour,target\n" + "".join(
+    f"{2 + row % 7 / 10 + row % 2 / 2:.1f},{('green', 'red')[row % 5 % 2]},"
+    f"{('unripe', 'ripe')[row % 2]}\n"
+    for row in range(40)
+)
 _BODY = {"text/csv": {"schema": {"type": "string"}, "example": _EXAMPLE}, **bodies.FILE_BODY}
 
 
@@ -47,8 +53,8 @@ async def upload_dataset(
     """
     async with bodies.uploaded(request, services.settings) as upload:
         name = options.name or (upload.filename or "upload")[:255]
-        add = services.datasets.add
-        dataset = await services.reading(add, upload.path, name, options, idempotency_key)
+        add = partial(services.datasets.add, upload.path, name, options, idempotency_key)
+        dataset = await services.reading(add, memory=estimates.of_file(upload.path))
     response.headers["Location"] = f"/datasets/{dataset.id}"
     return dataset
 

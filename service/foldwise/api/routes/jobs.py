@@ -3,11 +3,14 @@
 from collections.abc import AsyncIterable
 from typing import Annotated, Any, Literal
 
+from anyio import to_thread
 from fastapi import Body, Depends, Query, Response
 from fastapi.sse import EventSourceResponse
 
+from foldwise.api import estimates
 from foldwise.api.routing import IdempotencyKey, Limit, Offset, make_router
 from foldwise.api.services import Services, ServicesDep
+from foldwise.errors import NotFound
 from foldwise.schemas.common import Page
 from foldwise.schemas.jobs import Job, JobCheck, JobOrder, RefitRequest, Status
 from foldwise.schemas.spec import JobSpec
@@ -77,13 +80,14 @@ async def create_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """A job that cannot succeed is refused with a 422 that gives the fix."""
-    job = await services.reading(services.jobs.submit, spec, idempotency_key)
+    memory = await _memory(services, spec)
+    job = await services.reading(services.jobs.submit, spec, idempotency_key, memory=memory)
     return await _accepted(services, response, job, wait)
 
 
 @router.post("/check", summary="Check a job without starting it")
 async def check_job(services: ServicesDep, spec: Spec) -> JobCheck:
-    return await services.reading(services.jobs.check, spec)
+    return await services.reading(services.jobs.check, spec, memory=await _memory(services, spec))
 
 
 @router.get("", summary="List jobs, by default newest first")
@@ -122,20 +126,29 @@ def cancel_job(services: ServicesDep, id: str) -> Job:
 async def refit_candidate(
     services: ServicesDep,
     response: Response,
-    id: str,
+    earlier: FoundJob,
     choice: Choice,
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Starts a job whose grid is that one candidate. Its `model_id` is the new model."""
-    submit = services.jobs.submit_candidate
-    job = await services.reading(submit, id, choice.candidate, idempotency_key)
+    submit, memory = services.jobs.submit_candidate, estimates.of_job(earlier)
+    job = await services.reading(
+        submit, earlier.id, choice.candidate, idempotency_key, memory=memory
+    )
     return await _accepted(services, response, job, wait)
 
 
 @router.delete("/{id}", summary="Delete an ended job; its model stays", status_code=204)
 def delete_job(services: ServicesDep, id: str) -> None:
     jobs.delete(services.db, id)
+
+
+async def _memory(services: Services, spec: JobSpec) -> int:
+    try:
+        return estimates.of_dataset(await to_thread.run_sync(services.datasets.get, spec.dataset))
+    except NotFound:
+        return 0  # the check words the refusal
 
 
 async def _accepted(services: Services, response: Response, job: Job, wait: float) -> Job:

@@ -1,7 +1,9 @@
 """MLflow's scoring protocol. `/models/{ref}` stands where `mlflow models serve` would."""
 
 from fastapi import Request, Response
+from fastapi.responses import PlainTextResponse
 
+from foldwise import __version__
 from foldwise.api import bodies, replies, sources
 from foldwise.api.openapi_extras import errors_as, json_body
 from foldwise.api.predicting import predict_rows, predict_table
@@ -22,6 +24,7 @@ _EXAMPLES = {
     "dataframe_records": {"dataframe_records": [IRIS_ROW]},
     "inputs": {"inputs": _SPLIT["data"]},
 }
+_TEXT = {"content": {"text/plain": {"schema": {"type": "string"}}}}
 _FILES = {
     replies.CSV: {"schema": {"type": "string"}},
     "application/vnd.apache.parquet": {"schema": {"type": "string", "format": "binary"}},
@@ -47,9 +50,25 @@ async def invoke(services: ServicesDep, request: Request, loaded: ModelDep) -> R
 
 
 @router.get(
+    "/health",
+    name="model_health",
+    summary="The same as ping, under MLflow's other name for it",
+    responses=errors_as(MlflowError),
+)
+@router.get(
     "/ping",
     summary="Check that a model answers, as an MLflow scoring server does",
     responses=errors_as(MlflowError),
 )
 async def ping(_: ModelDep) -> Ready:
     return Ready()
+
+
+@router.get(
+    "/version",
+    summary="Get the server's version as text, as from an MLflow scoring server",
+    response_class=Response,
+    responses=errors_as(MlflowError) | {200: _TEXT},
+)
+async def server_version(_: ModelDep) -> PlainTextResponse:
+    return PlainTextResponse(__version__)

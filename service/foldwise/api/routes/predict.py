@@ -96,16 +96,15 @@ async def score(
     """Takes what predict takes, with the target column, and the job's weights if it had any."""
     names = options.scoring and [name for each in options.scoring for name in each.split(",")]
     request, is_json = await sources.detect_json(request)
-    run_table = services.model_cache.threads.run_table
     if not is_json:
         async with sources.file_frames(request, options, loaded.model, services) as frames:
-            return await run_table(_score, services, loaded, frames, names)
+            return await services.in_pieces(_score, services, loaded, frames, names)
     body = await bodies.json_bytes(request.receive, services.settings)
     asked = await sources.parse_request(ScoreRequest, body, services)
     if asked.scoring is not None:
         names = [asked.scoring] if isinstance(asked.scoring, str) else asked.scoring
     frames = sources.frames_of(asked, loaded.model, request.scope["role"], services)
-    return await run_table(_score, services, loaded, frames, names)
+    return await services.in_pieces(_score, services, loaded, frames, names)
 
 
 def _media_type(options: PredictOptions, accept: str) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Depends, Query, Response
 from fastapi.responses import PlainTextResponse
 
+from foldwise.api import estimates
 from foldwise.api.routes.jobs import FoundJob
 from foldwise.api.routing import Limit, Offset, also, attachment, make_router
 from foldwise.api.services import ServicesDep
@@ -39,7 +40,7 @@ SucceededJob = Annotated[Job, Depends(_succeeded)]
     response_model=Results,
     responses=also("text/csv"),
 )
-def list_results(
+async def list_results(
     services: ServicesDep,
     job: FoundJob,
     sort: results.Sort = "index",
@@ -48,10 +49,14 @@ def list_results(
     offset: Offset = 0,
 ) -> Results | Response:
     """The CSV is `cv_results_`, under scikit-learn's column names."""
-    trials = services.jobs.trials(job)
-    if format == "csv":
-        return attachment(results_csv(trials, job), "text/csv", f"{job.id}-results.csv")
-    return results.page(trials, job, sort, offset, limit)
+
+    def report() -> Results | Response:
+        trials = services.jobs.trials(job)
+        if format == "csv":
+            return attachment(results_csv(trials, job), "text/csv", f"{job.id}-results.csv")
+        return results.page(trials, job, sort, offset, limit)
+
+    return await services.reading(report, memory=estimates.of_results(job))
 
 
 @router.get(
@@ -68,7 +73,9 @@ async def list_predictions(
     offset: Offset = 0,
 ) -> Page[Prediction] | Response:
     """The first call fits the winner on each split, so it takes about as long as that does."""
-    frame = await services.on_pool(services.artifacts.predictions, job)
+    frame = await services.on_pool(
+        services.artifacts.predictions, job, memory=estimates.of_job(job)
+    )
     frame = frame[list(Prediction.model_fields)]
     if format == "csv":
         text = await services.reading(frame_csv, frame)
@@ -79,16 +86,22 @@ async def list_predictions(
 
 @router.get("/importances", summary="See which parameters and columns mattered")
 async def get_importances(services: ServicesDep, job: SucceededJob) -> Importances:
-    parameters = await services.reading(lambda: parameter_importance(services.jobs.trials(job)))
+    parameters = await services.reading(
+        lambda: parameter_importance(services.jobs.trials(job)), memory=estimates.of_results(job)
+    )
     if reasons := caveats(job):
         return Importances(parameters=parameters, columns=[], warnings=reasons)
-    columns = await services.on_pool(services.artifacts.column_importances, job)
+    columns = await services.on_pool(
+        services.artifacts.column_importances, job, memory=estimates.of_job(job)
+    )
     return Importances(parameters=parameters, columns=columns)
 
 
 @router.get("/plots", summary="List the plots that suit a job")
-def list_plots(services: ServicesDep, job: FoundJob) -> Page[Plot]:
-    suitable = plots.available(job, services.jobs.trials(job))
+async def list_plots(services: ServicesDep, job: FoundJob) -> Page[Plot]:
+    suitable = await services.reading(
+        lambda: plots.available(job, services.jobs.trials(job)), memory=estimates.of_results(job)
+    )
     return Page(items=suitable, total=len(suitable))
 
 
@@ -111,7 +124,8 @@ async def get_plot(
     policy = {
         "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     }
-    return Response(await services.on_pool(draw), headers=policy, media_type=_PICTURES[format])
+    picture = await services.on_pool(draw, memory=estimates.of_job(job))
+    return Response(picture, headers=policy, media_type=_PICTURES[format])
 
 
 @router.get(
@@ -124,4 +138,4 @@ async def get_script(services: ServicesDep, job: FoundJob) -> Response:
         problem = services.artifacts.problem(job)
         return script(problem, services.datasets.get(job.spec.dataset), services.jobs.trials(job))
 
-    return PlainTextResponse(await services.reading(write))
+    return PlainTextResponse(await services.reading(write, memory=estimates.of_job(job)))
