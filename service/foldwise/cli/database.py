@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from foldwise.errors import Invalid, NotFound
 from foldwise.settings import Settings
+from foldwise.store.locations import database_url
 
 _FLAGS = ("host", "port", "db", "workers", "dask")
 
@@ -20,15 +21,15 @@ def read_settings(args: Namespace) -> Settings:
         fault = error.errors()[0]
         name = str(fault["loc"][0])
         source = f"--{name}" if name in flags else f"FOLDWISE_{name.upper()}"
-        raise Invalid(f"{source} cannot be {fault['input']!r}. {fault['msg']}.", name) from None
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise Invalid(f"{source} cannot be {fault['input']!r}. {reason}.", name) from None
 
 
 def missing_file(location: str) -> Path | None:
     """The SQLite file that opening this location would create, if any."""
-    if "://" in location and not location.startswith("sqlite"):
-        return None
-    path = Path(location.partition(":///")[2] or location).expanduser().absolute()
-    return None if path.exists() else path
+    url = database_url(location)
+    path = Path(url.database or "")
+    return path if url.get_backend_name() == "sqlite" and not path.exists() else None
 
 
 def existing(location: str) -> str:

@@ -170,7 +170,8 @@ def _aliases(commands: Any) -> None:
     _paged(_command(verbs, "list", "aliases.index", "list aliases"))
     _command(verbs, "show", "aliases.show", "show the models that it has named", "name")
     _command(verbs, "set", "aliases.point", "make or switch an alias", "name", "model")
-    _command(verbs, "rollback", "aliases.rollback", "switch back to the model before", "name")
+    back = _command(verbs, "rollback", "aliases.rollback", "switch to the model before", "name")
+    back.add_argument("--from-model", metavar="ID", help="the model to leave, to go further back")
     _command(verbs, "delete", "aliases.delete", "delete it; its model stays", "name")
 
 

@@ -120,7 +120,8 @@ class Connection:
                 f"{self._shown} answered {reply.status_code} {reply.reason_phrase}, and not as "
                 "Foldwise does. Check the address, and any proxy in between."
             )
-        return ERRORS.get(reply.status_code, errors.FoldwiseError)(problem.detail, problem.field)
+        kind = ERRORS.get(reply.status_code, errors.FoldwiseError)
+        return kind(problem.detail, problem.field, problem.row, problem.column, problem.code)
 
 
 def new_key() -> str:

@@ -15,7 +15,6 @@ from foldwise.client.bodies import (
     as_json,
     is_frame,
 )
-from foldwise.errors import Conflict
 from foldwise.schemas.common import Notice, Page
 from foldwise.schemas.models import Alias, Model
 from foldwise.schemas.predict import Predictions, Score
@@ -135,13 +134,18 @@ class ModelMethods(BaseClient):
         body = as_json({"model_id": ref})
         return parse_reply(Alias, self._request("PUT", url_path("aliases", name), body=body))
 
-    def rollback_alias(self, name: str) -> Alias:
-        """Point the alias `name` at its previous model. Raises `Conflict` if it had none."""
-        # Not the server's own rollback: repeating that after a lost reply would undo it.
-        history = self.alias(name).history
-        if len(history) < 2:
-            raise Conflict(f"The alias {name!r} has never named another model.")
-        return self.set_alias(name, history[1].model_id)
+    def rollback_alias(self, name: str, from_model: str | None = None) -> Alias:
+        """Point an alias at its previous model. Doing so again changes nothing.
+
+        Parameters
+        ----------
+        name : str
+            The alias. Raises `Conflict` if it has no model to go back to.
+        from_model : str, optional
+            The id of the model to leave. Give it to go further back after a rollback.
+        """
+        path = url_path("aliases", name, "rollback")
+        return parse_reply(Alias, self._request("POST", path, {"from_model": from_model}))
 
     def delete_alias(self, name: str) -> None:
         """Delete the alias `name`. Its model stays."""

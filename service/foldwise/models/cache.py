@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 
-from foldwise.errors import FoldwiseError, NotFound
+from foldwise.errors import FoldwiseError, NotFound, Unavailable
 from foldwise.models.loading import AnswersChanged, ModelLoader, Refit
 from foldwise.schemas.models import Model
 from foldwise.serving.loaded_model import LoadedModel
@@ -52,6 +52,8 @@ class ModelCache:
         # Replaced, never cleared, so that a look-up which began before a change is lost with it.
         self._by_ref: dict[str, _Entry] = {}
         self._refusals: dict[str, str] = {}  # by model id, so that asking again costs no load
+        self._aliases = aliases.targets(db)  # as last seen, for when the database is down
+        self._invalidating = threading.Lock()
         self.threads.loading.submit(self._preload)
 
     async def get(self, ref: str) -> LoadedModel:
@@ -62,7 +64,11 @@ class ModelCache:
 
     def invalidate(self) -> None:
         """Look every name up again, and let go of deleted models. Blocks; any thread may call."""
-        self._by_ref, self._refusals = {}, {}
+        try:
+            with self._invalidating:
+                self._aliases = aliases.targets(self._db)
+        finally:
+            self._by_ref, self._refusals = {}, {}
         if held := set(self._by_id):
             gone = held - models.existing(self._db, held)
             with self._lock:
@@ -80,7 +86,12 @@ class ModelCache:
 
     async def _look_up(self, ref: str) -> _Entry:
         by_ref, loop = self._by_ref, asyncio.get_running_loop()
-        model = await loop.run_in_executor(self.threads.lookups, models.get, self._db, ref)
+        try:
+            model = await loop.run_in_executor(self.threads.lookups, models.get, self._db, ref)
+        except Unavailable:
+            if (held := self._by_id.get(self._aliases.get(ref, ref))) is None:
+                raise
+            return by_ref.setdefault(ref, held)
         by_ref[ref] = entry = await asyncio.shield(asyncio.wrap_future(self._ensure_loaded(model)))
         return entry
 

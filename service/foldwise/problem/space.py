@@ -15,6 +15,7 @@ from foldwise.catalogue import tree
 from foldwise.catalogue.build import Builder
 from foldwise.catalogue.parameters import NESTED
 from foldwise.errors import Invalid, did_you_mean
+from foldwise.interrupts import checkpoint
 from foldwise.problem.checks.obstacles import CandidateRequirements, PipelineChecker
 from foldwise.problem.grids import Distribution, Grid, count
 from foldwise.schemas.common import Notice, Params
@@ -75,6 +76,7 @@ class Space:
 
     def build(self, params: Params) -> dict[str, Any]:
         """The arguments for `clone(pipeline).set_params`, with fresh estimators."""
+        checkpoint()
         built: Params = {}
         for path, key in sorted((_full_key(key, self._steps), key) for key in params):
             value = self._with_fixed(path, params[key])
@@ -83,6 +85,7 @@ class Space:
 
     def obstacle(self, params: Params, train_rows: int | None = None) -> str | None:
         """Why a candidate cannot run on the smallest fold, or on one of `train_rows` rows."""
+        checkpoint()
         shaping, settings = {}, defaultdict[str, Params](dict)
         for key, value in params.items():
             if key in self._shaping:
@@ -147,6 +150,7 @@ class Space:
             self._shaping.add(key)
             _check_arrangements(len(_tried(values)), field)
         for value in _tried(values):
+            checkpoint()
             try:
                 builder.value(owner, name, self._with_fixed(path, value), field)
             except Invalid as error:

@@ -44,6 +44,7 @@ class AliasChange(BaseModel):
 
     model_id: str
     changed_at: datetime
+    is_rollback: bool = False
 
 
 class Alias(BaseModel):

@@ -1,5 +1,7 @@
 """Stable names for models, with their history."""
 
+from itertools import pairwise
+
 from sqlmodel import Session, col, func, select
 
 from foldwise.errors import Conflict
@@ -26,16 +28,25 @@ def get(db: Database, name: str) -> Alias:
         return _alias(session, name)
 
 
-def previous(db: Database, name: str) -> str:
-    """The model that an alias named before its present one."""
-    history = get(db, name).history
-    if len(history) < 2:
-        raise Conflict(f"The alias {name!r} has never named another model. Switch it with PUT.")
-    earlier = history[1].model_id
+def targets(db: Database) -> dict[str, str]:
+    """The id of the model that each alias names."""
     with db.read() as session:
-        if session.get(ModelRow, earlier) is None:
-            raise Conflict(f"The earlier model, {earlier}, was deleted. Name another with PUT.")
-    return earlier
+        return {row.name: row.model_id for row in session.exec(select(AliasRow))}
+
+
+def rollback_target(db: Database, name: str, from_model: str | None) -> str:
+    """The model that `roll_back` would leave the alias naming."""
+    with db.read() as session:
+        return _earlier(session, _alias(session, name), from_model)
+
+
+def roll_back(db: Database, name: str, from_model: str | None) -> Alias:
+    """Switch to the latest earlier model that no rollback has left. A retry changes nothing."""
+    with db.write() as session:
+        alias = _alias(session, name)
+        if (earlier := _earlier(session, alias, from_model)) != alias.model_id:
+            _switch(session, name, earlier, is_rollback=True)
+        return _alias(session, name)
 
 
 def page(db: Database, limit: int, offset: int) -> Page[Alias]:
@@ -53,12 +64,44 @@ def delete(db: Database, name: str) -> None:
         revision.bump(session)
 
 
-def _switch(session: Session, name: str, model_id: str) -> None:
+def _earlier(session: Session, alias: Alias, from_model: str | None) -> str:
+    """Where a rollback leads: to the present model, if it has been done already."""
+    left: set[str] = set()  # by a rollback, and not chosen again since
+    for before, change in pairwise(reversed(alias.history)):
+        left = left | {before.model_id} if change.is_rollback else left - {change.model_id}
+    if from_model in left or (from_model is None and alias.history[0].is_rollback):
+        return alias.model_id
+    if from_model not in (None, alias.model_id):
+        raise Conflict(
+            f"The alias {alias.name!r} names {alias.model_id} now, so nothing was rolled back. "
+            "Give that id as from_model to leave it."
+        )
+    named = (change.model_id for change in alias.history)
+    earlier = next((each for each in named if each != alias.model_id and each not in left), None)
+    if earlier is None:
+        but = ", but for those that it was rolled back from" if left else ""
+        raise Conflict(
+            f"The alias {alias.name!r} has never named another model{but}. Switch it with PUT."
+        )
+    if session.get(ModelRow, earlier) is None:
+        raise Conflict(f"The earlier model, {earlier}, was deleted. Name another with PUT.")
+    return earlier
+
+
+def _switch(session: Session, name: str, model_id: str, is_rollback: bool = False) -> None:
     session.merge(AliasRow(name=name, model_id=model_id))
     session.flush()
     changes = select(func.count()).select_from(AliasChangeRow).filter_by(name=name)
     position = session.exec(changes).one()
-    session.add(AliasChangeRow(name=name, position=position, model_id=model_id, changed_at=now()))
+    session.add(
+        AliasChangeRow(
+            name=name,
+            position=position,
+            model_id=model_id,
+            changed_at=now(),
+            is_rollback=is_rollback,
+        )
+    )
     revision.bump(session)
 
 
@@ -66,5 +109,5 @@ def _alias(session: Session, name: str) -> Alias:
     row = require(session, AliasRow, name, "alias")
     query = select(AliasChangeRow).filter_by(name=name)
     changes = session.exec(query.order_by(col(AliasChangeRow.position).desc()))
-    history = [AliasChange(model_id=c.model_id, changed_at=c.changed_at) for c in changes]
+    history = [AliasChange.model_validate(change, from_attributes=True) for change in changes]
     return Alias(name=name, model_id=row.model_id, history=history)

@@ -16,14 +16,14 @@ from sqlalchemy import (
     cast,
     event,
     func,
-    make_url,
     select,
     type_coerce,
 )
-from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy.exc import DBAPIError, IntegrityError, ProgrammingError
 from sqlmodel import Session, create_engine
 
-from foldwise.errors import FoldwiseError, Invalid, StorageFull, Unavailable
+from foldwise.errors import FoldwiseError, StorageFull, Unavailable
+from foldwise.store.locations import NEEDS_EXTRA, database_url
 
 _WRITE_LOCK = 0x466F6C64  # PostgreSQL names an advisory lock by a number
 _UNIX_EPOCH_AS_JULIAN_DAY = 2440587.5
@@ -45,7 +45,7 @@ class Database:
     """One database. Opening it does not migrate it."""
 
     def __init__(self, location: str) -> None:
-        self.url = _url(location)
+        self.url = database_url(location)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite(self.url) if self.is_sqlite else _postgres(self.url)
         self._writer = self.engine.execution_options(writes=True)
@@ -128,19 +128,6 @@ class Database:
         return Unavailable(f"The database {self} cannot be used: {reason}.{fix}")
 
 
-def _url(location: str) -> URL:
-    try:
-        url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
-    except (ArgumentError, ValueError):
-        raise Invalid("The database URL cannot be read. Give a path or postgresql://...") from None
-    backend = url.get_backend_name()
-    if backend in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    if backend != "sqlite" or url.database in (None, "", ":memory:"):
-        raise Invalid("The database must be a SQLite file or a postgresql:// URL.")
-    return url.set(database=str(Path(url.database or "").expanduser().absolute()))
-
-
 def _sqlite(url: URL) -> Engine:
     path = Path(url.database or "")
     try:
@@ -184,7 +171,7 @@ def _postgres(url: URL) -> Engine:
             hide_parameters=True,
         )
     except ImportError:
-        raise Unavailable("PostgreSQL needs Foldwise's `postgres` extra. Install it.") from None
+        raise Unavailable(NEEDS_EXTRA) from None
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:

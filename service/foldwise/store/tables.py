@@ -125,6 +125,7 @@ class AliasChangeRow(SQLModel, table=True):
     position: int = Field(primary_key=True)
     model_id: str
     changed_at: datetime
+    is_rollback: bool = False
 
 
 class KeyRow(SQLModel, table=True):

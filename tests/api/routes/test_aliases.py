@@ -27,8 +27,37 @@ def test_an_alias_switches_keeps_its_history_and_rolls_back(server):
     assert alias == ok(server.http.get("/aliases/history"))
     assert alias in ok(server.http.get("/aliases"))["items"]
     assert answer(server, "history")["model_id"] == old.id
+    point(server, "history", new)
+    point(server, "history", old)
     ok(server.http.delete(new.url), 204)
     assert "was deleted" in problem(server.http.post("/aliases/history/rollback"), 409)
+
+
+def test_a_rollback_can_be_retried_and_never_restores_what_it_left(server):
+    first, second, bad = deployed(server), Deployed(server), Deployed(server)
+
+    def roll_back(**query):
+        return server.http.post("/aliases/retried/rollback", params=query)
+
+    for model in (first, second, bad):
+        point(server, "retried", model)
+    with ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(lambda _: ok(roll_back()), range(4)))
+    assert replies == [replies[0]] * 4
+    assert [(each["model_id"], each["is_rollback"]) for each in replies[0]["history"]] == [
+        (second.id, True),
+        (bad.id, False),
+        (second.id, False),
+        (first.id, False),
+    ]
+    assert ok(roll_back(from_model=bad.id)) == replies[0]
+    assert "names" in problem(roll_back(from_model=first.id), 409)
+    for _ in range(2):
+        assert ok(roll_back(from_model=second.id))["model_id"] == first.id
+    assert "rolled back from" in problem(roll_back(from_model=first.id), 409)
+    point(server, "retried", second)  # which forgives it
+    point(server, "retried", bad)
+    assert ok(roll_back())["model_id"] == answer(server, "retried")["model_id"] == second.id
 
 
 def test_a_deleted_alias_stops_answering_and_starts_afresh(server):

@@ -4,10 +4,10 @@ import re
 from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import Body, Path
+from fastapi import Body, Path, Query
 
 from foldwise.api.routing import Limit, Offset, make_router
-from foldwise.api.services import Services, ServicesDep
+from foldwise.api.services import ServicesDep
 from foldwise.errors import Invalid
 from foldwise.schemas.common import Page
 from foldwise.schemas.models import Alias, AliasTarget
@@ -42,7 +42,10 @@ async def put_alias(
             "a letter or a digit, and do not write it like a model's id.",
             "name",
         )
-    return await _switch(services, name, target.model_id)
+    loaded = await services.model_cache.get(target.model_id)
+    alias = await to_thread.run_sync(aliases.put, services.db, name, loaded.model.id)
+    await to_thread.run_sync(services.model_cache.invalidate)
+    return alias
 
 
 @router.get("/{name}", summary="See an alias and its history")
@@ -51,20 +54,22 @@ def get_alias(services: ServicesDep, name: Name) -> Alias:
 
 
 @router.post("/{name}/rollback", summary="Switch an alias back to the model that it named before")
-async def roll_back_alias(services: ServicesDep, name: Name) -> Alias:
-    """This is a switch like any other, so doing it twice returns to where it began."""
-    earlier = await to_thread.run_sync(aliases.previous, services.db, name)
-    return await _switch(services, name, earlier)
+async def roll_back_alias(
+    services: ServicesDep,
+    name: Name,
+    from_model: Annotated[
+        str | None, Query(description="The id of the model to leave. Give it to go further back.")
+    ] = None,
+) -> Alias:
+    """Repeating this changes nothing, and it never returns to a model that a rollback left."""
+    earlier = await to_thread.run_sync(aliases.rollback_target, services.db, name, from_model)
+    await services.model_cache.get(earlier)  # so that no request waits for it
+    alias = await to_thread.run_sync(aliases.roll_back, services.db, name, from_model)
+    await to_thread.run_sync(services.model_cache.invalidate)
+    return alias
 
 
 @router.delete("/{name}", summary="Delete an alias; its model stays", status_code=204)
 def delete_alias(services: ServicesDep, name: str) -> None:
     aliases.delete(services.db, name)
     services.model_cache.invalidate()
-
-
-async def _switch(services: Services, name: str, ref: str) -> Alias:
-    loaded = await services.model_cache.get(ref)
-    alias = await to_thread.run_sync(aliases.put, services.db, name, loaded.model.id)
-    await to_thread.run_sync(services.model_cache.invalidate)
-    return alias

@@ -33,7 +33,7 @@ def point(args: Namespace) -> None:
 
 def rollback(args: Namespace) -> None:
     with connect(args) as client:
-        _switched(client.rollback_alias(args.name), args)
+        _switched(client.rollback_alias(args.name, args.from_model), args)
 
 
 def delete(args: Namespace) -> None:
