@@ -44,7 +44,8 @@ def work_for(model, **fields):
 )
 def test_one_fit_serves_every_length(model, length):
     work, candidates = work_for(model, return_train_score=True), grid_of({length: [4, 1, 6]})
-    assert fits_per_split(work, candidates, type(model)) == 1
+    fitted = XGBClassifier if isinstance(model, ensemble.VotingClassifier) else type(model)
+    assert fits_per_split(work, candidates, fitted) == 1
     assert_like_stock(work, candidates, splits_of(work)[:1])
 
 

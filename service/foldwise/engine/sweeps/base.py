@@ -40,9 +40,9 @@ class Fold:
         model.fit(self.X, self.y, **weights, **options)
         return model
 
-    def predictor(self, model: Any, **options: Any) -> Predict:
+    def predictor(self, model: Any) -> Predict:
         """The predictions of a fitted model, by its own code."""
-        return lambda method, query: getattr(model, method)(self.queries[query], **options)
+        return lambda method, query: getattr(model, method)(self.queries[query])
 
 
 class Sweep:
@@ -161,9 +161,7 @@ class EnsembleSweep(Sweep):
         depth = params.get("max_depth")
         return params[self.axes[0]] * (depth if isinstance(depth, int) and 0 < depth < 20 else 20)
 
-    def fit_longest(
-        self, fold: Fold, models: Sequence[Any], **options: Any
-    ) -> tuple[Any, list[tuple[int, int]]]:
+    def fit_longest(self, fold: Fold, models: Sequence[Any]) -> tuple[Any, list[tuple[int, int]]]:
         """The longest model, fitted, and each one's length and position, shortest first."""
         lengths = by_length(models, self.axes[0])
-        return fold.fit(models[lengths[-1][1]], **options), lengths
+        return fold.fit(models[lengths[-1][1]]), lengths

@@ -15,6 +15,7 @@ _UNUSED_BY_SOLVER = {
     "sgd": ("beta_1", "beta_2", "epsilon", "max_fun"),
     "lbfgs": ("learning_rate", "learning_rate_init", "power_t", "momentum", "beta_1", "beta_2"),
 }
+_LIGHTGBM_DEPTH = 17  # of a full tree with the most leaves that LightGBM allows
 
 
 def _of_svm(params: Params) -> tuple[str, ...]:
@@ -35,14 +36,21 @@ def _of_descent(params: Params) -> tuple[str, ...]:
     return () if params["penalty"] == "elasticnet" else ("l1_ratio",)
 
 
+def _of_lightgbm(params: Params) -> tuple[str, ...]:
+    depth, leaves = params["max_depth"], params["num_leaves"]
+    limited = isinstance(depth, int) and isinstance(leaves, int) and 0 < depth <= _LIGHTGBM_DEPTH
+    return ("num_leaves",) if limited and 2**depth <= leaves <= 2**_LIGHTGBM_DEPTH else ()
+
+
 _RULES: dict[str, Callable[[Params], tuple[str, ...]]] = {
     **dict.fromkeys(("SVC", "SVR", "NuSVC", "NuSVR"), _of_svm),
     **dict.fromkeys(("KNeighborsClassifier", "KNeighborsRegressor"), _of_neighbours),
     **dict.fromkeys(("MLPClassifier", "MLPRegressor"), _of_network),
     **dict.fromkeys(("SGDClassifier", "SGDRegressor"), _of_descent),
+    **dict.fromkeys(("LGBMClassifier", "LGBMRegressor"), _of_lightgbm),
 }
 
 
 def inert(name: str, params: Params) -> tuple[str, ...]:
-    """The parameters that scikit-learn's estimator of this name will not read."""
+    """The parameters that make no difference to the estimator of this name."""
     return _RULES[name](params) if name in _RULES else ()

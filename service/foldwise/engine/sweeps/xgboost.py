@@ -1,19 +1,24 @@
-"""The XGBoost sweep: one fit of the most rounds, which predicts from its first rounds too."""
+"""The XGBoost sweep: one binned matrix for a split, and one fit for every number of rounds."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
+from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.engine.sweeps.base import (
     EnsembleSweep,
     Fold,
+    Predict,
     Predictors,
     by_length,
     copy_with,
     is_length,
 )
+from foldwise.engine.sweeps.binned_rows import answers_from, binned_once
 
 _CHANGE_EARLIER_ROUNDS = (
     "early_stopping_rounds",
@@ -21,6 +26,12 @@ _CHANGE_EARLIER_ROUNDS = (
     "rate_drop",
     "one_drop",
     "process_type",
+)
+_HOW_TO_READ = ("missing", "feature_types", "enable_categorical")
+_AFTER_BINNING = (
+    *("learning_rate", "max_depth", "max_leaves", "min_child_weight", "gamma", "max_delta_step"),
+    *("reg_alpha", "reg_lambda", "scale_pos_weight", "grow_policy", "subsample"),
+    *("colsample_bytree", "colsample_bylevel", "colsample_bynode"),
 )
 
 
@@ -34,12 +45,58 @@ class XGBoost(EnsembleSweep):
         appends = params["booster"] in (None, "gbtree") and not any(
             map(params.get, _CHANGE_EARLIER_ROUNDS)
         )
-        return appends and is_length(params["n_estimators"])
+        objective = params["objective"]
+        ordinary = not (
+            callable(objective) or objective == "multi:softmax" or "num_class" in params
+        )
+        return appends and ordinary and is_length(params["n_estimators"])
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
-        longest, lengths = self.fit_longest(fold, models)
+        model, xgboost = models[0], import_module("xgboost")
+        own = vars(model) | {"n_estimators": None}
+        classes, matrix, queries, params = binned_once(
+            fold, type(model), own, _AFTER_BINNING, partial(_bin, fold, model)
+        )
+        changes = {name: own[name] for name in _AFTER_BINNING}
+        lengths = by_length(models)
+        with xgboost.config_context(verbosity=model.verbosity):
+            booster = xgboost.Booster(params | changes, [matrix, *queries])
+            booster.update(matrix, 0)
+            # What `update` calls, once it has compared the columns' names, which is slow.
+            boost, check = xgboost.core._LIB.XGBoosterUpdateOneIter, xgboost.core._check_call
+            for number in range(1, lengths[-1][0]):
+                check(boost(booster.handle, number, matrix.handle))
         for length, at in lengths:
-            yield at, fold.predictor(longest, iteration_range=(0, length))
+            yield at, partial(_predict, booster, length, queries, classes)
+
+
+def _predict(
+    booster: Any, rounds: int, queries: Any, classes: Any, method: str, query: int
+) -> np.ndarray:
+    # The booster keeps its sums for these rows, and adds only the rounds since the last call.
+    outputs = booster.predict(queries[query], iteration_range=(0, rounds), validate_features=False)
+    return answers_from(outputs, classes, method)
+
+
+def _bin(fold: Fold, model: Any) -> tuple[Any, Any, list[Any], dict[str, Any]]:
+    """The classes, training and scored matrices, and parameters, from a fit of one round."""
+    wrapper, matrices = copy_with(model, n_estimators=1), []
+
+    def create_and_keep(**arguments: Any) -> Any:
+        matrices.append(model._create_dmatrix(**arguments))
+        return matrices[-1]
+
+    wrapper._create_dmatrix = create_and_keep
+    params = fold.fit(wrapper).get_xgb_params()  # with the objective that `fit` has chosen
+    if getattr(wrapper, "n_classes_", 0) > 2:
+        params["num_class"] = wrapper.n_classes_
+    xgboost = import_module("xgboost")
+    reading = {name: vars(model)[name] for name in _HOW_TO_READ}
+    try:
+        queries = [xgboost.DMatrix(rows, nthread=model.n_jobs, **reading) for rows in fold.queries]
+    except xgboost.core.XGBoostError as error:
+        raise FastPathUnavailable("Only `predict` takes infinite values.") from error
+    return getattr(wrapper, "classes_", None), matrices[0], queries, params
 
 
 class VoteOfXGBoost(EnsembleSweep):
@@ -57,6 +114,7 @@ class VoteOfXGBoost(EnsembleSweep):
             case {
                 "estimators": [("xgboost", booster)],
                 "voting": "soft",
+                "weights": None,
                 "xgboost__n_estimators": _,
             }:
                 if type(booster).__name__ != "XGBClassifier" or "xgboost" in params:
@@ -66,11 +124,14 @@ class VoteOfXGBoost(EnsembleSweep):
         return False
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
-        lengths = by_length([model.estimators[0][1] for model in models])
-        longest = fold.fit(models[lengths[-1][1]])
-        for length, at in lengths:
-            first_rounds = partial(
-                longest.estimators_[0].predict_proba, iteration_range=(0, length)
-            )
-            member = SimpleNamespace(predict_proba=first_rounds)
-            yield at, fold.predictor(copy_with(longest, estimators_=[member]))
+        classes, codes = np.unique(fold.y, return_inverse=True)
+        if len(classes) < 2:
+            raise FastPathUnavailable("A vote needs two classes.")
+        boosters = [model.estimators[0][1] for model in models]
+        for at, predict in XGBoost().run(replace(fold, y=codes), boosters):
+            yield at, partial(_vote, predict, classes)
+
+
+def _vote(predict: Predict, classes: np.ndarray, method: str, query: int) -> np.ndarray:
+    answers = predict(method, query)
+    return classes[answers] if method == "predict" else answers
