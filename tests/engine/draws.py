@@ -5,6 +5,7 @@ import pandas as pd
 from sklearn import ensemble, linear_model, model_selection, naive_bayes, neighbors, svm, tree
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -138,7 +139,21 @@ FAMILIES = {
         linear_model.ElasticNet,
         {"max_iter": [2, 10, 100, 300], "tol": [1e-4, 1e-2], "fit_intercept": [True, False]},
         {"C": [0.01, 1, 100], "solver": ["lbfgs", "lbfgs", "liblinear"], **CLASS_WEIGHTS},
-        {"alpha": [0.01, 1.0]},
+        {"alpha": [0.01, 1.0], "l1_ratio": [0.0, 0.5, 1.0], "selection": ["cyclic", "random"]},
+    ),
+    "perceptron": (
+        MLPClassifier,
+        MLPRegressor,
+        {
+            "max_iter": LENGTHS,
+            "hidden_layer_sizes": [(5,), [6, 3]],
+            "activation": ["relu", "tanh", "logistic"],
+            "solver": ["adam", "sgd"],
+            "batch_size": ["auto", 16],
+            "early_stopping": [False, True],
+        },
+        {},
+        {},
     ),
     "lightgbm": (
         lambda: ENTRIES["LGBMClassifier"].cls(subsample_freq=1, **SMALL_LEAVES),

@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 
 from foldwise.engine.candidates import CandidateReader
+from foldwise.engine.kernels.loading import KERNELS, SUPPORTED
+from foldwise.engine.kernels.network_training import NetworkTrainer
 from foldwise.engine.shared_fits import _GroupFitter
 from foldwise.engine.sweeps import sharing
 from tests.engine.draws import FAMILIES, Draw
-from tests.oracle import assert_like_stock
+from tests.oracle import assert_like_stock, counting
 
 SEEDS = int(os.environ.get("SEARCH_SEEDS", 3))
 
@@ -51,6 +53,10 @@ def meant_to_be_swept(family, draw, cells):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_random_search_equals_stock(family, seed, swept):
     draw = Draw(family, seed)
-    cells = assert_like_stock(draw.work, draw.candidates, draw.splits, threads=draw.threads)
+    if trains_networks := SUPPORTED and family == "perceptron":
+        KERNELS["network"].compile()
+    with counting(NetworkTrainer, "train") as trained:
+        cells = assert_like_stock(draw.work, draw.candidates, draw.splits, threads=draw.threads)
     meant = meant_to_be_swept(family, draw, cells)
     assert not meant or meant & swept
+    assert trained or not (meant and trains_networks)

@@ -24,6 +24,7 @@ NAMES_BY_MODULE = {
     "sklearn.linear_model._ridge": ("_solve_cholesky_kernel",),
     "sklearn.metrics._scorer": ("_MultimetricScorer",),
     "sklearn.model_selection._validation": ("_fit_and_score", "_warn_or_raise_about_fit_failures"),
+    "sklearn.neural_network._stochastic_optimizers": ("AdamOptimizer", "SGDOptimizer"),
     "sklearn.tree._classes": ("CRITERIA_CLF", "CRITERIA_REG", "DENSE_SPLITTERS"),
     "sklearn.tree._tree": (
         *("BestFirstTreeBuilder", "DepthFirstTreeBuilder", "Tree"),

@@ -92,5 +92,6 @@ KERNELS = {
     for kernel in (
         KernelLoader("counting"),
         KernelLoader("histogram_boosting", entry_points_in="histogram_trees"),
+        KernelLoader("network"),
     )
 }

@@ -9,12 +9,14 @@ from foldwise.engine.sweeps.adaboost import AdaBoost
 from foldwise.engine.sweeps.bagging import Bagging
 from foldwise.engine.sweeps.base import Sweep
 from foldwise.engine.sweeps.boosting import GradientBoosting
+from foldwise.engine.sweeps.elastic_net import ElasticNet
 from foldwise.engine.sweeps.forest import Forest
 from foldwise.engine.sweeps.histogram_boosting import HistogramBoosting
 from foldwise.engine.sweeps.inert import inert
 from foldwise.engine.sweeps.lightgbm import LightGBM
 from foldwise.engine.sweeps.logistic import Logistic
 from foldwise.engine.sweeps.neighbours import Neighbours
+from foldwise.engine.sweeps.perceptron import Perceptron
 from foldwise.engine.sweeps.ridge import Ridge
 from foldwise.engine.sweeps.svm import SupportVectors
 from foldwise.engine.sweeps.tree import SingleTree
@@ -23,12 +25,14 @@ from foldwise.engine.sweeps.xgboost import VoteOfXGBoost, XGBoost
 SWEEPS: tuple[Sweep, ...] = (
     AdaBoost(),
     Bagging(),
+    ElasticNet(),
     Forest(),
     GradientBoosting(),
     HistogramBoosting(),
     LightGBM(),
     Logistic(),
     Neighbours(),
+    Perceptron(),
     Ridge(),
     SingleTree(),
     SupportVectors(),
@@ -60,9 +64,11 @@ _known: WeakKeyDictionary[CandidateStep, Sharing] = WeakKeyDictionary()
 def _find_sharing(model: CandidateStep) -> Sharing:
     if not model.valid:
         return Sharing(None, model.identity, model.identity, 0.0)
-    unused = inert(model.kind.__name__, model.params) if model.native else ()
+    library = model.kind.__module__.partition(".")[0]
+    known = model.native or library == "lightgbm"
+    unused = inert(model.kind.__name__, model.params) if known else ()
     model_key = model.key(unused) if unused else model.identity
-    sweep = _BY_ESTIMATOR.get(f"{model.kind.__module__.partition('.')[0]}.{model.kind.__name__}")
+    sweep = _BY_ESTIMATOR.get(f"{library}.{model.kind.__name__}")
     if sweep is None or not sweep.accepts(model.params):
         return Sharing(None, model_key, model_key, 1.0)
     return Sharing(

@@ -1,0 +1,242 @@
+"""Trains scikit-learn's multi-layer perceptron in place, with the compiled steps in `network.py`.
+
+Matrix products, `tanh`, `exp` and logarithms stay NumPy's and SciPy's, on arrays of the shapes that
+scikit-learn gives them, so the weights are the same to the bit on any processor.
+"""
+
+import warnings
+from collections.abc import Mapping
+from functools import reduce
+from numbers import Integral
+from operator import add
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, xlogy
+from sklearn.base import is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import train_test_split
+
+from foldwise.engine import sklearn_private as private
+from foldwise.engine.fast_paths import FastPathUnavailable
+
+IDENTITY, RELU, TANH, LOGISTIC = range(4)
+_ACTIVATIONS = {"identity": IDENTITY, "relu": RELU, "tanh": TANH, "logistic": LOGISTIC}
+_UFUNCS = {"tanh": np.tanh, "logistic": expit}
+_EPSILON = np.finfo(np.float64).eps
+_AUTO_BATCH = 200
+
+
+def covers(params: Mapping[str, Any]) -> bool:
+    """Adam and SGD on shuffled batches, with any layers, activation, penalty, rate and stopping."""
+    return (
+        params["solver"] in ("adam", "sgd")
+        and params.get("loss") != "poisson"
+        and params["shuffle"]
+        and not (params["warm_start"] or params["verbose"])
+        and isinstance(params["random_state"], Integral | None)
+        and not any(isinstance(value, np.float32) for value in params.values())
+    )
+
+
+class _Layer:
+    """One layer's weights, and room for its outputs and gradients."""
+
+    def __init__(self, coef: np.ndarray, intercepts: np.ndarray, batch: int) -> None:
+        self.coef, self.flat, self.intercepts = coef, coef.ravel(), intercepts
+        self.coef_sums, self.intercept_sums = np.empty_like(coef), np.empty_like(intercepts)
+        self.outputs, self.deltas = (np.empty((batch, len(intercepts))) for _ in range(2))
+
+
+class NetworkTrainer:
+    """What `_fit_stochastic` does for one model, with the same draws from its random state."""
+
+    def __init__(self, steps: ModuleType, model: Any, X: Any, y: Any, weights: Any) -> None:
+        self._steps, self._model, self._stopped = steps, model, False
+        X, y, weights = _initialise(model, X, y, weights)
+        if not isinstance(X, np.ndarray) or X.dtype != np.float64:
+            raise FastPathUnavailable("The network needs a dense matrix in double precision.")
+        self._validation = (None, None, None)
+        if model.early_stopping:
+            (X, y, weights), self._validation = _hold_back(model, X, y, weights)
+        self._X, self._y = np.ascontiguousarray(X), np.ascontiguousarray(y, dtype=np.float64)
+        self._weights, self._order = weights, np.arange(len(X))
+        self._asked_batch = min(_AUTO_BATCH, len(X))
+        if model.batch_size != "auto":
+            self._asked_batch = int(model.batch_size)
+        self._batch = min(self._asked_batch, len(X))
+        pairs = zip(model.coefs_, model.intercepts_, strict=True)
+        self._layers = [_Layer(coef, intercepts, self._batch) for coef, intercepts in pairs]
+        model._optimizer, states = _optimizer_of(model)
+        # For each array of weights: the arguments of its compiled step. Intercepts have no penalty.
+        arrays = [(each.flat, each.coef_sums.ravel()) for each in self._layers]
+        arrays += [(each.intercepts, each.intercept_sums) for each in self._layers]
+        self._updates = [
+            (*pair, *(state[at].ravel() for state in states), float(model.alpha))
+            if at < len(self._layers)
+            else (*pair, *(state[at] for state in states), 0.0)
+            for at, pair in enumerate(arrays)
+        ]
+
+    def train(self, epochs: int) -> Any:
+        """The model as `fit` leaves it with this `max_iter`. A later call goes on from there."""
+        model = self._model
+        if self._asked_batch > self._batch:
+            message = "Got `batch_size` less than 1 or larger than sample size."
+            warnings.warn(f"{message} It is going to be clipped", stacklevel=1)
+        while model.n_iter_ < epochs and not self._stopped:
+            self._end_epoch(self._run_epoch())
+        if not self._stopped:
+            message = f"Stochastic Optimizer: Maximum iterations ({epochs}) reached"
+            message += " and the optimization hasn't converged yet."
+            warnings.warn(message, ConvergenceWarning, stacklevel=1)
+        if not all(np.isfinite(update[0]).all() for update in self._updates):
+            raise FastPathUnavailable("The weights overflow.")
+        if model.early_stopping:
+            model.coefs_, model.intercepts_ = model._best_coefs, model._best_intercepts
+        return model
+
+    def _end_epoch(self, loss: float) -> None:
+        model = self._model
+        model.coefs_ = [layer.coef for layer in self._layers]
+        model.intercepts_ = [layer.intercepts for layer in self._layers]
+        model.n_iter_, model.t_, model.loss_ = model.n_iter_ + 1, model.t_ + len(self._X), loss
+        model.loss_curve_.append(loss)
+        model._update_no_improvement_count(model.early_stopping, *self._validation)
+        model._optimizer.iteration_ends(model.t_)
+        if model._no_improvement_count > model.n_iter_no_change:
+            self._stopped = model._optimizer.trigger_stopping("", False)
+            if not self._stopped:
+                model._no_improvement_count = 0
+
+    def _run_epoch(self) -> float:
+        """Pass once over the rows, and give the loss."""
+        rows = len(self._X)
+        # As `sklearn.utils.shuffle`, applied to the previous epoch's order.
+        order = self._order = self._order[self._model._random_state.permutation(rows)]
+        y, predicted = self._y.take(order, axis=0), np.empty_like(self._y)
+        weights = None if self._weights is None else self._weights[order, None]
+        totals, norms = [], []
+        for start in range(0, rows, self._batch):
+            batch = slice(start, start + self._batch)
+            outputs = self._forward(self._X.take(order[batch], axis=0))
+            predicted[batch] = outputs[-1]
+            outputs[-1] -= y[batch]
+            total = float(len(outputs[0]))
+            if weights is not None:
+                outputs[-1] *= weights[batch]
+                if not (total := float(weights[batch].sum())):
+                    raise FastPathUnavailable("A batch has no weight.")
+            totals.append(total)
+            norms.append(reduce(add, [layer.flat.dot(layer.flat) for layer in self._layers]))
+            self._backward(outputs)
+            self._update(total)
+        return self._loss(y, predicted, weights, np.array(totals), np.array(norms))
+
+    def _forward(self, X: np.ndarray) -> list[np.ndarray]:
+        """The batch, and then each layer's outputs."""
+        outputs, model = [X], self._model
+        for layer in self._layers:
+            name = model.out_activation_ if layer is self._layers[-1] else model.activation
+            values = np.matmul(outputs[-1], layer.coef, layer.outputs[: len(X)])
+            self._steps.add_intercepts(values, layer.intercepts, name == "relu")
+            if name in _UFUNCS:
+                _UFUNCS[name](values, values)
+            elif name == "softmax":
+                np.exp(values - np.maximum.reduce(values, 1, keepdims=True), values)
+                values /= np.add.reduce(values, 1, keepdims=True)
+            outputs.append(values)
+        return outputs
+
+    def _backward(self, outputs: list[np.ndarray]) -> None:
+        """Sum the gradients. The last outputs are already errors, and the others become errors."""
+        activation, layers = _ACTIVATIONS[self._model.activation], self._layers
+        for depth in reversed(range(len(layers))):
+            layer, inputs, errors = layers[depth], outputs[depth], outputs[depth + 1]
+            single = len(layer.intercepts) == 1
+            if single or layer is layers[-1]:  # NumPy adds up a single column pairwise
+                np.add.reduce(errors, 0, None, layer.intercept_sums)
+            np.matmul(inputs.T, errors, layer.coef_sums)
+            if depth:
+                below = layers[depth - 1]
+                sums = below.intercept_sums
+                if single:
+                    self._steps.pass_back_from_one(inputs, errors, layer.flat, activation, sums)
+                else:
+                    deltas = np.matmul(errors, layer.coef.T, below.deltas[: len(errors)])
+                    self._steps.pass_back(inputs, deltas, activation, sums)
+
+    def _update(self, total: float) -> None:
+        state = self._model._optimizer
+        if self._model.solver == "adam":
+            state.t += 1
+            unbiased = state.learning_rate_init * np.sqrt(1 - state.beta_2**state.t)
+            state.learning_rate = unbiased / (1 - state.beta_1**state.t)
+            move, constants = self._steps.adam_step, [state.beta_1, state.beta_2, state.epsilon]
+        else:
+            move, constants = self._steps.momentum_step, [state.momentum, state.nesterov]
+        step = tuple(map(float, (total, state.learning_rate, *constants)))
+        for arguments in self._updates:
+            move(*arguments, step)
+
+    def _loss(self, y: Any, predicted: Any, weights: Any, totals: Any, norms: Any) -> float:
+        """The mean of the batches' penalised losses, all worked out at once in the stock order."""
+        kind = self._model.out_activation_
+        if kind == "identity":
+            terms = (y - predicted) ** 2
+        else:
+            chances = predicted.clip(_EPSILON, 1 - _EPSILON)
+            terms = xlogy(y, chances)
+            if kind == "logistic":
+                terms += xlogy(1 - y, 1 - chances)
+        if weights is not None:
+            terms *= weights
+        (rows, width), batch = y.shape, self._batch
+        whole = rows - rows % batch
+        sums, sizes = terms[:whole].reshape(-1, batch, width).sum(axis=1), [batch] * (rows // batch)
+        if whole < rows:
+            sums, sizes = np.vstack([sums, terms[whole:].sum(axis=0)]), [*sizes, rows - whole]
+        means = (sums / totals[:, None]).sum(axis=1)
+        losses = 0.5 * (means / width) if kind == "identity" else -means
+        losses += 0.5 * self._model.alpha * norms / totals
+        return np.cumsum(losses * sizes)[-1] / rows
+
+
+def _initialise(model: Any, X: Any, y: Any, weights: Any) -> Any:
+    """Let `fit` check the input and draw the first weights. Gives what it would train on."""
+    given: list[Any] = []
+    model._fit_stochastic = lambda *arguments: given.extend(arguments[:3])
+    try:
+        model.fit(X, y, sample_weight=weights)
+    finally:
+        del model._fit_stochastic
+    return given
+
+
+def _hold_back(model: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any]:
+    """The rows to train on, and those that decide when to stop."""
+    classifies = is_classifier(model)
+    trained, held = train_test_split(
+        np.arange(len(X)),
+        test_size=model.validation_fraction,
+        random_state=model._random_state,
+        stratify=y if classifies and model.n_outputs_ == 1 else None,
+    )
+    if len(held) < 2:
+        raise FastPathUnavailable("Early stopping needs two rows to score.")
+    truth = model._label_binarizer.inverse_transform(y[held]) if classifies else y[held]
+    own = (None, None) if weights is None else (weights[trained], weights[held])
+    return (X[trained], y[trained], own[0]), (X[held], truth, own[1])
+
+
+def _optimizer_of(model: Any) -> tuple[Any, list[list[np.ndarray]]]:
+    """The stock optimizer, which `partial_fit` can go on with, and its running averages."""
+    start = model.coefs_ + model.intercepts_, model.learning_rate_init
+    if model.solver == "adam":
+        adam = private.AdamOptimizer(*start, model.beta_1, model.beta_2, model.epsilon)
+        return adam, [adam.ms, adam.vs]
+    descent = private.SGDOptimizer(
+        *start, model.learning_rate, model.momentum, model.nesterovs_momentum, model.power_t
+    )
+    return descent, [descent.velocities]
