@@ -16,7 +16,7 @@ class CodedTarget:
     """One column as numbers, for regressors, or as positions among its labels, for classifiers."""
 
     def __init__(self, y: Any) -> None:
-        self.values = np.asarray(y)
+        self.as_given, self.values = y, np.asarray(y)
 
     @cached_property
     def numbers(self) -> np.ndarray | None:

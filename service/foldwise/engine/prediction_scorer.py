@@ -20,6 +20,7 @@ from foldwise.engine.metric_formulas import (
     classification_formula,
     regression_formula,
 )
+from foldwise.engine.prefix_cache import take
 
 Scored = tuple[float, str | None]  # a score, and why it is not a number if it is not
 
@@ -116,8 +117,10 @@ class _Metric:
         options = dict(self._scorer._kwargs)
         if truth.weights is not None:
             options["sample_weight"] = truth.weights
-        actual = self._target.values[rows]
-        return self._scorer._sign * self._scorer._score_func(actual, response, **options)
+        # As in `GridSearchCV`, a pandas target stays one: its `std` is not NumPy's. The response
+        # is copied since other metrics and candidates share it, and a user's function may write.
+        actual = take(self._target.as_given, rows)
+        return self._scorer._sign * self._scorer._score_func(actual, response.copy(), **options)
 
 
 class PredictionScorer:

@@ -125,6 +125,10 @@ class SharedGridSearchCV(GridSearchCV):
         watched = self.verbose or hasattr(self, "_skl_callbacks")
         routed = get_config()["enable_metadata_routing"]
         opaque = callable(self.scoring) and not hasattr(self.scoring, "_score_func")
+        # Shared fits hold weights as an array, and a user's own metric could tell the difference.
+        scorers = self.scoring.values() if isinstance(self.scoring, dict) else [self.scoring]
+        converted = not isinstance(params.get("sample_weight"), np.ndarray | None)
+        opaque |= converted and any(map(_is_users_own, scorers))
         return params.keys() <= known and not (watched or routed or opaque)
 
     def _data(self, X: Any, y: Any, weights: Any) -> SearchData:
@@ -217,6 +221,11 @@ class SharedGridSearchCV(GridSearchCV):
         self.refit_time_ = perf_counter() - started
         if hasattr(self.best_estimator_, "feature_names_in_"):
             self.feature_names_in_ = self.best_estimator_.feature_names_in_
+
+
+def _is_users_own(scorer: Any) -> bool:
+    module = getattr(getattr(scorer, "_score_func", None), "__module__", None) or ""
+    return callable(scorer) and not module.startswith("sklearn.")
 
 
 def _has_private_names() -> bool:

@@ -11,6 +11,7 @@ from foldwise.engine.sweeps.base import Fold, Predictors, Sweep
 from foldwise.engine.sweeps.nearest import NeighbourLists
 
 _ROUNDING = 1e-12
+_CLOSE_TARGETS = 1e-4  # of their size; a sum's last bit is then over 1e-12 of their range
 _SMALL_FOLD = 100_000  # pairs of rows, below which asking again costs next to nothing
 
 
@@ -130,9 +131,13 @@ class _Averages:
         nearest = self._nearest
         distances, targets = nearest.distances[:, :k].copy(), nearest.targets[:, :k].copy()
         unsure = nearest.tied_at_cut(k) > 0
-        if self._small:
-            # The order of tied neighbours only rounds a sum, but on few rows that settles ranks.
-            unsure |= nearest.order_is_tied(k)
+        # The order of tied neighbours only rounds a sum. But on few rows that settles ranks, and
+        # among large, close targets such as timestamps it is a visible share of the error.
+        tied = nearest.order_is_tied(k).nonzero()[0]
+        if not self._small:
+            some = targets[tied].astype(np.float64)
+            tied = tied[np.ptp(some, axis=1) < _CLOSE_TARGETS * np.abs(some).max(axis=1)]
+        unsure[tied] = True
         if unsure.any():
             distances[unsure], targets[unsure] = nearest.query_again(unsure.nonzero()[0], k)
         if not weighted:
