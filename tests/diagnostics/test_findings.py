@@ -18,7 +18,7 @@ def wider(estimator, grid, score, **fields):
     problem = problem_of("iris", estimator, param_grid=grid, cv=2, **fields)
     trials = search(problem, lambda asked: [made_up([score(p)] * 2, p) for p in asked.candidates])
     job = job_of(problem, best_index=choose(trials, problem.spec))
-    for finding in findings(problem, trials, job):
+    for finding in (f for f in findings(problem, trials, job) if f.code == "edge_of_grid"):
         problem_of("iris", estimator, param_grid=finding.param_grid, cv=2, **fields)
         return finding.param_grid
     return None
@@ -67,6 +67,9 @@ def test_a_hold_out_from_changed_times_is_pointed_out():
         ("KNeighborsClassifier", "n_neighbors", [40, 45, 55], 55, None),  # folds have 60 rows
         ("DecisionTreeClassifier", "max_depth", [2, 3, 4, None], 4, None),
         ("DecisionTreeClassifier", "max_features", [0.4, 0.6, 0.8], 0.8, [0.4, 0.6, 0.8, 1.0]),
+        ("XGBClassifier", "learning_rate", [0.02, 0.1, 0.3], 0.3, [0.02, 0.1, 0.3, 0.5]),
+        ("XGBClassifier", "learning_rate", [0.1, 0.3, 0.6], 0.6, None),
+        ("XGBClassifier", "n_estimators", [20, 100, 500], 20, [10, 20, 100, 500]),
         ("DecisionTreeClassifier", "ccp_alpha", [0.0, 0.1, 0.2], 0.0, None),
     ],
 )

@@ -40,10 +40,30 @@ _XGBOOST = _COMMON | {
     "colsample_bynode": [_SHARE],
 }
 _POSITIVE_WEIGHT = {"scale_pos_weight": [number(0, closed="neither")]}
-_LIGHTGBM_LOSSES = one_of("regression", "regression_l1", "huber", "poisson", "gamma", "tweedie")
-_XGBOOST_LOSSES = one_of(
-    "reg:squarederror", "reg:absoluteerror", "count:poisson", "reg:gamma", "reg:tweedie"
-)
+_ABOVE_0 = number(0, closed="neither")
+_LIGHTGBM_LOSSES = {
+    "objective": [
+        one_of(
+            *("regression", "l2", "mse", "rmse", "regression_l1", "l1", "mae", "mape"),
+            *("huber", "fair", "quantile", "poisson", "gamma", "tweedie"),
+        ),
+        None,
+    ],
+    "alpha": [_ABOVE_0],  # the quantile, or Huber's bound
+    "tweedie_variance_power": [number(1, 2)],
+}
+_XGBOOST_LOSSES = {
+    "objective": [
+        one_of(
+            *("reg:squarederror", "reg:squaredlogerror", "reg:absoluteerror"),
+            *("reg:pseudohubererror", "reg:quantileerror"),
+            *("count:poisson", "reg:gamma", "reg:tweedie"),
+        )
+    ],
+    "quantile_alpha": [number(0, 1, closed="neither")],
+    "huber_slope": [_ABOVE_0],
+    "tweedie_variance_power": [number(1, 2)],
+}
 
 _LENGTHS = {"n_estimators": [50, 100, 200, 400], "learning_rate": [0.03, 0.1]}
 _OF_LIGHTGBM: dict[str, Any] = {
@@ -64,18 +84,25 @@ BOOSTERS = [
         "lightgbm.LGBMClassifier",
         constraints=_LIGHTGBM
         | _POSITIVE_WEIGHT
+        | {"objective": [one_of("binary", "multiclass"), None]}
         | {"class_weight": [dict, one_of("balanced"), None]},
         **_OF_LIGHTGBM,
     ),
     *regressor(
         "lightgbm.LGBMRegressor",
-        constraints=_LIGHTGBM | {"objective": [_LIGHTGBM_LOSSES, None]},
+        constraints=_LIGHTGBM | _LIGHTGBM_LOSSES,
         **_OF_LIGHTGBM,
     ),
-    *classifier("xgboost.XGBClassifier", constraints=_XGBOOST | _POSITIVE_WEIGHT, **_OF_XGBOOST),
+    *classifier(
+        "xgboost.XGBClassifier",
+        constraints=_XGBOOST
+        | _POSITIVE_WEIGHT
+        | {"objective": [one_of("binary:logistic", "multi:softprob")]},
+        **_OF_XGBOOST,
+    ),
     *regressor(
         "xgboost.XGBRegressor",
-        constraints=_XGBOOST | {"objective": [_XGBOOST_LOSSES]},
+        constraints=_XGBOOST | _XGBOOST_LOSSES,
         **_OF_XGBOOST,
     ),
 ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from pydantic import ValidationError
 from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -25,10 +26,11 @@ from foldwise.catalogue.parameters import (
     settable,
 )
 from foldwise.catalogue.registry import find_entry
-from foldwise.catalogue.scorers import make_scorers
+from foldwise.catalogue.scorers import make_scorers, response_methods
 from foldwise.errors import Invalid, did_you_mean
 from foldwise.schemas.common import Label, Params, Task
 from foldwise.schemas.estimators import Kind
+from foldwise.schemas.scoring import Metric, name_of
 
 _CONTAINERS = (Pipeline, ColumnTransformer, FeatureUnion, FunctionTransformer)
 _TUPLES = ("hidden_layer_sizes", "feature_range", "quantile_range", "ngram_range", "degree")
@@ -52,6 +54,8 @@ class Builder:
     positive_label: Label | None = None
     numbered: bool = False  # inside an ensemble that has turned the labels into 0..n-1
     gaps: bool = False  # some training fold lacks a class
+    metrics: tuple[str | Metric, ...] = ()  # the job's
+    follows_job: bool = False  # `"estimator_defaults": "job"`
 
     @property
     def kind(self) -> Kind:
@@ -173,6 +177,8 @@ class Builder:
                 return KFold(value, shuffle=True, random_state=self.seed)
             case "TunedThresholdClassifierCV", "scoring", _:
                 return self._threshold_scorer(value, field)
+            case _, "scale_pos_weight", _ if self.follows_job and self._first_class_is_positive:
+                return 1 / value  # the boosters weight the second of the sorted classes
             case (_, "pos_label", _) | ("DummyClassifier", "constant", _) if value is not None:
                 return self._label(value, field)
         return value
@@ -185,7 +191,21 @@ class Builder:
             defaults["pos_label"] = self.positive_label
         if isinstance(func := params.get("func"), str) and func in INVERSES:
             defaults["inverse_func"] = INVERSES[func]
+        if self.follows_job and entry.package == "lightgbm":
+            defaults["subsample_freq"] = 1  # at its default of 0, `subsample` is ignored
+        if self.follows_job and entry.name == "TunedThresholdClassifierCV":
+            defaults |= self._threshold_defaults()
         return defaults
+
+    def _threshold_defaults(self) -> Params:
+        """The first of the job's metrics that a threshold can change, if it has one."""
+        scorers = make_scorers(self.metrics, self.task, self.classes, self.positive_label)
+        of_labels = (name for name in scorers if response_methods(scorers[name]) == ("predict",))
+        return {"scoring": name} if (name := next(of_labels, None)) else {}
+
+    @property
+    def _first_class_is_positive(self) -> bool:
+        return len(self._classes) == 2 and self.positive_label == self._classes[0]
 
     def _needs_translation(self, entry: Entry) -> bool:
         if entry.name != "XGBClassifier" or self.numbered:
@@ -236,11 +256,18 @@ class Builder:
             raise Invalid(f"{name} does not suit {self.task}. Use {' or '.join(known)}.", field)
         return partial(known[name], random_state=self.seed) if "mutual" in name else known[name]
 
-    def _threshold_scorer(self, name: str, field: str) -> Any:
-        classes, positive = self.classes, self.positive_label
-        if self.numbered and positive is not None:
-            classes, positive = [0, 1], self._label(positive, field)
-        return make_scorers([name], self.task, classes, positive, field=field)[name]
+    def _threshold_scorer(self, written: str | Params, field: str) -> Any:
+        """From the name of one of the job's metrics, or from what `scoring` takes."""
+        if isinstance(written, str):
+            entry = next((each for each in self.metrics if name_of(each) == written), written)
+        else:
+            try:
+                entry = Metric.model_validate(written)
+            except ValidationError:
+                form = '{"metric": "fbeta_score", "params": {"beta": 2}}'
+                raise Invalid(f"scoring takes a name, or a metric such as {form}.", field) from None
+        facts = self.task, self.classes, self.positive_label
+        return make_scorers([entry], *facts, numbered=self.numbered, field=field)[name_of(entry)]
 
 
 def check_names(names: list[Any], taken: Iterable[str], field: str) -> None:

@@ -50,7 +50,7 @@ _BY_NAME = {
     "func": [one_of(*INVERSES), None],
     "inverse_func": [one_of(*INVERSES.values()), None],
     "TunedThresholdClassifierCV.cv": [whole(2), number(0, 1, closed="neither"), None],
-    "TunedThresholdClassifierCV.scoring": [str],
+    "TunedThresholdClassifierCV.scoring": [str, dict],
     "TargetEncoder.cv": [whole(2)],
     "cv": [whole(2), None],
     "estimators": [list],
@@ -85,6 +85,13 @@ def allowed_for(cls: type, name: str, field: str) -> Allowed:
     if name in known:
         return known[name]
     owner = cls.__name__
+    if name.startswith("early_stopping") and owner.startswith(("LGBM", "XGB")):
+        raise Invalid(
+            f"{name} needs a validation set, and a job has its folds instead. Put "
+            '"n_estimators": {"range": [25, 1001, 25]} in param_grid: it does the same job, and '
+            "one fit scores every length.",
+            field,
+        )
     if own_defaults(cls).get(name) == "deprecated":
         advice = _RETIRED.get(f"{owner}.{name}", "Leave it out.")
         raise Invalid(f"scikit-learn has deprecated {name} in {owner}. {advice}", field)

@@ -5,9 +5,11 @@ from typing import Any
 
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
+from foldwise.catalogue.metric_functions import scorer_of
 from foldwise.engine.prediction_scorer import takes_weights
 from foldwise.errors import Invalid, did_you_mean
 from foldwise.schemas.common import Label, Task
+from foldwise.schemas.scoring import Metric, name_of
 
 _REGRESSION = (
     "r2",
@@ -42,25 +44,36 @@ def metric_names(task: Task) -> tuple[str, ...]:
 
 
 def make_scorers(
-    names: Sequence[str],
+    entries: Sequence[str | Metric],
     task: Task,
     classes: Sequence[Label] | None,
     positive_label: Label | None,
     *,
     estimator: Any = None,
     weighted: bool = False,
+    numbered: bool = False,
     field: str = "scoring",
 ) -> dict[str, Any]:
     """Stock scorers that know the positive label and the full class list, which is sorted.
 
     Refuses a metric that the task, the classes, row weights or the `estimator` rule out.
+    With `numbered`, the scorers are for an estimator that knows the classes as 0, 1, ...
     """
+    names, labels = [name_of(entry) for entry in entries], list(classes or ())
     if not names or len(set(names)) < len(names):
         raise Invalid("Name at least one metric, and each only once.", field)
-    for name in names:
-        if reason := _unknown(name, task) or _unsuited(name, classes or (), positive_label):
+
+    def code(label: Any) -> Any:
+        return labels.index(label) if numbered and label is not None else label
+
+    def scorer_for(entry: str | Metric) -> Any:
+        if isinstance(entry, Metric):
+            return scorer_of(entry, task, labels, positive_label, code, field)
+        if reason := _unknown(entry, task) or _unsuited(entry, labels, positive_label):
             raise Invalid(reason, field)
-    scorers = {name: _scorer(name, list(classes or ()), positive_label) for name in names}
+        return _scorer(entry, list(map(code, labels)), code(positive_label))
+
+    scorers = dict(zip(names, map(scorer_for, entries), strict=True))
     for name, scorer in scorers.items():
         if weighted and not takes_weights(scorer):
             raise Invalid(f"{name} cannot weight rows. Use another, or no sample_weight.", field)
@@ -85,6 +98,8 @@ def missing_response(scorers: Mapping[str, Any], estimator: Any) -> str | None:
                 'use "estimator": "CalibratedClassifierCV" with '
                 f'"params": {{"estimator": {{"estimator": "{owner}"}}}}'
             )
+            if "predict_proba" not in response_methods(scorer):
+                return f"{name} needs a decision_function, which {owner} lacks. Use another metric."
             return f"{name} needs probabilities, which this {owner} lacks. To get them, {fix}."
     return None
 
@@ -100,6 +115,11 @@ def _unknown(name: str, task: Task) -> str | None:
         return f"{name} does not suit {task} with one target. Use a metric such as {usual}."
     if f"neg_{name}" in known:
         return f"Use neg_{name}: scikit-learn negates errors, so that higher is always better."
+    if name in ("cost", "fbeta", "fbeta_score") or "pinball" in name:
+        return (
+            f"{name!r:.80} needs arguments. Write a metric function as an object, such as "
+            '{"metric": "fbeta_score", "params": {"beta": 2}}.'
+        )
     return f"{name!r:.80} is not a metric.{did_you_mean(name, known)}"
 
 

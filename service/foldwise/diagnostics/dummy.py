@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.dummy import DummyRegressor
 
+from foldwise.catalogue.labels import match_label
 from foldwise.engine.search_data import Split
 from foldwise.problem.definition import Problem
+from foldwise.schemas.scoring import Metric
 from foldwise.search.holdout_scorer import HoldoutScorer
 from foldwise.search.trials import finite
 
@@ -21,6 +24,8 @@ class _Dummy:
     """`DummyClassifier()` or `DummyRegressor()`, fitted by taking the test rows from a total.
 
     A split then costs only as much as its test rows, which matters to leave-one-out.
+    Where the metric has another best constant, the dummy predicts that: the quantile for the
+    pinball loss, and the cheaper class for a cost.
     """
 
     predict = predict_proba = None  # a scorer only checks that the names are there
@@ -29,15 +34,36 @@ class _Dummy:
         self._examiner = HoldoutScorer(problem)
         self.classes_ = self._examiner.labels
         self._score = self._examiner.scorer(problem.spec.metrics[0], self)
-        self._total = self._tally(np.arange(len(problem.train.y)))
+        self._train = np.arange(len(problem.train.y))
+        self._total = self._tally(self._train)
+        self._quantile: float | None = None
+        self._cost_of_missing = np.ones(len(self.classes_))
+        match problem.spec.scoring_entries[0]:
+            case Metric(metric="mean_pinball_loss" | "d2_pinball_score", params=params):
+                self._quantile = params.get("alpha", 0.5)
+            case Metric(metric="cost", params=params):
+                named = params.get("pos_label", problem.spec.positive_label)
+                positive = self.classes_ == match_label(named, self.classes_.tolist(), "scoring")
+                costs = params["false_negative"], params["false_positive"]
+                self._cost_of_missing = np.where(positive, *costs)
 
     def on_split(self, split: Split) -> float:
+        if self._quantile is not None:
+            return self._of_quantile(split.train, split.test)
         if split.listed_train is None:
             return self._on(split.test, self._total - self._tally(split.test))
         return self._on(split.test, self._tally(split.train))
 
     def on_holdout(self) -> float:
+        if self._quantile is not None:
+            return self._of_quantile(self._train, self._examiner.holdout)
         return self._on(self._examiner.holdout, self._total)
+
+    def _of_quantile(self, train: np.ndarray, test: np.ndarray) -> float:
+        y, weights = self._examiner.y[train], self._examiner.weights
+        dummy = DummyRegressor(strategy="quantile", quantile=self._quantile)
+        dummy.fit(train, y, None if weights is None else weights[train])
+        return self._score(lambda _: dummy.predict(test), test)
 
     def _tally(self, rows: np.ndarray) -> np.ndarray:
         """The weight of each class; or the weighted sum of the target, and the weight."""
@@ -51,7 +77,9 @@ class _Dummy:
         def predict(method: str) -> np.ndarray:
             if method == "predict_proba":
                 return np.tile(tally.clip(0) / tally.clip(0).sum(), (len(rows), 1))
-            return np.full(len(rows), tally.argmax() if len(self.classes_) else tally[0] / tally[1])
+            if len(self.classes_):
+                return np.full(len(rows), (tally * self._cost_of_missing).argmax())
+            return np.full(len(rows), tally[0] / tally[1])
 
         return self._score(predict, rows)
 

@@ -18,6 +18,26 @@ FURTHER = 3  # values added to a list
 MARGIN = 0.05  # the share of a distribution's range that counts as its edge
 MOST_CELLS = 50_000  # past this a list is moved along, not lengthened, to stay within any limits
 _LARGEST = 1e15  # that a distribution may reach
+# Past these, a legal value is seldom of use. Parameters in the data's own units have no such range.
+_USEFUL = {
+    "learning_rate": (0.001, 0.5),
+    "learning_rate_init": (1e-5, 0.1),
+    "eta0": (1e-5, 1),
+    "momentum": (0.5, 0.99),
+    "tol": (1e-10, 0.1),
+    "degree": (1, 7),
+    "p": (1, 10),
+    "n_estimators": (10, 5000),
+    "max_iter": (10, 10_000),
+    "max_depth": (1, 64),
+    "max_bin": (15, 1023),
+    "n_knots": (2, 50),
+    "var_smoothing": (1e-12, 1),
+    **dict.fromkeys(("num_leaves", "max_leaves", "max_leaf_nodes"), (2, 4096)),
+    **dict.fromkeys(("subsample", "colsample_bytree", "colsample_bylevel"), (0.1, 1)),
+    "colsample_bynode": (0.1, 1),
+}
+_USEFUL_IN_ADABOOST = _USEFUL | {"learning_rate": (0.01, 2)}
 
 
 class Edge(NamedTuple):
@@ -45,6 +65,8 @@ class _EdgeFinder:
     def __init__(self, problem: Problem, grid: Params, trials: Sequence[Trial], best: int) -> None:
         self._space = problem.space
         self._grid, self._winner = grid, trials[best].params
+        boosts = problem.spec.estimator_of(self._winner).startswith("AdaBoost")
+        self._useful = _USEFUL_IN_ADABOOST if boosts else _USEFUL
         self._rivals = first_round(trials)
         self._means = np.nan_to_num(mean_scores(self._rivals), nan=-math.inf)
         self._score = trials[best].mean() if trials[best].n_resources is None else None
@@ -73,7 +95,10 @@ class _EdgeFinder:
         if upper and None in values:  # no limit at all was tried too
             return None
         whole = all(isinstance(number, int) for number in numbers)
-        further = [v for v in _continued(numbers, upper, whole) if self._can_run(key, v)]
+        low, high = self._useful_range(key)
+        useful = dict.fromkeys(min(max(v, low), high) for v in _continued(numbers, upper, whole))
+        beyond = (v for v in useful if (v > numbers[-1] if upper else v < numbers[0]))
+        further = [v for v in beyond if self._can_run(key, v)]
         if not further:
             return None
         growth = 1 + len(further) / len(values)
@@ -93,11 +118,14 @@ class _EdgeFinder:
             return None
         upper = place > 0.5
         for share in (1 / 2, 1 / 4, 1 / 8):
-            wider = _stretched(drawn, upper, share)
+            wider = _stretched(drawn, upper, share, self._useful_range(key))
             grew = wider.high > drawn.high if upper else wider.low < drawn.low
             if grew and wider.high < _LARGEST and self._can_run(key, wider.extremes[upper]):
                 return Edge(key, upper, {wider.kind: [wider.low, wider.high]})
         return None
+
+    def _useful_range(self, key: str) -> tuple[float, float]:
+        return self._useful.get(key.rpartition("__")[2], (-math.inf, math.inf))
 
     def _can_run(self, key: str, value: float) -> bool:
         """Beside the winner's other values, and legal for each estimator that the grid names."""
@@ -143,8 +171,10 @@ def _continued(ascending: list[Any], upper: bool, whole: bool) -> list[Any]:
     return list(dict.fromkeys(beyond))
 
 
-def _stretched(drawn: Distribution, upper: bool, share: float) -> Distribution:
-    """Longer at one end by that share of its range."""
+def _stretched(
+    drawn: Distribution, upper: bool, share: float, useful: tuple[float, float]
+) -> Distribution:
+    """Longer at one end by that share of its range, as far as is useful."""
     low, high, whole = drawn.low, drawn.high, drawn.kind == "randint"
     if drawn.kind == "loguniform":
         ratio = min((high / low) ** share, 1e6)
@@ -152,6 +182,7 @@ def _stretched(drawn: Distribution, upper: bool, share: float) -> Distribution:
     else:
         step = max(share * (high - low), whole)
         end = high + step if upper else max(low - step, low / 2) if low >= 0 else low - step
+    end = min(end, useful[1]) if upper else max(end, useful[0])
     end = math.ceil(end) if whole else _tidy(end, whole)
     return replace(drawn, high=end) if upper else replace(drawn, low=end)
 

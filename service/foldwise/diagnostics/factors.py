@@ -1,6 +1,6 @@
 """A search's parameters as the factors of an experiment."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -75,6 +75,29 @@ def factors(candidates: Sequence[Params]) -> list[Factor]:
     keys = dict.fromkeys(key for params in candidates for key in params)
     varied = [factor for key in keys if len((factor := Factor.of(key, candidates)).levels) > 1]
     return [replace(factor, alone=len(varied) == 1) for factor in varied]
+
+
+def inert_parameters(trials: Sequence[Trial]) -> list[str]:
+    """The parameters whose values all gave the same scores, whenever nothing else differed."""
+    scored = [trial for trial in first_round(trials) if np.isfinite(trial.mean())]
+    varied = factors([trial.params for trial in scored])
+    scores = [tuple(cell.test for cell in trial.cells if cell) for trial in scored]
+    if len(set(scores)) == 1:
+        return [factor.key for factor in varied]
+    return [factor.key for factor in varied if _is_inert(factor, varied, scores)]
+
+
+def _is_inert(factor: Factor, varied: Sequence[Factor], scores: Sequence[Hashable]) -> bool:
+    others = [other.codes.tolist() for other in varied if other is not factor]
+    seen: dict[Hashable, Hashable] = {}
+    settings = set()
+    for level, score, *rest in zip(factor.codes.tolist(), scores, *others, strict=True):
+        if factor.levels[level] != UNSET:
+            settings.add((level, *rest))
+            if seen.setdefault(tuple(rest), score) != score:
+                return False
+    # A random search that happens on one equal pair has shown too little.
+    return len(settings) >= 2 * len(seen) > 0
 
 
 def first_round(trials: Sequence[Trial]) -> list[Trial]:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from foldwise.diagnostics.edges import widen
-from foldwise.diagnostics.factors import label_of
+from foldwise.diagnostics.factors import inert_parameters, label_of
 from foldwise.diagnostics.formatting import metric_name, score_text
 from foldwise.problem.definition import Problem
 from foldwise.schemas.jobs import Finding, Job
+from foldwise.schemas.scoring import scorer_name_of
 from foldwise.search.strategies.selection import standard_error
 from foldwise.search.trials import Trial, score_table
 
@@ -43,7 +44,7 @@ class _SearchReview:
         return None
 
     def rare_class(self) -> Finding | None:
-        if self._metric not in _COUNT_ROWS_ALIKE:
+        if scorer_name_of(self._job.spec.scoring_entries[0]) not in _COUNT_ROWS_ALIKE:
             return None
         shares = pd.Series(self._problem.train.y).value_counts(normalize=True)
         if shares.iloc[-1] >= RARE / len(shares):
@@ -80,6 +81,16 @@ class _SearchReview:
             "or the hold-out's rows differ. Expect its figure, or check with nested_cv.",
         )
 
+    def no_effect(self) -> Finding | None:
+        if not (keys := inert_parameters(self._trials)):
+            return None
+        return Finding(
+            code="no_effect",
+            message=f"Changing {', '.join(keys)} changed no score, so the winner's value was not "
+            "tuned: it only came first among equals. Check that it applies to this estimator with "
+            "these settings, try values further apart, or leave it out of the grid.",
+        )
+
     def edge_of_grid(self) -> Finding | None:
         edges, wider = widen(self._problem, self._trials, self._best)
         if not edges:
@@ -105,6 +116,7 @@ _CHECKS = (
     _SearchReview.rare_class,
     _SearchReview.holdout_worse,
     _SearchReview.overfitting,
+    _SearchReview.no_effect,
     _SearchReview.edge_of_grid,
 )
 

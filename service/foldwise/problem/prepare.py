@@ -81,11 +81,12 @@ def prepare(
     spec = _with_defaults(spec, target, settings)
     data = _part(spec, table, task, columns, target)
     folds = _fold(spec, data, settings)
-    scoring = metrics.default_metric(task, folds.least) if spec.scoring is None else spec.scoring
-    spec = spec.changed(cv=folds.cv, nested_cv=folds.outer_cv, scoring=scoring)
+    spec = spec.changed(cv=folds.cv, nested_cv=folds.outer_cv)
+    if spec.scoring is None:
+        spec = spec.changed(scoring=metrics.default_metric(spec, task, folds.least))
     weighted = spec.sample_weight is not None
     scorers = make_scorers(
-        spec.metrics, task, target.classes, spec.positive_label, weighted=weighted
+        spec.scoring_entries, task, target.classes, spec.positive_label, weighted=weighted
     )
     notices += _check_metrics(spec, data, folds)
     if plan is None and spec.preprocessing == "auto":
@@ -143,6 +144,7 @@ def _with_defaults(spec: JobSpec, target: Target, settings: Settings) -> JobSpec
     return spec.changed(
         holdout=resolve_holdout(spec, target),
         positive_label=choose_positive(spec.positive_label, target),
+        estimator_defaults=spec.estimator_defaults or "job",
         search=limits.resolve_search(spec.search),
         time_limit=spec.time_limit or settings.time_limit,
         fit_time_limit=spec.fit_time_limit or settings.fit_time_limit,
@@ -191,8 +193,8 @@ def _holdout_minimums(data: _JobData, own: SplitMinimums) -> SplitMinimums:
 
 def _check_metrics(spec: JobSpec, data: _JobData, folds: _JobSplits) -> list[Notice]:
     if data.target.classes:
-        return metrics.check_class_metrics(spec.metrics, folds.least, len(data.target.classes))
-    metrics.check_regression_metrics(spec.metrics, folds.least, data.target.y)
+        return metrics.check_class_metrics(spec, folds.least, len(data.target.classes))
+    metrics.check_regression_metrics(spec, folds.least, data.target.y)
     return []
 
 
@@ -228,8 +230,15 @@ def _search_space(
     settings: Settings,
 ) -> tuple[Pipeline, Callable[[list[Grid]], Space]]:
     """The pipeline, and what makes a checked space of grids over it."""
-    gaps = not folds.least.rarest
-    builder = Builder(data.task, spec.seed, data.target.classes, spec.positive_label, gaps=gaps)
+    builder = Builder(
+        data.task,
+        spec.seed,
+        data.target.classes,
+        spec.positive_label,
+        gaps=not folds.least.rarest,
+        metrics=tuple(spec.scoring_entries),
+        follows_job=spec.estimator_defaults == "job",
+    )
     pipeline = make_pipeline(spec, plan, builder)
     fold = _preprocessed(_smallest_fold(data, folds, settings), spec, plan, data)
     requirements = CandidateRequirements(fold, scorers, weighted=spec.sample_weight is not None)

@@ -16,6 +16,7 @@ from foldwise.reports.grids import one_by_one, stock_grids
 from foldwise.reports.source import Code, PythonSource
 from foldwise.schemas.common import Params
 from foldwise.schemas.datasets import Dataset
+from foldwise.schemas.scoring import Metric, name_of
 from foldwise.search.strategies.simplicity import complexities
 from foldwise.search.trials import Trial
 from foldwise.tables.samples import SAMPLES
@@ -53,7 +54,7 @@ def script(problem: Problem, dataset: Dataset, trials: Sequence[Trial] = ()) -> 
     parts = (writer.rows, writer.pipeline, writer.scoring, writer.search, writer.report)
     body = ["\n".join(part()) for part in parts]
     head = _SAMPLE_HEAD if dataset.id in SAMPLES else _UPLOAD_HEAD
-    return "\n\n".join([head, writer.source.imports(), *body]) + "\n"
+    return "\n\n".join([head, writer.source.imports(), *writer.source.definitions(), *body]) + "\n"
 
 
 class _ScriptWriter:
@@ -93,7 +94,7 @@ class _ScriptWriter:
         yield self.source.assign("pipeline", self._call(Pipeline, list(steps.items())))
 
     def scoring(self) -> Iterator[str]:
-        scorers = {name: self._scorer(name) for name in self._spec.metrics}
+        scorers = {name_of(entry): self._scorer(entry) for entry in self._spec.scoring_entries}
         wrapper = _WEIGHTED if self._spec.sample_weight else _UNSHARED if self._clash() else None
         if wrapper:
             yield wrapper + "\n"
@@ -179,10 +180,10 @@ class _ScriptWriter:
         split = self._call(model_selection.train_test_split, Code("data"), **options)
         yield assign("train, holdout", split)
 
-    def _scorer(self, name: str) -> Any:
-        scorer = self._problem.search_data.scorers[name]
-        plain = self._call(get_scorer, name)
-        return plain if repr(scorer) == repr(get_scorer(name)) else scorer
+    def _scorer(self, entry: str | Metric) -> Any:
+        scorer = self._problem.search_data.scorers[name_of(entry)]
+        plain = isinstance(entry, str) and repr(scorer) == repr(get_scorer(entry))
+        return self._call(get_scorer, entry) if plain else scorer
 
     def _first_scorer(self) -> Code:
         return Code(f"scorers[{self.source.line(self._spec.metrics[0])}]")
@@ -191,7 +192,8 @@ class _ScriptWriter:
         """Whether scorers could want the confidences of different classes."""
         scorers, classes = self._problem.search_data.scorers.values(), self._problem.classes
         confident = sum(response_methods(scorer) != ("predict",) for scorer in scorers)
-        return confident > 1 and classes is not None and self._spec.positive_label == classes[0]
+        named = [scorer._kwargs.get("pos_label") for scorer in scorers]
+        return confident > 1 and classes is not None and classes[0] in named
 
     def _splitter(self, cv: Any) -> Any:
         return self.source.construct(SPLITTERS[cv.kind], cv.model_extra)

@@ -1,5 +1,6 @@
 """Writes Python source that rebuilds a value. A user's text is only ever a string literal."""
 
+import ast
 import inspect
 import math
 import operator
@@ -37,6 +38,7 @@ class PythonSource:
     def __init__(self) -> None:
         self._modules: set[str] = set()
         self._names: dict[str, set[str]] = defaultdict(set)
+        self._copied: dict[str, str] = {}
 
     def assign(self, target: str, value: Any) -> str:
         """A statement."""
@@ -82,6 +84,10 @@ class PythonSource:
             lines += [f"from {m} import {', '.join(sorted(self._names[m]))}" for m in sources]
             blocks.append("\n".join(lines))
         return "\n\n".join(filter(None, blocks))
+
+    def definitions(self) -> list[str]:
+        """The code of Foldwise's own functions and classes that the expressions name."""
+        return [f"\n{code}\n" for code in self._copied.values()]
 
     def expression(self, value: Any) -> Code | Brackets:
         """For plain data, estimators, splitters, scorers and the functions that they hold."""
@@ -134,11 +140,28 @@ class PythonSource:
     def _reference(self, value: Any) -> Code:
         """By the shortest path that offers it, which is the public one."""
         name, parts = value.__name__, value.__module__.split(".")
+        if parts[0] == "foldwise":
+            self._copy(value.__module__)
+            return Code(name)
         if parts[0] in _ALIASES:
             owner = "DataFrame." if getattr(pd.DataFrame, name, None) is value else ""
             return Code(f"{self.module(parts[0])}.{owner}{name}")
         paths = (".".join(parts[:end]) for end in range(1, len(parts) + 1))
         return self.name(next(p for p in paths if vars(sys.modules[p]).get(name) is value), name)
+
+    def _copy(self, module: str) -> None:
+        """Take in a module of ours, which must import only libraries, all before its code."""
+        code = inspect.getsource(sys.modules[module])
+        start = 0
+        for node in ast.parse(code).body:
+            if isinstance(node, ast.Import):
+                self._modules.update(each.name for each in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                self._names[str(node.module)].update(each.name for each in node.names)
+            else:
+                continue
+            start = node.lineno if node.end_lineno is None else node.end_lineno
+        self._copied[module] = "\n".join(code.splitlines()[start:]).strip()
 
 
 def _defaults(kind: type) -> dict[str, Any]:

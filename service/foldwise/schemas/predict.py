@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field, SkipValidation
 
 from foldwise.schemas.common import Input, Label, Notice
+from foldwise.schemas.scoring import Scoring
 
 Row = SkipValidation[dict[str, Any] | list[Any]]
 """Only a model can tell whether a row is right."""
@@ -38,8 +39,8 @@ class Predictions(BaseModel):
 class ScoreRequest(RowSource):
     """Rows with their target, which is last in a list row: either `rows` or `dataset`."""
 
-    scoring: str | list[str] | None = Field(
-        None, description="Scorer names. By default the job's, and then the usual ones."
+    scoring: Scoring | None = Field(
+        None, description="As in a job. By default the job's, and then the usual ones."
     )
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
 
 from foldwise.schemas.common import Input, Label, Params
+from foldwise.schemas.scoring import Metric, Scoring, entries_of, name_of
 
 LATEST_PREPROCESSING = 1
 """The `preprocessing_version` of a job that names none."""
@@ -36,6 +37,11 @@ CV = Annotated[
     Annotated[int, Field(ge=2, strict=True), Tag("<folds>")] | Annotated[Splitter, Tag("<kind>")],
     Discriminator(lambda cv: "<kind>" if isinstance(cv, dict | Splitter) else "<folds>"),
 ]
+
+
+def _settled_on_submit(description: str) -> Any:
+    """A field that a request may leave out, and that every resolved spec spells out."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
 class Step(Input):
@@ -84,10 +90,16 @@ class JobSpec(Input):
     steps: list[Step] = Field([], max_length=50)
     cv: CV = 5
     holdout: Holdout | None = Holdout()
-    scoring: str | list[str] | None = Field(
-        None, description="A scorer name, or a list whose first entry picks the winner."
+    scoring: Scoring | None = Field(
+        None,
+        description="A scorer name or a metric with arguments, or a list of those whose first "
+        "entry picks the winner.",
     )
     positive_label: Label | None = Field(None, description="The class that `f1` and its like mean.")
+    estimator_defaults: Literal["job", "library"] | None = _settled_on_submit(
+        "By default (`job`), a tuned threshold follows the job's metric, `scale_pos_weight` "
+        "follows `positive_label`, and LightGBM's `subsample` takes effect."
+    )
     seed: int = Field(0, ge=0, lt=2**32)
     return_train_score: bool = False
     groups: str | None = Field(None, description="Rows that share this column stay together.")
@@ -103,8 +115,13 @@ class JobSpec(Input):
 
     @property
     def metrics(self) -> list[str]:
-        """The scorer names; the first picks the winner."""
-        return [self.scoring] if isinstance(self.scoring, str) else list(self.scoring or [])
+        """The metrics' names; the first picks the winner."""
+        return [name_of(entry) for entry in self.scoring_entries]
+
+    @property
+    def scoring_entries(self) -> list[str | Metric]:
+        """`scoring` as a list."""
+        return entries_of(self.scoring)
 
     def estimator_of(self, candidate: Params) -> str:
         """The class that a candidate fits: the job's own, unless its `model` swaps that."""
@@ -116,9 +133,14 @@ class JobSpec(Input):
         return self.model_copy(update=changes)
 
 
-def _with_version(spec: JobSpec) -> JobSpec:
-    return spec if spec.preprocessing_version else spec.changed(preprocessing_version=1)
+# Storage format 0001 lacks these fields. Its jobs ran as if they had had these values.
+_FORMAT_0001 = {"preprocessing_version": 1, "estimator_defaults": "library"}
 
 
-StoredSpec = Annotated[JobSpec, AfterValidator(_with_version)]
-"""A job's resolved spec. Storage format 0001 has no `preprocessing_version`, and means 1."""
+def _as_stored(spec: JobSpec) -> JobSpec:
+    lacking = {name: old for name, old in _FORMAT_0001.items() if getattr(spec, name) is None}
+    return spec.changed(**lacking) if lacking else spec
+
+
+StoredSpec = Annotated[JobSpec, AfterValidator(_as_stored)]
+"""A job's resolved spec, in which a missing field means what it did when the job was stored."""

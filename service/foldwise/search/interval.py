@@ -20,7 +20,7 @@ BLOCKS = 20
 ORDERED_BLOCKS = 10  # fewer and so longer, to hold rows that depend on their neighbours
 _UPPER = (1 + LEVEL) / 2
 _AT_MOST_ONE = ("r2", "explained_variance", "d2_")
-_FROM_MINUS_ONE = ("matthews_corrcoef", "adjusted_")
+_FROM_MINUS_ONE = ("matthews_corrcoef", "cohen_kappa", "adjusted_")
 
 
 def interval(

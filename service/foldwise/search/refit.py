@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from foldwise.catalogue.stock_objects import drop_cost_scorers
 from foldwise.engine.capture_warnings import capture_warnings, drain
 from foldwise.engine.fitting import fit_candidate
 from foldwise.problem.definition import Problem, Rows
 from foldwise.problem.holdout import in_time_order
 from foldwise.schemas.common import Params
 from foldwise.schemas.jobs import Interval
+from foldwise.schemas.scoring import scorer_name_of
 from foldwise.search.holdout_scorer import HoldoutScorer, joined_weights, part_of
 from foldwise.search.interval import interval, median_interval
 from foldwise.search.trials import finite
@@ -36,6 +38,7 @@ def refit(problem: Problem, params: Params, threads: int = 1) -> Refit:
             scores, bounds = _examine(problem, problem.holdout, pipeline)
         if problem.holdout and problem.spec.refit_on == "all":
             pipeline = _fit(problem, params, [problem.train, problem.holdout], threads)
+    drop_cost_scorers(pipeline)
     return Refit(pipeline, scores, bounds, drain(log))
 
 
@@ -62,9 +65,9 @@ def _examine(
     def score_on(some: np.ndarray) -> float:
         return scorers[0](part_of(predict, some), rows[some])
 
-    ordered = in_time_order(problem.spec)
-    if metrics[0] == "neg_median_absolute_error" and np.isfinite(scores[0]):
+    ordered, first = in_time_order(problem.spec), scorer_name_of(problem.spec.scoring_entries[0])
+    if first == "neg_median_absolute_error" and np.isfinite(scores[0]):
         bounds = median_interval(np.abs(predict("predict") - holdout.y), holdout, ordered)
     else:
-        bounds = interval(metrics[0], scores[0], score_on, holdout, ordered)
+        bounds = interval(first, scores[0], score_on, holdout, ordered)
     return dict(zip(metrics, map(finite, scores), strict=True)), bounds

@@ -1,6 +1,5 @@
 """Scores of a served model on rows whose target is known."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from foldwise.schemas.common import Label, Notice
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.models import Model
 from foldwise.schemas.predict import ClassScores, ConfusionMatrix, Residuals, Score
+from foldwise.schemas.scoring import Metric, Scoring, entries_of, name_of
 from foldwise.search.trials import finite
 from foldwise.serving.fingerprints import TrainingRows
 from foldwise.serving.inputs import FrameReader, values_of
@@ -36,17 +36,17 @@ class Evaluation:
     are held as their positions among the classes, with new ones after those.
     """
 
-    def __init__(self, loaded: LoadedModel, scoring: Sequence[str] | None, prints: bytes) -> None:
+    def __init__(self, loaded: LoadedModel, scoring: Scoring | None, prints: bytes) -> None:
         self._served, self._model = loaded, loaded.model
         model, estimator = loaded.model, loaded.predictor.model
         self._labels: dict[Label, int] = {c: at for at, c in enumerate(model.classes or ())}
-        positive = model.spec.positive_label
         self._scorers = make_scorers(
-            _default_metrics(model) if scoring is None else scoring,
+            _metrics(model, scoring),
             model.task,
-            list(self._labels.values()) or None,
-            None if positive is None else self._labels[positive],
+            model.classes,
+            model.spec.positive_label,
             estimator=estimator,
+            numbered=True,
         )
         self._methods = {"predict"} | {
             next(name for name in response_methods(scorer) if hasattr(estimator, name))
@@ -212,8 +212,11 @@ def _weights_of(values: pd.Series) -> np.ndarray:
     return weights
 
 
-def _default_metrics(model: Model) -> list[str]:
-    return list(dict.fromkeys([*model.spec.metrics, *_USUAL[model.task]]))
+def _metrics(model: Model, asked: Scoring | None) -> list[str | Metric]:
+    """By default the job's and then the usual ones. The job's own can be asked for by name."""
+    own = {name_of(entry): entry for entry in model.spec.scoring_entries}
+    entries = [*dict.fromkeys([*own, *_USUAL[model.task]])] if asked is None else entries_of(asked)
+    return [own.get(entry, entry) if isinstance(entry, str) else entry for entry in entries]
 
 
 def _class_scores(label: Label, at: int, counts: np.ndarray) -> ClassScores:

@@ -14,6 +14,7 @@ from foldwise.api.routing import also, make_router
 from foldwise.api.services import Services, ServicesDep
 from foldwise.schemas.datasets import ReadOptions
 from foldwise.schemas.predict import Predictions, PredictRequest, Score, ScoreRequest
+from foldwise.schemas.scoring import Scoring
 from foldwise.serving.evaluation import Evaluation
 from foldwise.serving.inputs import FrameReader
 from foldwise.serving.loaded_model import LoadedModel
@@ -94,7 +95,9 @@ async def score(
     options: Annotated[ScoreOptions, Query()],
 ) -> Score:
     """Takes what predict takes, with the target column, and the job's weights if it had any."""
-    names = options.scoring and [name for each in options.scoring for name in each.split(",")]
+    names: Scoring | None = None
+    if options.scoring:
+        names = [name for each in options.scoring for name in each.split(",")]
     request, is_json = await sources.detect_json(request)
     if not is_json:
         async with sources.file_frames(request, options, loaded.model, services) as frames:
@@ -102,7 +105,7 @@ async def score(
     body = await bodies.json_bytes(request.receive, services.settings)
     asked = await sources.parse_request(ScoreRequest, body, services)
     if asked.scoring is not None:
-        names = [asked.scoring] if isinstance(asked.scoring, str) else asked.scoring
+        names = asked.scoring
     frames = sources.frames_of(asked, loaded.model, request.scope["role"], services)
     return await services.in_pieces(_score, services, loaded, frames, names)
 
@@ -114,7 +117,7 @@ def _media_type(options: PredictOptions, accept: str) -> str:
 
 
 def _score(
-    services: Services, loaded: LoadedModel, frames: FrameReader, scoring: list[str] | None
+    services: Services, loaded: LoadedModel, frames: FrameReader, scoring: Scoring | None
 ) -> Score:
     prints = models.read_file(services.db, loaded.model.id, FINGERPRINTS_FILE)
     return Evaluation(loaded, scoring, prints).run(frames)

@@ -97,7 +97,8 @@ def _expansion(name: str, p: Params, fold: FoldShape) -> str | None:
 @_rule("KernelRidge")
 def _kernel_matrix(name: str, p: Params, fold: FoldShape) -> str | None:
     what = f"KernelRidge's matrix over {fold.rows:,} rows"
-    return _too_large(what, fold.rows**2, fold, "Use a Nystroem step and Ridge.")
+    too_large = _too_large(what, fold.rows**2, fold, "Use a Nystroem step and Ridge.")
+    return too_large or _one_penalty(name, p, fold)
 
 
 @_rule("MLPClassifier", "MLPRegressor")
@@ -174,6 +175,8 @@ def _forest(name: str, p: Params, fold: FoldShape) -> str | None:
 )
 def _target_range(name: str, p: Params, fold: FoldShape) -> str | None:
     loss = p.get("loss") or p.get("criterion") or name.removesuffix("Regressor").lower()
+    if name.startswith("Hist") and loss == "quantile" and p["quantile"] is None:
+        return "loss='quantile' needs to know which. Set quantile, such as 0.9."
     power = p.get("power", {"poisson": 1, "gamma": 2}.get(loss, 0))
     if 0 < power < 1:
         return f"No distribution has power={power}. Use 0, or 1 or more."
@@ -181,6 +184,39 @@ def _target_range(name: str, p: Params, fold: FoldShape) -> str | None:
         return (
             f"A {'gamma' if power >= 2 else 'Poisson'} loss cannot fit a target that goes down to "
             f"{fold.least_target:g}. Use a squared error."
+        )
+    return None
+
+
+@_rule("LGBMRegressor", "XGBRegressor")
+def _regression_objective(name: str, p: Params, fold: FoldShape) -> str | None:
+    p = (p.get("kwargs") or {}) | p  # where XGBoost keeps what its constructor does not name
+    loss = (p["objective"] or "").rpartition(":")[2]
+    if loss == "quantileerror" and p.get("quantile_alpha") is None:
+        return "reg:quantileerror needs to know which quantile. Set quantile_alpha, such as 0.9."
+    if loss == "quantile" and p.get("alpha", 0.9) >= 1:
+        return "alpha is the quantile to predict. Use a number between 0 and 1."
+    # LightGBM's gamma objective takes a target of 0, and XGBoost's does not.
+    gamma = 2 if name == "XGBRegressor" else 1
+    power = {"poisson": 1, "tweedie": 1, "gamma": gamma}.get(loss, 0)
+    return _target_range(name, {"power": power}, fold)
+
+
+@_rule("LGBMClassifier", "XGBClassifier")
+def _class_objective(name: str, p: Params, fold: FoldShape) -> str | None:
+    objective = p["objective"] or ""
+    # XGBoost turns its binary objective into the other by itself.
+    if objective.startswith("multi") if fold.classes == 2 else objective == "binary":
+        return f"objective={objective!r} does not suit {fold.classes} classes. Leave it out."
+    return None
+
+
+@_rule("Ridge", "RidgeClassifier")
+def _one_penalty(name: str, p: Params, fold: FoldShape) -> str | None:
+    if isinstance(p["alpha"], list) and len(p["alpha"]) != 1:
+        return (
+            f"A list as alpha gives {name} a penalty for each of several targets, and a job has "
+            'one. To try each value, write "param_grid": {"alpha": [0.1, 1, 10]}.'
         )
     return None
 

@@ -7,7 +7,10 @@ const SPELLINGS = { r2: "R²", d2: "D²", f1: "F1", roc: "ROC", auc: "AUC", ovr:
 const isError = (metric) => metric.startsWith("neg_");
 
 /** The one that picks the winner. */
-export const firstMetric = (spec) => [spec.scoring].flat()[0];
+/** An entry of `scoring` is a name, or a metric with arguments that has one. */
+export const nameOf = (entry) => entry?.name ?? entry;
+
+export const firstMetric = (spec) => nameOf([spec.scoring].flat()[0]);
 
 export function metricName(metric) {
   const words = metric.replace(/^neg_/, "").split("_");

@@ -2,7 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { parseOr } from "../lib/json.js";
-import { metricLabel } from "../lib/metrics.js";
+import { metricLabel, nameOf } from "../lib/metrics.js";
 import { field, input, option, select } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
 
@@ -95,7 +95,8 @@ function splitFields(spec, sameRows) {
 }
 
 function metricField(spec, startingKind) {
-  const earlier = [spec.scoring ?? []].flat();
+  const entries = new Map([spec.scoring ?? []].flat().map((entry) => [nameOf(entry), entry]));
+  const earlier = [...entries.keys()];
   const chooser = h("select");
   let offered;
 
@@ -117,7 +118,8 @@ function metricField(spec, startingKind) {
     const names = [
       ...new Set([chooser.value, ...(offered === startingKind ? earlier.slice(1) : [])]),
     ];
-    return names.length > 1 ? names : names[0];
+    const chosen = names.map((name) => entries.get(name) ?? name);
+    return chosen.length > 1 ? chosen : chosen[0];
   }
 
   offer(startingKind);
