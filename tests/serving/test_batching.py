@@ -76,7 +76,7 @@ def test_answers_that_depend_on_company_are_worked_out_apart():
 
 
 def test_a_slow_model_leaves_the_loop_free_and_outlasts_a_caller_that_left():
-    fitted = Fitted(table_of(customers()), "tier", "SVC")
+    fitted = Fitted(table_of(customers()), "tier", "NearestCentroid")
     features, release = fitted.predictor.features, threading.Event()
     fitted.predictor.features = lambda values: release.wait(30) and features(values)
 

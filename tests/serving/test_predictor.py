@@ -41,12 +41,8 @@ LIGHT = {
     "classifier": ["LogisticRegression", "DecisionTreeClassifier"],
     "regressor": ["Ridge", "DecisionTreeRegressor"],
 }
-DIRECT = {
-    *("LogisticRegression", "Ridge", "KNeighborsClassifier", "KNeighborsRegressor"),
-    *("RandomForestClassifier", "ExtraTreesRegressor", "DecisionTreeClassifier"),
-    *("HistGradientBoostingClassifier", "HistGradientBoostingRegressor"),
-    *("GradientBoostingClassifier", "GradientBoostingRegressor"),
-}
+STOCK = {"NearestCentroid", "DummyClassifier", "DummyRegressor"}
+DIRECT = {e.name for e in ENTRIES.values() if e.installed and e.kind != "transformer"} - STOCK
 
 
 @cache
@@ -75,7 +71,11 @@ def models():
     for entry in ENTRIES.values():
         if entry.installed and entry.kind != "transformer":
             yield entry.name, "churn" if entry.kind == "classifier" else "spend"
-            if entry.kind == "classifier" and entry.name in DIRECT:
+            if (
+                entry.kind == "classifier"
+                and entry.name in DIRECT
+                and "Threshold" not in entry.name
+            ):
                 yield entry.name, "tier"
 
 
@@ -83,7 +83,9 @@ def models():
 def test_every_estimator_answers_as_its_pipeline(name, target):
     fitted = Fitted(table(customers), target, name, params=quick_params(ENTRIES[name]))
     assert fitted.predictor.direct or name not in DIRECT
-    agree_on_any_rows(fitted, 6 if fitted.predictor.direct else 3)
+    agree_on_any_rows(fitted, 3)
+    if name in DIRECT:
+        assert_same_bits_in_any_company(fitted)
 
 
 @pytest.mark.parametrize("name", [e.name for e in ENTRIES.values() if e.kind == "transformer"])
@@ -177,11 +179,7 @@ def test_trees_send_gaps_and_values_at_a_threshold_the_same_way(name):
     fitted.assert_agrees(rows)
 
 
-@pytest.mark.parametrize("name", sorted(DIRECT))
-def test_a_rows_answer_has_the_same_bits_in_any_company(name):
-    entry = ENTRIES[name]
-    target = "tier" if entry.kind == "classifier" else "spend"
-    fitted = Fitted(table(customers), target, name, params=quick_params(entry))
+def assert_same_bits_in_any_company(fitted):
     values, wanted = fitted.read(to_rows(customers(21, 1))), fitted.predictor.outputs
     together = fitted.predictor.at_once(values, wanted)
     for at in range(21):
@@ -196,7 +194,7 @@ def test_a_model_that_draws_its_answers_is_never_batched():
 
 def test_a_wrong_shortcut_is_found_at_load_and_dropped(monkeypatch):
     monkeypatch.setattr(
-        predictor, "derive", lambda _: lambda X, _: {"predictions": np.zeros(len(X))}
+        predictor, "derive", lambda *_: lambda X, _: {"predictions": np.zeros(len(X))}
     )
     fitted = Fitted(table(customers), "spend", "Ridge")
     assert fitted.predictor.direct is None
@@ -213,7 +211,7 @@ def test_a_direct_model_that_fails_later_is_reported_and_the_estimator_answers()
 
 def test_many_rows_go_through_in_pieces(monkeypatch):
     monkeypatch.setattr(predictor, "_MOST_ROWS", 50)
-    Fitted(table(customers), "tier", "GaussianNB").assert_agrees(to_rows(customers(130, 1)))
+    Fitted(table(customers), "tier", "NearestCentroid").assert_agrees(to_rows(customers(130, 1)))
 
 
 def test_a_value_too_large_for_the_model_is_named():

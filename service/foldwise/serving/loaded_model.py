@@ -11,6 +11,7 @@ from foldwise.errors import Invalid, Unavailable
 from foldwise.schemas.common import Notice
 from foldwise.schemas.models import Model
 from foldwise.serving.batching import Batcher
+from foldwise.serving.direct import waits_for_numba
 from foldwise.serving.features import known_categories
 from foldwise.serving.inputs import InputValidator, unseen_notices, values_of
 from foldwise.serving.outputs import FORMATS, AnswerLists, Answers, Outputs, as_lists
@@ -46,11 +47,16 @@ class LoadedModel:
         self.model = model
         self.file = file
         """The name of the stored file that `pipeline` is from."""
-        self.predictor = Predictor(pipeline, model.columns, probes)
+        self.predictor = Predictor(pipeline, model.columns)
+        if waits_for_numba(self.predictor.model):
+            # The pipeline itself answers meanwhile, and its first answer has the interpreter first.
+            threads.load_soon(self.predictor.speed_up, probes)
+        else:
+            self.predictor.speed_up(probes)
         imputes = model.spec.preprocessing == "auto" or any(
             isinstance(step, SimpleImputer | KNNImputer) for _, step in pipeline.steps
         )
-        known = known_categories(pipeline.steps[0][1])
+        known = known_categories(pipeline)
         self.validator = InputValidator(model, known, imputes)
         self._reader = BatchReader(model.columns, known)
         self._threads = threads

@@ -11,11 +11,12 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
+from foldwise.columns.steps import steps_of
 from foldwise.engine.fast_paths import FastPathUnavailable, report_failure, with_fallback
 from foldwise.errors import Invalid
 from foldwise.schemas.datasets import Column
 from foldwise.serving.direct import DirectModel, derive
-from foldwise.serving.features import Features, as_matrix, derive_features
+from foldwise.serving.features import Features, fast_features, first_steps, through
 from foldwise.serving.inputs import count, part, values_of
 from foldwise.serving.outputs import (
     BY_METHOD,
@@ -31,6 +32,7 @@ from foldwise.tables.rows import Values, to_frame
 _TOLERANCE = 1e-9
 _MOST_ROWS = 4096  # at a time, as a kernel takes memory for each row and training row
 _MOST_CELLS = 4_000_000
+_ARRAYS_OF_SCORES = 8  # about as many as are held at once on the way to probabilities
 _TRIED_ALONE = 8
 _INLINE_SECONDS = 0.002
 _LEAST_ROW_SECONDS = 2e-6
@@ -40,29 +42,46 @@ _ORDINARY = 1e30
 class Predictor:
     """Gives a pipeline's answers for typed rows.
 
-    Its fast preprocessing (`features`) and its stand-in for the estimator (`direct`) are used only
-    if they agree with the pipeline on the `probes`, a few rows stored with the model.
+    Given probes, at once or by `speed_up`, it uses fast preprocessing (`features`) and a stand-in
+    for the estimator (`direct`), if they agree with the pipeline on those rows.
     """
 
-    def __init__(self, pipeline: Pipeline, columns: Sequence[Column], probes: pd.DataFrame) -> None:
-        *self._steps, self.model = (s for _, s in pipeline.steps if s not in (None, "passthrough"))
+    def __init__(
+        self, pipeline: Pipeline, columns: Sequence[Column], probes: pd.DataFrame | None = None
+    ) -> None:
+        *self._steps, self.model = steps_of(pipeline)
         self.outputs = outputs_of_methods(name for name in BY_METHOD if hasattr(self.model, name))
         """The outputs that this estimator can give."""
-        self._names = [column.name for column in columns]
-        widest = max(getattr(step, "n_features_in_", 1) for step in (*self._steps, self.model))
+        self._columns = columns
+        widths = [getattr(step, "n_features_in_", 1) for step in (*self._steps, self.model)]
+        widths += [
+            at.stop
+            for step in first_steps(pipeline)
+            for at in getattr(step, "output_indices_", {}).values()
+        ]
+        widest = max(*widths, _ARRAYS_OF_SCORES * len(getattr(self.model, "classes_", ())))
         self._rows_at_once = min(_MOST_ROWS, _MOST_CELLS // widest + 1)
         # No reference back to `self`, so that its memory is freed the moment that it is let go.
-        self.features: Features = partial(_stock_features, self._steps, columns)
+        stock = [partial(to_frame, columns=columns), *(step.transform for step in self._steps)]
+        self.features: Features = partial(through, stock)
         self.direct: DirectModel | None = None
         self._fast_path = f"serving.{type(self.model).__name__}"
-        values = values_of(probes, columns)
+        self.rowwise = False
+        """Whether a row's answer is the same to the last bit, whatever rows come with it."""
+        self.inline_rows = 0
+        """How many rows `at_once` answers quickly enough to run on the event loop."""
+        if probes is not None:
+            self.speed_up(probes)
+
+    def speed_up(self, probes: pd.DataFrame) -> None:
+        """Derive and check the fast paths. Other threads may go on predicting meanwhile."""
+        values = values_of(probes, self._columns)
         with np.errstate(all="ignore"):
-            self._adopt_fast_paths(columns, values)
+            self._adopt_fast_paths(values)
         rows = [part(values, at, at + 1) for at in range(min(count(values), _TRIED_ALONE))]
         self.rowwise = self._is_rowwise(values, rows)
-        """Whether a row's answer is the same to the last bit, whatever rows come with it."""
-        self.inline_rows = self._inline_rows(values, rows[0]) if self.direct and self.rowwise else 0
-        """How many rows `at_once` answers quickly enough to run on the event loop."""
+        if self.direct and self.rowwise:
+            self.inline_rows = self._inline_rows(values, rows[0])
 
     def answer(self, values: Values, outputs: Outputs) -> Answers:
         """The pipeline's answers for at least one row."""
@@ -90,11 +109,12 @@ class Predictor:
     def _answer(self, values: Values, outputs: Outputs) -> Answers:
         try:
             with np.errstate(all="ignore"):
+                direct = self.direct  # before `features`, since `speed_up` sets it after them
                 X = self.features(values)
                 stock = partial(self._ask_estimator, X, outputs)
-                if self.direct is None:
+                if direct is None:
                     return stock()
-                return with_fallback(self._fast_path, partial(self.direct, X, outputs), stock)
+                return with_fallback(self._fast_path, partial(direct, X, outputs), stock)
         except ValueError as error:
             raise _refusal(values, error) from None
 
@@ -108,33 +128,46 @@ class Predictor:
 
     def _named(self, X: Any) -> Any:
         """With no step before it, the estimator was fitted on a frame."""
-        return X if self._steps else pd.DataFrame(X, columns=self._names)
+        if isinstance(X, dict):
+            return to_frame(X, self._columns)
+        return X if self._steps else pd.DataFrame(X, columns=[c.name for c in self._columns])
 
-    def _adopt_fast_paths(self, columns: Sequence[Column], values: Values) -> None:
+    def _adopt_fast_paths(self, values: Values) -> None:
         """Take the derived parts, unless they answer the probes differently."""
         expected = self._ask_estimator(self.features(values), self.outputs)
-        direct = with_fallback(self._fast_path, partial(derive, self.model), lambda: None)
+        # A model that holds whole pipelines leaves the request's values to them.
+        holds_pipelines = not self._steps and list(first_steps(self.model))
+        columns = self._columns if holds_pipelines else None
+        direct = with_fallback(self._fast_path, partial(derive, self.model, columns), lambda: None)
         try:
-            features = _fast_features(self._steps, columns)
+            features: Features = dict if columns else fast_features(self._steps, self._columns)
             self._check(features(values), direct, expected)
         except Exception as error:
             report_failure(self._fast_path, error)
         else:
-            self.features, self.direct = features, direct
+            self.features = features
+            self.direct = direct
 
     def _check(self, X: Any, direct: DirectModel | None, expected: Answers) -> None:
-        """A direct model is tried row by row, so that declining one leaves the others checked."""
-        pairs = [] if direct else [(self._ask_estimator(X, self.outputs), expected)]
-        if direct:
-            for at in range(X.shape[0]):
+        """If a direct model declines, it is tried row by row, so that the others are checked."""
+        try:
+            pairs = [((direct or self._ask_estimator)(X, self.outputs), expected)]
+        except FastPathUnavailable:
+            pairs = []
+            for at in range(len(expected["predictions"])):
+                row = part(X, at, at + 1) if isinstance(X, dict) else X[at : at + 1]
                 with suppress(FastPathUnavailable):
-                    got = direct(X[at : at + 1], self.outputs)
+                    got = (direct or self._ask_estimator)(row, self.outputs)
                     pairs.append((got, slice_answers(expected, at, at + 1)))
         if not all(_same(got, stock, _TOLERANCE) for got, stock in pairs):
             raise ValueError("The answers differ.")
 
     def _is_rowwise(self, values: Values, rows: list[Values]) -> bool:
-        if self.direct and all(isinstance(step, ColumnTransformer) for step in self._steps):
+        if (
+            self.direct
+            and self.direct.rowwise
+            and all(isinstance(step, ColumnTransformer) for step in self._steps)
+        ):
             return True
         together = self.answer(values, self.outputs)
         alone = (self.answer(row, self.outputs) for row in rows)
@@ -150,23 +183,6 @@ class Predictor:
             return 0
         each = max((many - one) / count(values), _LEAST_ROW_SECONDS)
         return int((_INLINE_SECONDS - one) / each)
-
-
-def _fast_features(steps: list[Any], columns: Sequence[Column]) -> Features:
-    if not steps:
-        return as_matrix(columns)
-    first, rest = derive_features(steps[0], columns), steps[1:]
-    return (lambda values: _through(rest, first(values))) if rest else first
-
-
-def _stock_features(steps: Sequence[Any], columns: Sequence[Column], values: Values) -> Any:
-    return _through(steps, to_frame(values, columns))
-
-
-def _through(steps: Sequence[Any], X: Any) -> Any:
-    for step in steps:
-        X = step.transform(X)
-    return X
 
 
 def _same(got: Answers, expected: Answers, tolerance: float) -> bool:

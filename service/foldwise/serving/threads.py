@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ Result = TypeVar("Result")
 
 # The event loop waits this long for the interpreter each time that it wakes beside a busy thread.
 _SWITCH_SECONDS = 0.0005
+_HEAD_START_SECONDS = 0.25
 
 
 class ThreadPools:
@@ -37,6 +39,17 @@ class ThreadPools:
     async def run_table(self, function: Callable[..., Result], *args: Any) -> Result:
         """Work through a file or a dataset."""
         return await asyncio.get_running_loop().run_in_executor(self._tables, function, *args)
+
+    def load_soon(self, function: Callable[..., None], *args: Any) -> None:
+        """Do slow imports that no request waits for, once those that are waiting have had time."""
+
+        def work() -> None:
+            time.sleep(_HEAD_START_SECONDS)
+            if not self.closed:
+                function(*args)
+                self.freeze_imports()
+
+        self.loading.submit(work)
 
     def freeze_imports(self) -> None:
         """Spare the garbage collector its long walks through newly imported libraries."""

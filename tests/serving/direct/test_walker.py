@@ -14,7 +14,8 @@ import numpy as np
 from foldwise.serving.direct.walker import NODE, _walk, add_leaves
 nodes = np.array([(0.5, 1, 1), (np.inf, 1, 0), (np.inf, 2, 0)], NODE)
 sums = np.zeros((3, 1))
-add_leaves(np.array([[0.5], [0.6], [np.nan]]), nodes, 1, np.array([[0.0], [1], [2]]), sums)
+X = np.array([[0.5], [0.6], [np.nan]])
+add_leaves(X, nodes, np.zeros(0, "u4"), 1, np.array([[0.0], [1], [2]]), sums)
 print(sums.ravel().tolist(), _walk.stats.cache_path)
 """
 

@@ -11,11 +11,10 @@ from foldwise.engine.sweeps.neighbours import distance_weights
 from foldwise.serving.direct.base import (
     ROUNDING,
     DirectModel,
-    best_classes,
-    class_answers,
+    ProbabilityModel,
+    Scores,
     max_magnitude,
 )
-from foldwise.serving.outputs import Answers, Outputs
 
 _ORDERS = {"euclidean": 2, "manhattan": 1}
 _MOST_SCANNED = 256  # among more rows a tie is likely, and a second scan would double the work
@@ -77,24 +76,24 @@ class _BruteSearch:
             raise FastPathUnavailable
 
 
-class _NeighbourVote:
+class _NeighbourVote(ProbabilityModel):
     """Matches `predict` and `predict_proba`, with uniform or distance weights."""
 
     def __init__(self, model: Any, find: _TreeSearch | _BruteSearch) -> None:
+        super().__init__(model)
         self._find, self._targets = find, model._y
         self._by_distance = model.weights == "distance"
-        self._classes = getattr(model, "classes_", None)
 
-    def __call__(self, X: np.ndarray, outputs: Outputs) -> Answers:
+    def scores(self, X: Any) -> Scores:
         max_magnitude(X)
         distances, found = self._find(np.ascontiguousarray(X))
         targets = self._targets[found]
         weights = distance_weights(distances) if self._by_distance else None
-        if self._classes is None:
-            return {"predictions": np.average(targets, axis=1, weights=weights)}
-        shares = _shares(targets, weights, len(self._classes))
-        best = shares.argmax(axis=1) if weights is None else best_classes(shares, 100 * ROUNDING)
-        return class_answers(self._classes.take(best), shares, outputs)
+        if self.classes is None:
+            means = np.average(targets, axis=1, weights=weights, keepdims=True)
+            return Scores(means, ROUNDING * np.abs(targets).max())
+        shares = _shares(targets, weights, len(self.classes))
+        return Scores(shares, 0 if weights is None else 100 * ROUNDING)
 
 
 def _shares(codes: np.ndarray, weights: np.ndarray | None, classes: int) -> np.ndarray:

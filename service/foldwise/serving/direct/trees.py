@@ -1,21 +1,13 @@
-"""Direct trees, forests and gradient boosting, with all their nodes in one array for `walker`."""
+"""Direct forms of scikit-learn's trees, forests and boosting."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn import ensemble, tree
 from sklearn.utils import get_tags
 
-from foldwise.serving.direct.base import (
-    ROUNDING,
-    DirectModel,
-    best_classes,
-    class_answers,
-    log_odds_answers,
-    max_magnitude,
-)
-from foldwise.serving.outputs import Answers, Outputs
+from foldwise.serving.direct.base import ROUNDING, DirectModel, ProbabilityModel, Scores, logistic
+from foldwise.serving.direct.layout import CategorySets, Nodes, Trees
 
 _TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
 _FORESTS = (
@@ -24,125 +16,170 @@ _FORESTS = (
     ensemble.ExtraTreesClassifier,
     ensemble.ExtraTreesRegressor,
 )
+BAGGING = (ensemble.BaggingClassifier, ensemble.BaggingRegressor)
+_ADABOOST = (ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
 _GRADIENT = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
 _HISTOGRAM = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+WALKED = (*_TREES, *_FORESTS, *BAGGING, *_ADABOOST, *_GRADIENT, *_HISTOGRAM)
 
 
 def derive_trees(model: Any) -> DirectModel | None:
     kind = type(model)
     if kind in _TREES + _FORESTS:
         members = model.estimators_ if kind in _FORESTS else [model]
-        return _Forest(model, _Trees(model, [_nodes_of_tree(member.tree_) for member in members]))
+        return _Forest(model, [_nodes(member) for member in members])
+    if kind in BAGGING and type(model.estimator_) in _TREES:
+        members = zip(model.estimators_, model.estimators_features_, strict=True)
+        return _Forest(model, [_bagged(model, *member) for member in members])
+    if kind in _ADABOOST and type(model.estimator_) in _TREES:
+        return _AdaBoostVote(model) if hasattr(model, "classes_") else _AdaBoostMedian(model)
     if kind in _GRADIENT and model.init in (None, "zero") and model.loss != "exponential":
-        stages = [
-            _nodes_of_tree(member.tree_, model.learning_rate) for member in model.estimators_.flat
-        ]
+        stages = [_nodes(member, model.learning_rate) for member in model.estimators_.flat]
         start = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))
-        return _Boosted(model, _Trees(model, stages), start)
-    if kind in _HISTOGRAM and model.is_categorical_ is None:
-        stages = [
-            _nodes_of_histogram_tree(member.nodes)
-            for stage in model._predictors
-            for member in stage
-        ]
-        return _Boosted(model, _Trees(model, stages), model._baseline_prediction)
+        return Boosted(model, _laid_out(model, stages), start, model._loss.link.inverse)
+    if kind in _HISTOGRAM and all(known.dtype.kind in "iuf" for known in _categories(model)):
+        return _HistogramBoosted(model)
     return None
 
 
-class _Nodes(NamedTuple):
-    """One tree, or several end to end, as an array for each field of a node."""
-
-    is_leaf: np.ndarray
-    left: np.ndarray
-    right: np.ndarray
-    column: np.ndarray
-    threshold: np.ndarray
-    missing_left: np.ndarray
-    values: np.ndarray
-
-
-def _nodes_of_tree(t: Any, rate: float = 1.0) -> _Nodes:
+def _nodes(member: Any, rate: float = 1.0) -> Nodes:
+    t = member.tree_
+    links = t.children_left < 0, t.children_left, t.children_right
     tests = t.feature, t.threshold, t.missing_go_to_left
-    return _Nodes(
-        t.children_left < 0, t.children_left, t.children_right, *tests, rate * t.value[:, 0]
-    )
+    return Nodes(*links, *tests, rate * t.value[:, 0], np.zeros(t.node_count, bool))
 
 
-def _nodes_of_histogram_tree(n: np.ndarray) -> _Nodes:
-    tests = n["feature_idx"], n["num_threshold"], n["missing_go_to_left"]
-    return _Nodes(n["is_leaf"] > 0, n["left"], n["right"], *tests, n["value"][:, None])
+def _bagged(model: Any, member: Any, features: np.ndarray) -> Nodes:
+    """A bagged tree knows only some of the columns, and perhaps only some of the classes."""
+    nodes = _nodes(member)
+    values = nodes.values
+    if hasattr(model, "classes_"):
+        values = np.zeros((len(values), model.n_classes_))
+        values[:, member.classes_] = nodes.values
+    return nodes._replace(column=features[nodes.column.clip(0)], values=values)
 
 
-class _Trees:
-    """An ensemble's trees, laid out for the compiled walker."""
-
-    def __init__(self, model: Any, trees: Sequence[_Nodes]) -> None:
-        from foldwise.serving.direct import walker
-
-        self._add_leaves, self.count = walker.add_leaves, len(trees)
-        self._takes_missing = get_tags(model).input_tags.allow_nan
-        # scikit-learn's trees compare float32 features; histogram boosting keeps float64.
-        self._precision = np.float64 if type(model) in _HISTOGRAM else np.float32
-        joined = _Nodes(*map(np.concatenate, zip(*trees, strict=True)))
-        places = _places(joined, np.array([len(each.left) for each in trees]))
-        self._nodes = _lay_out(joined, places, np.empty(len(places), walker.NODE), len(trees))
-        self.values: np.ndarray = np.empty(joined.values.shape)
-        self.values[places] = joined.values
-
-    def add_leaves(self, X: np.ndarray, sums: np.ndarray) -> np.ndarray:
-        max_magnitude(X, self._takes_missing)
-        rounded = np.ascontiguousarray(X.astype(self._precision, copy=False), np.float64)
-        self._add_leaves(rounded, self._nodes, self.count, self.values, sums)
-        return sums
+def _laid_out(model: Any, trees: list[Nodes]) -> Trees:
+    return Trees(trees, np.float32, get_tags(model).input_tags.allow_nan)
 
 
-def _places(nodes: _Nodes, sizes: np.ndarray) -> np.ndarray:
-    """Where each node goes: the roots first, then the two children of each fork in turn."""
-    roots, forks = np.cumsum(sizes) - sizes, ~nodes.is_leaf
-    offsets = np.repeat(roots, sizes)[forks]
-    places = np.empty(len(forks), np.intp)
-    places[roots] = np.arange(len(roots))
-    places[nodes.left[forks] + offsets] = np.arange(len(roots), len(places), 2)
-    places[nodes.right[forks] + offsets] = np.arange(len(roots) + 1, len(places), 2)
-    return places
-
-
-def _lay_out(nodes: _Nodes, places: np.ndarray, into: np.ndarray, trees: int) -> np.ndarray:
-    leaf = nodes.is_leaf
-    into["child"][places] = np.where(leaf, places, trees + 2 * (np.cumsum(~leaf) - 1))
-    into["threshold"][places] = np.where(leaf, np.inf, nodes.threshold)
-    into["test"][places] = np.where(leaf, 0, 2 * nodes.column + (nodes.missing_left == 0))
-    return into
-
-
-class _Forest:
-    """Matches a tree's or a forest's `predict` and `predict_proba` bit for bit.
+class _Forest(ProbabilityModel):
+    """Matches `predict` and `predict_proba` of a tree, a forest or bagged trees bit for bit.
 
     As scikit-learn does with `n_jobs=1`, it adds the trees in order and then divides by their
     number, so even a tied vote falls the same way.
     """
 
-    def __init__(self, model: Any, trees: _Trees) -> None:
-        self._trees, self._classes = trees, getattr(model, "classes_", None)
+    def __init__(self, model: Any, trees: list[Nodes]) -> None:
+        super().__init__(model)
+        self._trees = _laid_out(model, trees)
+        self._zeros = np.zeros(self._trees.values.shape[1])
 
-    def __call__(self, X: np.ndarray, outputs: Outputs) -> Answers:
+    def scores(self, X: Any) -> Scores:
         trees = self._trees
-        means = trees.add_leaves(X, np.zeros((X.shape[0], trees.values.shape[1]))) / trees.count
-        if self._classes is None:
-            return {"predictions": means[:, 0]}
-        return class_answers(self._classes.take(means.argmax(axis=1)), means, outputs)
+        return Scores(trees.add_leaves(trees.checked(X), self._zeros) / trees.count)
 
 
-class _Boosted:
+class _AdaBoostVote(DirectModel):
+    """Matches SAMME bit for bit: a tree's weight goes to its class, and comes off the others."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        trees, count = [], len(self.classes)
+        for member, weight in zip(model.estimators_, model.estimator_weights_, strict=False):
+            nodes = _nodes(member)
+            chosen = member.classes_[nodes.values.argmax(axis=1), None] == self.classes
+            trees.append(nodes._replace(values=np.where(chosen, weight, -1 / (count - 1) * weight)))
+        self._trees, self._total = _laid_out(model, trees), model.estimator_weights_.sum()
+
+    def scores(self, X: Any) -> Scores:
+        trees = self._trees
+        votes = trees.add_leaves(trees.checked(X), np.zeros(len(self.classes))) / self._total
+        return Scores(votes[:, 1:] - votes[:, :1] if len(self.classes) == 2 else votes)
+
+    def predict_proba(self, scores: Scores) -> np.ndarray:
+        votes, count = scores.values, len(self.classes)
+        return logistic(np.hstack([-votes, votes]) / 2 if count == 2 else votes / (count - 1))
+
+
+class _AdaBoostMedian(DirectModel):
+    """Matches `AdaBoostRegressor`: the weighted median of its trees' predictions."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self._trees = _laid_out(model, [_nodes(member) for member in model.estimators_])
+        self._weights = model.estimator_weights_
+
+    def scores(self, X: Any) -> Scores:
+        trees = self._trees
+        each = trees.add_leaves(trees.checked(X), np.zeros(trees.count))
+        order, rows = each.argsort(axis=1), np.arange(len(each))
+        reached = self._weights[order].cumsum(axis=1)
+        median = (reached >= reached[:, -1:] / 2).argmax(axis=1)
+        return Scores(each[rows, order[rows, median], None])
+
+
+class Boosted(DirectModel):
     """Matches gradient boosting: the baseline plus each stage in order, then the inverse link."""
 
-    def __init__(self, model: Any, trees: _Trees, start: np.ndarray) -> None:
-        self._trees, self._start = trees, start.reshape(1, -1)
-        self._classes, self._link = getattr(model, "classes_", None), model._loss.link
+    def __init__(self, model: Any, trees: Trees, start: np.ndarray, inverse_link: Any) -> None:
+        super().__init__(model)
+        self._trees, self._start, self._inverse_link = trees, start, inverse_link
 
-    def __call__(self, X: np.ndarray, outputs: Outputs) -> Answers:
-        scores = self._trees.add_leaves(X, self._start.repeat(X.shape[0], axis=0))
-        if self._classes is None:
-            return {"predictions": self._link.inverse(scores[:, 0])}
-        labels = self._classes.take(best_classes(scores, ROUNDING))
-        return log_odds_answers(labels, scores, outputs)
+    def scores(self, X: Any) -> Scores:
+        sums = self._trees.add_leaves(self._features(X), self._start)
+        if self.classes is None:
+            return Scores(self._inverse_link(sums))
+        # The sums are the same bits, but the libraries differ in softmax, and in who wins a tie.
+        return Scores(sums, ROUNDING)
+
+    def _features(self, X: Any) -> np.ndarray:
+        return self._trees.checked(X)
+
+
+def _categories(model: Any) -> list[np.ndarray]:
+    """The values that histogram boosting saw in each of its categorical columns."""
+    if model.is_categorical_ is None:
+        return []
+    return model._preprocessor.named_transformers_["encoder"].categories_
+
+
+class _HistogramBoosted(Boosted):
+    """Matches histogram boosting.
+
+    That moves its categorical columns to the front, and replaces each of their values by its
+    position among those of training. An unseen value becomes NaN.
+    """
+
+    def __init__(self, model: Any) -> None:
+        is_categorical = model.is_categorical_
+        if is_categorical is None:
+            is_categorical = np.zeros(model.n_features_in_, bool)
+        self._categorical = np.flatnonzero(is_categorical)
+        columns, sets = np.argsort(~is_categorical, kind="stable"), CategorySets()
+        stages = [_histogram_nodes(t, columns, sets) for stage in model._predictors for t in stage]
+        trees = Trees(stages, np.float64, True, sets.words)
+        super().__init__(model, trees, model._baseline_prediction, model._loss.link.inverse)
+        # Complex numbers sort by their real part first, so one search serves all the columns.
+        known = [each[~np.isnan(each)] for each in _categories(model)]
+        pairs = zip(self._categorical, known, strict=True)
+        self._keys = np.concatenate([*(column + 1j * each for column, each in pairs), [np.inf]])
+        self._codes = np.concatenate([*(np.arange(len(each)) for each in known), [np.nan]])
+
+    def _features(self, X: Any) -> np.ndarray:
+        X = self._trees.checked(X)
+        if len(self._categorical):
+            X, keys = X.copy(), self._categorical + 1j * X[:, self._categorical]
+            at = self._keys[:-1].searchsorted(keys)
+            X[:, self._categorical] = np.where(self._keys[at] == keys, self._codes[at], np.nan)
+        return X
+
+
+def _histogram_nodes(predictor: Any, columns: np.ndarray, sets: CategorySets) -> Nodes:
+    n = predictor.nodes
+    leaf, thresholds = n["is_leaf"] > 0, n["num_threshold"].copy()
+    by_category = (n["is_categorical"] > 0) & ~leaf
+    left_sets = predictor.raw_left_cat_bitsets[n["bitset_idx"][by_category]]
+    thresholds[by_category] = [sets.add(bits) for bits in left_sets.tolist()]
+    tests = columns[n["feature_idx"]], thresholds, n["missing_go_to_left"]
+    return Nodes(leaf, n["left"], n["right"], *tests, n["value"][:, None], by_category)

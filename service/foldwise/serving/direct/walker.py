@@ -1,6 +1,7 @@
 """The compiled loop that takes rows down trees. Importing it loads Numba, which is slow.
 
-It matches scikit-learn's traversal: left if `x <= threshold`, and NaN by `missing_go_to_left`.
+It matches the traversal of scikit-learn and LightGBM: left if `x <= threshold`, or if the category
+`x` is in the split's set, and NaN by the split's own rule.
 """
 
 from collections.abc import Callable
@@ -14,7 +15,7 @@ import numba
 import numpy as np
 
 # A node's children are side by side. A leaf is its own child, with a threshold nothing passes.
-# `test` is twice the column, plus one if a missing value goes right.
+# `test` is four times the column, plus two for a split by category, plus one if NaN goes right.
 NODE = np.dtype([("threshold", "f8"), ("child", "u4"), ("test", "u4")], align=True)
 _WALKS = 256
 _WALKS_WORTH_A_THREAD = 25_000
@@ -22,7 +23,8 @@ _THREADS = min(joblib.cpu_count(), 4)
 _helpers = ThreadPoolExecutor(max(1, _THREADS - 1), "walker")
 
 _MATRIX = numba.float64[:, ::1]
-_SIGNATURE = numba.void(_MATRIX, numba.from_dtype(NODE)[::1], numba.intp, _MATRIX, _MATRIX)
+_NODES, _SETS = numba.from_dtype(NODE)[::1], numba.uint32[::1]
+_SIGNATURE = numba.void(_MATRIX, _NODES, _SETS, numba.intp, _MATRIX, _MATRIX)
 
 
 def _compiled(function: Callable[..., None]) -> Any:
@@ -33,14 +35,19 @@ def _compiled(function: Callable[..., None]) -> Any:
 
 
 def add_leaves(
-    X: np.ndarray, nodes: np.ndarray, trees: int, values: np.ndarray, sums: np.ndarray
+    X: np.ndarray,
+    nodes: np.ndarray,
+    sets: np.ndarray,
+    trees: int,
+    values: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     """`_walk`, with the rows of a large batch shared among any threads that are free."""
     count = min(_THREADS, len(X) * trees // _WALKS_WORTH_A_THREAD)
     if count < 2:
-        return _walk(X, nodes, trees, values, sums)
+        return _walk(X, nodes, sets, trees, values, sums)
     cuts = pairwise(len(X) * part // count for part in range(count + 1))
-    own, *others = (partial(_walk, X[a:b], nodes, trees, values, sums[a:b]) for a, b in cuts)
+    own, *others = (partial(_walk, X[a:b], nodes, sets, trees, values, sums[a:b]) for a, b in cuts)
     offered = [(_helpers.submit(part), part) for part in others]
     own()
     for future, part in offered:
@@ -50,15 +57,20 @@ def add_leaves(
 
 @_compiled
 def _walk(
-    X: np.ndarray, nodes: np.ndarray, trees: int, values: np.ndarray, sums: np.ndarray
+    X: np.ndarray,
+    nodes: np.ndarray,
+    sets: np.ndarray,
+    trees: int,
+    values: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     """Add to each row of `sums` the values of the leaves that it reaches, tree after tree.
 
     The first `trees` nodes are the roots. If `sums` is wider than `values`, trees take turns at
-    its columns. Many walks advance together and none branches, so the processor overlaps their
-    waits for memory. Unsigned indices spare Numba's test for negative ones.
+    its columns. Many walks advance together, and only categories branch, so the processor overlaps
+    their waits for memory. Unsigned indices spare Numba's test for negative ones.
     """
-    cells, width, one = X.reshape(-1), values.shape[1], np.uint64(1)
+    cells, width, two = X.reshape(-1), values.shape[1], np.uint64(2)
     turns = sums.shape[1] // width
     at = np.empty(_WALKS, np.uint32)
     start = np.empty(_WALKS, np.uint64)
@@ -79,8 +91,13 @@ def _walk(
                     walk = going[position]
                     here = at[walk]
                     node = nodes[here]
-                    x = cells[start[walk] + (np.uint64(node.test) >> one)]
+                    x = cells[start[walk] + (np.uint64(node.test) >> two)]
                     right = np.uint64(x > node.threshold) | (np.uint64(x != x) & node.test)
+                    if node.test & 2 and x == x:
+                        begins, right = np.intp(node.threshold), np.uint64(1)
+                        if -1 < x < 32 * sets[begins]:
+                            code = np.intp(x)
+                            right = np.uint64(~sets[begins + 1 + (code >> 5)] >> (code & 31) & 1)
                     at[walk] = node.child + right
                     going[kept] = walk
                     kept += np.uint64(node.child != here)
