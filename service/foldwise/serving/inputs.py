@@ -63,6 +63,7 @@ class InputValidator:
     def __init__(self, model: Model, known: KnownCategories, imputes: bool) -> None:
         self._model, self._known = model, known
         self._required = [] if imputes else [c.name for c in model.columns if not c.missing]
+        self._by_case = {name: _by_case(categories) for name, categories in known.items()}
 
     def check(self, values: Values, unseen: dict[str, set[Any]], first_row: int = 1) -> None:
         """Spell known categories as training did, and add a few new ones to `unseen`."""
@@ -76,10 +77,15 @@ class InputValidator:
         for name, known in self._known.items():
             if not known.issuperset(values[name]):
                 new = set(values[name]) - known
-                if changes := respellings(new, known):
+                if changes := respellings(new, self._alike(name, new)):
                     values[name] = [changes.get(cell, cell) for cell in values[name]]
                 if new := unseen.get(name, set()) | (new - changes.keys()):
                     unseen[name] = set(sorted(new)[: _MOST_UNSEEN + 1])
+
+    def _alike(self, name: str, texts: set[Any]) -> set[str]:
+        """The known categories that differ from these in case at most, found without a search."""
+        folded, by_case = {text.casefold() for text in texts}, self._by_case[name]
+        return (folded & self._known[name]).union(*(by_case.get(text, ()) for text in folded))
 
     def schema(self) -> dict[str, Any]:
         """A JSON Schema of the body of predict."""
@@ -109,9 +115,20 @@ class InputValidator:
         if column.type == "datetime":
             schema["description"] = "An ISO 8601 date, or date and time."
         # Not an `enum`, since a new category is accepted.
-        known = sorted(filter(None, self._known.get(column.name, ())))
-        examples = known if 0 < len(known) <= _MOST_LISTED else [self._model.example[column.name]]
+        known = list(filter(None, self._known.get(column.name, ())))
+        examples = (
+            sorted(known) if 0 < len(known) <= _MOST_LISTED else [self._model.example[column.name]]
+        )
         return schema | {"examples": examples}
+
+
+def _by_case(categories: frozenset[str | None]) -> dict[str, list[str]]:
+    """Those that are not in lower case, under their lower-case spelling."""
+    found: dict[str, list[str]] = {}
+    for text in filter(None, categories):
+        if (folded := text.casefold()) != text:
+            found.setdefault(folded, []).append(text)
+    return found
 
 
 def _gaps(cells: list[Any] | np.ndarray) -> list[int]:
