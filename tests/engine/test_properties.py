@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from foldwise.engine.candidates import CandidateReader
+from foldwise.engine.kernels import svm_training
 from foldwise.engine.kernels.loading import KERNELS, SUPPORTED
 from foldwise.engine.kernels.network_training import NetworkTrainer
 from foldwise.engine.shared_fits import _GroupFitter
@@ -55,8 +56,11 @@ def test_a_random_search_equals_stock(family, seed, swept):
     draw = Draw(family, seed)
     if trains_networks := SUPPORTED and family == "perceptron":
         KERNELS["network"].compile()
-    with counting(NetworkTrainer, "train") as trained:
+    if family == "svm":
+        KERNELS["svm"].compile()
+    with counting(NetworkTrainer, "train") as trained, counting(svm_training, "_solve") as solved:
         cells = assert_like_stock(draw.work, draw.candidates, draw.splits, threads=draw.threads)
     meant = meant_to_be_swept(family, draw, cells)
     assert not meant or meant & swept
     assert trained or not (meant and trains_networks)
+    assert solved or not (meant and SUPPORTED and family == "svm")

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC, SVR
 
+from foldwise.engine.kernels import loading
 from foldwise.engine.sweeps.kernel_matrix import SvmKernel, training_kernel
 from tests.oracle import (
     assert_like_stock,
@@ -15,6 +16,12 @@ from tests.oracle import (
 
 KERNELS = ["rbf", "linear", "poly", "sigmoid"]
 GRID = {"C": [0.1, 3], "gamma": ["scale", 0.1]}
+
+
+@pytest.fixture(autouse=True)
+def solved_by_libsvm(monkeypatch):
+    """As before the compiled solver is loaded, which has tests of its own."""
+    monkeypatch.setattr(loading.KERNELS["svm"], "for_work", lambda seconds: None)
 
 
 def kernels_fitted(work, candidates):

@@ -93,5 +93,6 @@ KERNELS = {
         KernelLoader("counting"),
         KernelLoader("histogram_boosting", entry_points_in="histogram_trees"),
         KernelLoader("network"),
+        KernelLoader("svm"),
     )
 }

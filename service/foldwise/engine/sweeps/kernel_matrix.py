@@ -8,6 +8,7 @@ in double precision, are worked out again in its own way.
 
 import math
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -29,11 +30,15 @@ class SvmKernel:
     gamma: float
     degree: int
     coef0: float
+    compiled: ModuleType | None = None  # the `svm` kernel, which has a quicker `exp`
 
     def of_products(self, products: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Kernel values from inner products, and the squared lengths of the rows on each side."""
+        """Kernel values from inner products, which are used up, and the rows' squared lengths."""
         if self.name == "linear":
-            return products.copy()
+            return products
+        if self.name == "rbf" and self.compiled:
+            self.compiled.gaussian(products, left, right, self.gamma, _UNDERFLOW)
+            return products
         if self.name == "rbf":
             values = left[:, None] + right
             values -= 2 * products
@@ -52,13 +57,17 @@ class SvmKernel:
         inner = self.gamma * product + self.coef0
         return math.tanh(inner) if self.name == "sigmoid" else _power(inner, self.degree)
 
+    def diagonal(self, X: np.ndarray) -> np.ndarray:
+        """Each row's value with itself."""
+        return np.ones(len(X)) if self.name == "rbf" else np.array([self.exactly(x, x) for x in X])
+
     def slack(self, values: np.ndarray, lengths: np.ndarray, width: int) -> np.ndarray:
         """How far values may be from libsvm's, given the sums of their rows' squared lengths."""
         product = (math.sqrt(width) + 2) * _EPSILON * lengths
         if self.name == "linear":
             return product
         if self.name == "rbf":
-            return values * (2 * self.gamma * product + 4 * _EPSILON)
+            return values * (2 * self.gamma * product + 8 * _EPSILON)
         inner = self.gamma * product + 4 * _EPSILON * (abs(self.coef0) + 1)
         if self.name == "sigmoid":
             return inner
@@ -80,17 +89,19 @@ def squared_lengths(X: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", X, X)
 
 
-def training_kernel(kernel: SvmKernel, X: np.ndarray, products: np.ndarray | None) -> np.ndarray:
+def training_kernel(
+    kernel: SvmKernel, X: np.ndarray, products: np.ndarray | None, dtype: type = np.float64
+) -> np.ndarray:
     """The kernel among the rows of X, from their inner products if those have been kept."""
     rows, lengths = len(X), squared_lengths(X)
-    matrix = np.empty((rows, rows))
+    matrix: np.ndarray = np.empty((rows, rows), dtype)
     allowance = rows + rows**2 // 200
     for top in range(0, rows, _ROWS_PER_PRODUCT):
         band, end = slice(top, top + _ROWS_PER_PRODUCT), min(top + _ROWS_PER_PRODUCT, rows)
-        inner = X[band] @ X[:end].T if products is None else products[band, :end]
         for left in range(0, end, _BLOCK // _ROWS_PER_PRODUCT):
             side = slice(left, min(left + _BLOCK // _ROWS_PER_PRODUCT, end))
-            values = kernel.of_products(inner[:, side], lengths[band], lengths[side])
+            inner = X[band] @ X[side].T if products is None else products[band, side].copy()
+            values = kernel.of_products(inner, lengths[band], lengths[side])
             slack = kernel.slack(values, lengths[band, None] + lengths[side].max(), X.shape[1])
             on_boundary = (values - slack).astype(np.float32) != (values + slack).astype(np.float32)
             if on_boundary.any():
@@ -99,8 +110,9 @@ def training_kernel(kernel: SvmKernel, X: np.ndarray, products: np.ndarray | Non
                     raise FastPathUnavailable("Too many kernel values hang on their rounding.")
                 for i, j in np.argwhere(on_boundary):
                     values[i, j] = kernel.exactly(X[top + i], X[left + j])
-            matrix[band, side], matrix[side, band] = values, values.T
-    np.fill_diagonal(matrix, 1.0 if kernel.name == "rbf" else [kernel.exactly(x, x) for x in X])
+            stored: np.ndarray = values.astype(dtype, copy=False)
+            matrix[band, side], matrix[side, band] = stored, stored.T
+    np.fill_diagonal(matrix, kernel.diagonal(X))
     if not np.isfinite(matrix.sum()):
         raise FastPathUnavailable("The kernel overflows.")
     return matrix

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
+from foldwise.engine.kernels.loading import KERNELS
+from foldwise.engine.kernels.svm_training import covers, fit_on_matrix
 from foldwise.engine.sweeps.base import Fold, Predictors, Sweep, as_float64, copy_with, ordered_map
 from foldwise.engine.sweeps.kernel_matrix import SvmKernel, query_kernel, training_kernel
 
 _WIDTH_WORTH_KEEPING = 100  # with fewer columns, a product is as quick to make as to read
+_PAIRS_PER_SECOND = 1e8  # of rows, about, in one fit by libsvm
 _SMALL_FOLD = 20_000  # pairs of rows
 _NEGLIGIBLE = 1e-10  # the worst case allowed, as a share of a regression's largest prediction
 
@@ -34,17 +37,25 @@ class SupportVectors(Sweep):
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         rows = len(fold.y)
-        needed = 8 * rows * (rows + sum(np.shape(query)[0] for query in fold.queries))
+        compiled = KERNELS["svm"].for_work(len(models) * rows**2 / _PAIRS_PER_SECOND)
+        solver = compiled if all(map(covers, models)) else None
+        scored = sum(np.shape(query)[0] for query in fold.queries)
+        needed = rows * ((4 if solver else 8) * rows + 8 * scored)
         # libsvm drops rows of no weight, and then numbers its support vectors without them.
         weighted = fold.weights is None or fold.weights.min() > 0
         if len(models) < 2 or needed > fold.kernel_bytes or not weighted:
             return
         X = np.ascontiguousarray(as_float64(fold.X))
-        kernel = _kernel_of(models[0], X)
+        kernel = replace(_kernel_of(models[0], X), compiled=compiled)
         products = _products(fold, X, spare=fold.kernel_bytes - needed)
-        on_kernel = replace(fold, X=training_kernel(kernel, X, products))
+        if solver:
+            matrix = training_kernel(kernel, X, products, np.float32)
+            on_matrix = partial(fit_on_matrix, solver, matrix, kernel.diagonal(X))
+            fit = partial(on_matrix, X=X, y=fold.y, weights=fold.weights)
+        else:
+            fit = partial(_fit, replace(fold, X=training_kernel(kernel, X, products)))
         queries = [_Query(kernel, X, as_float64(query)) for query in fold.queries]
-        fitted = ordered_map(partial(_fit, on_kernel), models, fold.threads)
+        fitted = ordered_map(fit, models, fold.threads)
         for at, model in enumerate(fitted):
             if np.all(getattr(model, "class_weight_", 1) > 0):
                 yield at, partial(_predict, queries, model)
