@@ -1,7 +1,10 @@
 """A job from POST to succeeded, beside the same search in other tools.
 
-python -m benchmarks.search [--quick] [--only NAME ...] [--peers NAME ...] [--repeats N]
+python -m benchmarks.search [--tables FOLDER] [--quick] [--only NAME ...] [--peers NAME ...]
+                            [--repeats N]
 
+The everyday grids come first, if given the folder of public tables that search_everyday.py lists.
+The long grids that follow make their own tables. --only takes "everyday" and "long" too.
 dask-ml comes from benchmarks/requirements-search.txt. Exits with 1 if an answer differs.
 """
 
@@ -21,8 +24,10 @@ from statistics import geometric_mean, median
 import numpy as np
 import psutil
 
+from benchmarks.search_everyday import EVERYDAY
 from benchmarks.search_peers import PEERS, Search
-from benchmarks.search_workloads import WORKLOADS, Synthetic, Workload, scaling, shrunk
+from benchmarks.search_workloads import WORKLOADS, PublicTable, Synthetic, Workload, scaling, shrunk
+from foldwise.jobs.compiling import compile_all
 from foldwise.problem.prepare import prepare
 from foldwise.schemas.datasets import Dataset
 from foldwise.schemas.spec import JobSpec
@@ -34,6 +39,7 @@ from tests.server import Server, ok
 
 TOLERANCE = 1e-9
 SAMPLE_SECONDS = 0.05
+PARTS = {"everyday": EVERYDAY, "long": WORKLOADS}
 LONG_SECONDS = 4.0  # runs are not repeated once they have taken this long
 
 
@@ -96,16 +102,20 @@ def typical(run: Callable[[], Run], repeats: int, enough: float = LONG_SECONDS) 
 class Bench:
     """A server, and this process with its joblib workers for the peers."""
 
-    def __init__(self, server: Server, peers: list[str], repeats: int) -> None:
-        self.server, self.peers, self.repeats = server, peers, repeats
-        self._tables: dict[Synthetic | str, tuple[str, Table]] = {}
+    def __init__(self, server: Server, peers: list[str], repeats: int, folder: Path | None) -> None:
+        self.server, self.peers, self.repeats, self._folder = server, peers, repeats, folder
+        self._tables: dict[Synthetic | PublicTable, tuple[str, Table]] = {}
 
-    def dataset(self, data: Synthetic | str) -> tuple[str, Table]:
+    def dataset(self, data: Synthetic | PublicTable | str) -> tuple[str, Table]:
         """The id on the server, and the table as the server reads it."""
         if isinstance(data, str):
             return data, sample(data)
         if data not in self._tables:
-            stored = Dataset(**self.server.upload(data.frame().to_parquet()))
+            is_file = isinstance(data, PublicTable)
+            content = (
+                (self._folder / data.file).read_bytes() if is_file else data.frame().to_parquet()
+            )
+            stored = Dataset(**self.server.upload(content))
             frame = from_parquet(self.server.http.get(f"/datasets/{stored.id}/download").content)
             self._tables[data] = stored.id, Table(frame, stored.columns, stored.read_as, [])
         return self._tables[data]
@@ -170,10 +180,29 @@ def check_scaling(bench: Bench, workloads: list[Workload]) -> None:
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
-    parser.add_argument("--only", nargs="+", choices=[w.name for w in WORKLOADS] + ["scaling"])
+    parser.add_argument("--tables", type=Path, help="the folder of the everyday grids' tables")
+    names = [*PARTS, "scaling", *(w.name for part in PARTS.values() for w in part)]
+    parser.add_argument("--only", nargs="+", choices=names, metavar="NAME")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--repeats", type=int, default=3, help="of runs that are short")
-    return parser.parse_args()
+    options = parser.parse_args()
+    options.only = options.only or [*["everyday"] * bool(options.tables), "long", "scaling"]
+    if chosen("everyday", options.only) and not options.tables:
+        parser.error("The everyday grids need --tables.")
+    return options
+
+
+def chosen(part: str, only: list[str]) -> list[Workload]:
+    return [workload for workload in PARTS[part] if part in only or workload.name in only]
+
+
+def run_part(bench: Bench, part: str, workloads: list[Workload]) -> bool:
+    """Print each workload and their summary. Returns whether all answers agree."""
+    outcomes = [report(workload, bench.compare(workload)) for workload in workloads]
+    if ratios := [ratio for w, (ratio, _) in zip(workloads, outcomes, strict=True) if w.target]:
+        summary = f"{geometric_mean(ratios):.1f}x; the least is {min(ratios):.1f}x"
+        print(f"Geometric mean of {len(ratios)} {part} grids: {summary}")
+    return all(agree for _, agree in outcomes)
 
 
 def main() -> int:
@@ -182,19 +211,17 @@ def main() -> int:
     warnings.simplefilter("ignore")
     sys.stdout.reconfigure(line_buffering=True)
     size = shrunk if options.quick else lambda workload: workload
-    chosen = [size(w) for w in WORKLOADS if not options.only or w.name in options.only]
+    compile_all()  # as a server does in the background, once for each installation
     peers = [name for name in PEERS if name in options.peers]
     names = "".join(f"{name:>9} " for name in ("foldwise", *peers))
     print(f"Seconds on {os.cpu_count()} cores. * marks answers that differ from {peers[0]}'s.")
     print(f"{'workload':26}{'cells':>6}{names}{'ratio':>8} {'peak MB':>11}  target")
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
-        bench = Bench(server, peers, 1 if options.quick else options.repeats)
-        outcomes = [report(workload, bench.compare(workload)) for workload in chosen]
-        if ratios := [ratio for w, (ratio, _) in zip(chosen, outcomes, strict=True) if w.target]:
-            print(f"Geometric mean of {len(ratios)} workloads: {geometric_mean(ratios):.1f}x")
-        if not options.only or "scaling" in options.only:
+        bench = Bench(server, peers, 1 if options.quick else options.repeats, options.tables)
+        agree = [run_part(bench, p, list(map(size, chosen(p, options.only)))) for p in PARTS]
+        if "scaling" in options.only:
             check_scaling(bench, scaling(3 if options.quick else 200))
-    return 0 if all(agree for _, agree in outcomes) else 1
+    return 0 if all(agree) else 1
 
 
 if __name__ == "__main__":

@@ -36,18 +36,29 @@ class Synthetic:
 
 
 @dataclass(frozen=True)
+class PublicTable:
+    """A table in the folder that the benchmark is given, and how a job reads it."""
+
+    file: str
+    target: str
+    exclude: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Workload:
     """One job, and the least speed-up over the fastest peer that is aimed for."""
 
     name: str
     target: float | None
-    data: Synthetic | str
+    data: Synthetic | PublicTable | str
     estimator: str
     grid: dict
     fields: dict = field(default_factory=dict)
 
     def spec(self, dataset: str) -> dict:
         job = {"dataset": dataset, "target": "target", "estimator": self.estimator}
+        if isinstance(self.data, PublicTable):
+            job |= {"target": self.data.target, "exclude": list(self.data.exclude)}
         return job | {"param_grid": self.grid} | self.fields
 
 
@@ -98,7 +109,7 @@ WORKLOADS = [
     Workload("tree-regression", 2, Synthetic(4_000, classes=False), "DecisionTreeRegressor",
              DEPTHS),
     Workload("nothing-to-share", 0.95, Synthetic(2_000, mixed=False), "MLPClassifier",
-             {"alpha": _powers(-4, -1, 4)}, RAW | {"params": {"max_iter": 60}}),
+             {"alpha": _powers(-4, -1, 4)}, RAW | {"params": {"max_iter": 60, "shuffle": False}}),
     Workload("nine-fits", None, "iris", KNN, {"n_neighbors": [1, 3, 5]}, THREE),
 ]
 # fmt: on
@@ -113,6 +124,9 @@ def scaling(alphas: int) -> list[Workload]:
 def shrunk(workload: Workload) -> Workload:
     """The same job at a size that only shows that it runs."""
     data = workload.data
+    if isinstance(data, PublicTable):
+        grid = {key: values[:1] for key, values in workload.grid.items()}
+        return replace(workload, grid=grid, fields=workload.fields | {"cv": 2})
     return replace(
         workload,
         data=replace(data, rows=200) if isinstance(data, Synthetic) else "iris",
