@@ -93,6 +93,6 @@ def test_cancel_still_stops_fits_after_the_fork_server_is_killed(expendable):
     eventually(lambda: busy_workers(server) == len(server.workers()) == 2)
     orphans = server.workers()
     orphans[0].parent().kill()
-    server.tune(seed=1)  # on a spare worker, from a new fork server
+    server.tune(seed=1)  # in a further process, from a new fork server
     ok(server.http.post(f"/jobs/{job['id']}/cancel"))
     eventually(lambda: all(map(gone, orphans)))

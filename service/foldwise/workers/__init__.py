@@ -42,7 +42,7 @@ class PoolSession(Protocol):
     def submit(
         self, function: Callable[..., Result], *args: Any, time_limit: float | None = None
     ) -> Future[Result]:
-        """Run `function(value, *args)` in a worker. The limit counts from when it starts."""
+        """Run `function(value, *args)` in a worker. The limit counts the time that it runs."""
 
     def cancel(self, future: Future[Any]) -> None:
         """Stop one call, even if it has started."""

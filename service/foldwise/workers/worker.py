@@ -64,6 +64,8 @@ def end_with_server() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group
     # On Linux the kernel now ends us when the pipe closes, even in native code that holds the GIL.
     fcntl.fcntl(server.sentinel, fcntl.F_SETOWN, os.getpid())
+    if hasattr(fcntl, "F_SETSIG"):  # no other signal ends a process that is paused
+        fcntl.fcntl(server.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
     fcntl.fcntl(server.sentinel, fcntl.F_SETFL, os.O_ASYNC)
 
     def watch() -> None:
