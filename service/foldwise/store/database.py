@@ -1,17 +1,15 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import logging
 import sqlite3
-import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from pathlib import Path
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from sqlalchemy import (
     JSON,
     URL,
     ColumnElement,
-    Connection,
     Engine,
     cast,
     event,
@@ -22,12 +20,16 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError, IntegrityError, ProgrammingError
 from sqlmodel import Session, create_engine
 
-from foldwise.errors import FoldwiseError, StorageFull, Unavailable
+from foldwise.errors import FoldwiseError, StorageFull, TooLarge, Unavailable
 from foldwise.store.locations import NEEDS_EXTRA, database_url
+from foldwise.store.sqlite import SqliteFile, open_engine
+
+log = logging.getLogger(__name__)
 
 _WRITE_LOCK = 0x466F6C64  # PostgreSQL names an advisory lock by a number
 _UNIX_EPOCH_AS_JULIAN_DAY = 2440587.5
 _PERMISSION_DENIED = "42501"
+_READERS_SECONDS = 0.25  # that a deletion holds up other writers for
 _ANY_TEXT = ("UTF8", "SQL_ASCII")
 
 # A host that vanishes is noticed in half a minute, and not in the system's two hours.
@@ -47,14 +49,13 @@ class Database:
     def __init__(self, location: str) -> None:
         self.url = database_url(location)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = _sqlite(self.url) if self.is_sqlite else _postgres(self.url)
+        self.engine = open_engine(self.url) if self.is_sqlite else _postgres(self.url)
         self._writer = self.engine.execution_options(writes=True)
         self._reader = self.engine
-        # SQLite's own waiting sleeps and polls, so threads queue here instead.
-        self._turn: AbstractContextManager[Any] = threading.Lock()
+        self._file = SqliteFile(str(self)) if self.is_sqlite else None
+        self._log_holds_deleted = True  # a server may have died just after deleting
         if not self.is_sqlite:
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
-            self._turn = nullcontext()
 
     def __str__(self) -> str:
         if self.is_sqlite:
@@ -76,7 +77,7 @@ class Database:
         only touch a row that they lock by updating it may pass `alone=False`.
         """
         with (
-            self._turn,
+            self._file.write_lock() if self._file else nullcontext(),
             self.explained(),
             Session(self._writer, expire_on_commit=False) as session,
             session.begin(),
@@ -84,6 +85,35 @@ class Database:
             if alone and not self.is_sqlite:
                 session.execute(select(func.pg_advisory_xact_lock(_WRITE_LOCK)))
             yield session
+
+    @contextmanager
+    def deleting(self) -> Iterator[Session]:
+        """A write after which what it deleted is gone from SQLite's files too."""
+        with self.write() as session:
+            yield session
+        self._log_holds_deleted = True
+        with suppress(FoldwiseError):  # the deletion stands, and a running server tries again
+            self.erase_deleted(_READERS_SECONDS)
+
+    def erase_deleted(self, seconds: float = 0) -> None:
+        """Empty SQLite's log if it may hold deleted values, unless a reader still needs it."""
+        if self._file and self._log_holds_deleted:
+            emptied = self._log_holds_deleted = False
+            try:
+                with self.explained():
+                    emptied = self._file.empty_log(seconds)
+            finally:
+                if not emptied:
+                    self._log_holds_deleted = True
+
+    def enable_shrinking(self) -> None:
+        """Make a SQLite file give back the space of what is deleted."""
+        try:
+            with self.explained():
+                if self._file:
+                    self._file.enable_shrinking()
+        except FoldwiseError as error:
+            log.warning("The database will not shrink until a later start rewrites it. %s", error)
 
     @property
     def clock(self) -> ColumnElement[float]:
@@ -123,41 +153,14 @@ class Database:
                 "The database's disk is full or takes no more writes, so nothing was stored. "
                 "Free some space and try again."
             )
+        if code in ("SQLITE_TOOBIG", "54000"):
+            return TooLarge(
+                "That is more than the database can hold in one value, about 1 GB, so nothing was "
+                "stored. If it is a job, give it fewer candidates or shorter values."
+            )
         reason = str(cause).strip().partition("\n")[0]
         fix = " Make its user the database's owner." if code == _PERMISSION_DENIED else ""
         return Unavailable(f"The database {self} cannot be used: {reason}.{fix}")
-
-
-def _sqlite(url: URL) -> Engine:
-    path = Path(url.database or "")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not path.exists():
-            path.touch(mode=0o600)  # it holds people's data, on what may be a shared machine
-    except OSError as error:
-        raise Unavailable(f"The database {path} cannot be made: {error.strerror}.") from None
-    engine = create_engine(
-        url,
-        connect_args={"timeout": 600, "isolation_level": None},
-        max_overflow=-1,
-        pool_size=16,
-        hide_parameters=True,
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        connection.executescript(
-            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
-            "PRAGMA journal_size_limit=67108864;"
-        )
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # A reader that turns writer fails at once if another wrote meanwhile; this one waits.
-        writes = connection.get_execution_options().get("writes")
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-
-    return engine
 
 
 def _postgres(url: URL) -> Engine:

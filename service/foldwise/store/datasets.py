@@ -63,7 +63,7 @@ def page(db: Database, limit: int, offset: int) -> Page[Dataset]:
 
 def delete(db: Database, dataset_id: str) -> None:
     """Delete a dataset that no unfinished job needs. Its jobs and models stay."""
-    with db.write() as session:
+    with db.deleting() as session:
         row = require(session, DatasetRow, dataset_id, "dataset")
         users = select(JobRow.id).filter_by(dataset_id=dataset_id)
         if job_id := session.exec(users.where(col(JobRow.status).in_(UNFINISHED))).first():

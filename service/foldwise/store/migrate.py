@@ -22,6 +22,7 @@ def open_database(location: str) -> Database:
     db = Database(location)
     try:
         upgrade(db)
+        db.enable_shrinking()
     except BaseException:
         db.close()
         raise

@@ -63,7 +63,7 @@ def page(db: Database, limit: int, offset: int) -> Page[Model]:
 
 def delete(db: Database, ref: str) -> None:
     """Delete a model that no alias names."""
-    with db.write() as session:
+    with db.deleting() as session:
         row = _resolve(session, ref)
         if name := session.exec(select(AliasRow.name).filter_by(model_id=row.id)).first():
             raise Conflict(f"The alias {name!r} names this model. Move or delete the alias first.")
