@@ -2,7 +2,6 @@
 
 import math
 from datetime import UTC, datetime
-from functools import partial
 
 from foldwise.diagnostics.dummy import baseline
 from foldwise.engine.fitting import run_unit
@@ -14,33 +13,49 @@ from foldwise.search.strategies import choose, search
 from foldwise.search.trials import Trial
 
 
-def evaluate(problem, proposed):
+def evaluate(problem, proposed, cells=None):
     """As a job does, this fails a candidate that cannot run without asking how it fared."""
     built = [problem.space.build(params) for params in proposed.candidates]
-    groups = plan(problem.search_data, built)
-
-    def cells_on(split):
-        cells = {}
+    alive = [at for at in range(len(built)) if at not in proposed.dropped]
+    groups = [[alive[at] for at in g] for g in plan(problem.search_data, [built[c] for c in alive])]
+    rows = min(split.train_size for split in proposed.splits)
+    failed = (math.nan,) * len(problem.spec.metrics)
+    cells = {} if cells is None else cells
+    positions = range(len(proposed.splits))
+    for split in positions if proposed.only_splits is None else proposed.only_splits:
         for group in groups:
-            unit = run_unit(problem.search_data, split, [built[at] for at in group])
-            cells.update(zip(group, unit, strict=True))
-        return [cells[at] for at in range(len(built))]
+            unit = run_unit(problem.search_data, proposed.splits[split], [built[c] for c in group])
+            for at, cell in zip(group, unit, strict=True):
+                reason = problem.space.obstacle(proposed.candidates[at], rows)
+                cells[at, split] = Cell(failed, failed, error=reason) if reason else cell
+    return [
+        Trial(
+            params,
+            [cells.get((at, split)) for split in positions],
+            proposed.iteration,
+            proposed.n_resources,
+            at in proposed.dropped,
+        )
+        for at, params in enumerate(proposed.candidates)
+    ]
 
-    by_split = map(cells_on, proposed.splits)
-    rows, failed = (
-        min(s.train_size for s in proposed.splits),
-        (math.nan,) * len(problem.spec.metrics),
-    )
-    trials = []
-    for params, *cells in zip(proposed.candidates, *by_split, strict=True):
-        if reason := problem.space.obstacle(params, rows):
-            cells = [Cell(failed, failed, error=reason)] * len(cells)
-        trials.append(Trial(params, cells, proposed.iteration, proposed.n_resources))
-    return trials
+
+def evaluator(problem):
+    """An `Evaluate`, which keeps a round's cells for when it is proposed again."""
+    latest, cells = None, {}
+
+    def evaluate_round(proposed):
+        nonlocal latest
+        if not (latest and proposed.continues(latest)):
+            cells.clear()
+        latest = proposed
+        return evaluate(problem, proposed, cells)
+
+    return evaluate_round
 
 
 def trials_of(problem):
-    return search(problem, partial(evaluate, problem))
+    return search(problem, evaluator(problem))
 
 
 def job_of(problem, **fields):

@@ -12,6 +12,9 @@ down_revision = "0001"
 def upgrade() -> None:
     _mark_columns_as_read_by_the_first_release()
     op.add_column("jobs", sa.Column("fitting", sa.LargeBinary, nullable=True))
+    op.add_column("jobs", sa.Column("leader", sa.String, nullable=True))
+    for name in ("dropped", "attempts"):
+        op.add_column("jobs", sa.Column(name, sa.Integer, nullable=False, server_default="0"))
     op.add_column(
         "alias_changes",
         sa.Column("is_rollback", sa.Boolean, nullable=False, server_default=sa.false()),

@@ -1,9 +1,12 @@
 """Lets long work in a thread be stopped, at the points where it calls `checkpoint`."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 class _Interrupted(BaseException):
@@ -64,6 +67,13 @@ def checkpoint() -> None:
     """End this work if nobody wants it any more. Call it in each long loop, holding no lock."""
     if signal := _current.get():
         signal.check()
+
+
+def interruptible(items: Iterable[Item]) -> Iterator[Item]:
+    """The items, with a `checkpoint` before each."""
+    for item in items:
+        checkpoint()
+        yield item
 
 
 @contextmanager

@@ -32,7 +32,7 @@ class Settings(BaseSettings):
     max_candidates: PositiveInt = 100_000
     max_cells: PositiveInt = 1_000_000
     max_queued_jobs: PositiveInt = 1000
-    max_running_jobs: PositiveInt = 8
+    max_running_jobs: PositiveInt = 64
     time_limit: PositiveFloat = 86_400
     fit_time_limit: PositiveFloat = 3600
     request_time_limit: PositiveFloat = 1800

@@ -39,13 +39,16 @@ class SimulatedPool:
         self.time = 0.0
         self.fits = []  # the parameters of each cell that was delivered
         self.calls = {}
+        self.idle_seconds = 0.0  # summed over the workers
         self._problem, self._seconds, self._killed_at = problem, seconds, killed_at
 
     def now(self):
         return self.time
 
     def wait(self, futures, seconds):
-        self.time = min([self.time + seconds, *(self.calls[future][0] for future in futures)])
+        until = min([self.time + seconds, *(self.calls[future][0] for future in futures)])
+        self.idle_seconds += (until - self.time) * (self.width - len(self.calls))
+        self.time = until
         if self.time >= self._killed_at:
             raise ServerKilled
         done = [future for future in futures if self.calls[future][0] <= self.time]

@@ -1,6 +1,7 @@
 import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -19,6 +20,11 @@ def expendable(tmp_path_factory):
     """A server whose workers may be killed."""
     with Server(tmp_path_factory.mktemp("crashes"), workers=2, worker_memory_mb=600) as running:
         yield running
+
+
+def paused(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_STOPPED
 
 
 def gone(process):
@@ -54,7 +60,8 @@ def test_jobs_resume_with_nothing_lost_and_no_worker_outlives_its_server(
         assert answer(server, job) == uninterrupted
 
         job = server.submit(**ENDLESS)
-        eventually(lambda: busy_workers(server) == len(server.workers()) == 2)
+        server.submit(**ENDLESS)
+        eventually(lambda: any(map(paused, server.workers())))
         family = psutil.Process(server.pid).children(recursive=True)
         with ThreadPoolExecutor(1) as waiter:
             waiter.submit(server.job, job["id"], wait=300)

@@ -95,3 +95,23 @@ def test_another_library_version_is_another_context(monkeypatch):
     upgraded = library_versions() | {"scikit-learn": "9.9"}
     monkeypatch.setattr(result_cache, "library_versions", lambda: upgraded)
     assert result_cache.context_key(problem, "iris") != before
+
+
+def test_deleting_the_job_that_fitted_the_cells_leaves_them_with_those_that_reused_them(server):
+    def tune(*neighbours):
+        return server.tune(seed=4321, param_grid={"n_neighbors": neighbours})
+
+    def delete(job):
+        assert server.http.delete(f"/jobs/{job['id']}").status_code == 204
+
+    first, second, third = tune(1, 2, 3), tune(1), tune(1, 2)
+    delete(first)
+    fourth = tune(1, 2, 3)
+    assert fourth["progress"]["reused"] == 6, "only what no job still has is gone"
+    delete(second)
+    delete(third)
+    fifth = tune(1, 2, 3)
+    assert fifth["progress"]["reused"] == 9
+    delete(fourth)
+    delete(fifth)
+    assert tune(1, 2, 3)["progress"]["reused"] == 0

@@ -1,7 +1,12 @@
 """Cancelling and time limits, on real workers. `test_scheduling` has the finer points."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
 import pytest
 
+from foldwise.store.database import Database
+from foldwise.store.tables import JobRow
 from tests.jobs.slow import ENDLESS, FOREVER, PATIENT, busy_workers, wait_for_cells
 from tests.server import eventually, ok, problem
 
@@ -38,9 +43,27 @@ def test_a_limit_kills_a_real_fit_and_the_failed_job_says_why(server, limit):
     eventually(lambda: busy_workers(server) == 0)
 
 
-def test_a_small_job_does_not_wait_for_fits_that_fill_the_pool(server):
-    large = server.submit(**ENDLESS)
-    eventually(lambda: busy_workers(server) == 2)
-    assert server.tune(seed=77)["progress"]["reused"] == 0
-    assert ok(server.http.post(f"/jobs/{large['id']}/cancel"))["status"] == "cancelled"
+def test_a_small_job_and_its_plot_do_not_wait_for_twenty_endless_jobs(server):
+    large = [server.submit(**ENDLESS, seed=seed)["id"] for seed in range(20)]
+    try:
+        eventually(lambda: busy_workers(server) == 2)
+        small = server.tune(seed=77)
+        assert small["progress"]["reused"] == 0
+        assert server.http.get(f"/jobs/{small['id']}/plots/history.svg").status_code == 200
+    finally:
+        ended = [ok(server.http.post(f"/jobs/{job_id}/cancel"))["status"] for job_id in large]
+    assert set(ended) == {"cancelled"}
     eventually(lambda: len(server.workers()) == 2)
+
+
+def test_deleting_a_job_stops_the_work_on_its_predictions(server):
+    job = server.tune(**PATIENT, param_grid={"max_iter": [3]}, seed=78)
+    with closing(Database(str(server.settings["db"]))) as db, db.write() as session:
+        row = session.get(JobRow, job["id"])  # a winner whose fits never end
+        row.document = row.document.replace('{"max_iter":3}', f'{{"max_iter":{FOREVER}}}')
+    with ThreadPoolExecutor(1) as client:
+        reply = client.submit(server.http.get, f"/jobs/{job['id']}/predictions")
+        eventually(lambda: busy_workers(server) == 2)
+        ok(server.http.delete(f"/jobs/{job['id']}"), 204)
+        assert "deleted" in problem(reply.result(60), 404)
+    eventually(lambda: busy_workers(server) == 0)

@@ -1,6 +1,6 @@
 """Sorts a search's candidates into groups that share work, and orders the groups."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable
 
 from foldwise.engine.candidates import CandidatePipeline, CandidateReader
 from foldwise.engine.search_data import SearchData
@@ -16,7 +16,7 @@ def group_key(pipeline: CandidatePipeline | None) -> GroupKey | None:
     return tuple([step.identity for step in pipeline.prefix]), sharing(pipeline.model).group_key
 
 
-def plan(data: SearchData, candidates: Sequence[dict]) -> list[tuple[int, ...]]:
+def plan(data: SearchData, candidates: Iterable[dict]) -> list[tuple[int, ...]]:
     """Groups of candidate positions to run together on any one split, in the order to run them.
 
     Groups with the same prefix, or the same start of one, are adjacent, the costliest first.

@@ -1,8 +1,12 @@
 """The steps of one job: search, choose the winner, and refit it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+
+import numpy as np
 
 from foldwise.diagnostics.dummy import baseline
 from foldwise.errors import FoldwiseError
@@ -15,16 +19,18 @@ from foldwise.problem.definition import Problem
 from foldwise.schemas.common import Notice, Params
 from foldwise.schemas.jobs import Job
 from foldwise.schemas.models import Model
+from foldwise.search.results import Leaderboard
 from foldwise.search.strategies import choose, nested_scores, search
-from foldwise.search.trials import Round, Trial
+from foldwise.search.trials import Round, Trial, provisional_means
 from foldwise.settings import Settings
+from foldwise.store.cells import StoredRound
 from foldwise.store.queue import Claim
 from foldwise.workers import PoolSession
 from foldwise.workers.calls import Call
 
 
 class NoModel(FoldwiseError):
-    """The job ran, and has no model to show."""
+    """The job ends with no model to show."""
 
 
 class OutOfTime(Exception):
@@ -59,6 +65,7 @@ class JobExecution:
         self._clock = clock
         limit = problem.spec.time_limit or settings.time_limit
         self._deadline = clock.now() + limit - claim.searched_seconds
+        self._scheduler: RoundScheduler | None = None  # of the latest round
         self._refits: dict[int, Call[tasks.Fitted]] = {}
         self._warnings: list[Notice] = []
 
@@ -89,15 +96,13 @@ class JobExecution:
         round can no longer keep every worker busy.
         """
         stored = self._cache.begin_round(proposed, listed)
-        scheduler = RoundScheduler(
-            self._problem,
-            proposed,
-            self._cache.missing(proposed, stored),
-            partial(self._cache.add, stored),
-            self._session,
-            self._clock,
-            self._deadline,
-        )
+        scheduler = self._scheduler
+        if not (scheduler and proposed.continues(scheduler.round)):
+            record = partial(self._cache.add, stored)
+            scheduler = RoundScheduler(self._problem, proposed, record, self._session, self._clock)
+            self._scheduler = scheduler
+        missing = self._cache.missing(proposed, stored)
+        scheduler.request(proposed, missing, self._likely_next(proposed, stored), self._deadline)
         for fitting in scheduler.run():
             if on_idle and scheduler.winding_down:
                 on_idle()
@@ -110,15 +115,41 @@ class JobExecution:
             raise OutOfTime
         return stored.trials(self._cache.cells)
 
+    def _likely_next(self, proposed: Round, stored: StoredRound) -> Iterator[tuple[int, int]]:
+        """The cells of later splits, the leaders' first. It is read once a worker falls idle."""
+        if proposed.later_splits:
+            means = provisional_means(stored.trials(self._cache.cells))
+            leaders = np.argsort(-means, kind="stable").tolist()
+            for split in proposed.later_splits[: self._session.width]:
+                yield from ((c, split) for c in leaders if not self._cache.knows(stored, c, split))
+
     def _search(self) -> list[Trial]:
-        one_round = self._problem.spec.search.kind in ("grid", "random")
+        kind = self._problem.spec.search.kind
+        one_round = kind in ("grid", "random", "race")
         evaluate = partial(self.evaluate, on_idle=self._refit_leader if one_round else None)
         try:
             return search(self._problem, evaluate, self._cache.decide)
         except OutOfTime:
+            if kind == "race":
+                self._complete_leader()
             trials = self._cache.trials()
             self._warnings.append(outcome.unfinished(trials, self._problem.spec))
             return trials
+
+    def _complete_leader(self) -> None:
+        """A race completes no candidate until its end, so its leader may pass the time limit."""
+        assert self._scheduler is not None
+        leader = Leaderboard(self._cache.trials(), self._claim.job).leader
+        if leader is None:
+            return
+        index = self._cache.decide("leader at the time limit", lambda: leader.index)
+        raced = self._scheduler.round
+        others = [c for c in range(len(raced.candidates)) if c != index]
+        deadline, self._deadline = self._deadline, self._clock.now() + self._settings.time_limit
+        with suppress(OutOfTime):
+            last = replace(raced, only_splits=None, dropped=others, later_splits=())
+            self.evaluate(last, on_idle=self._refit_leader)
+        self._deadline = deadline
 
     def _nested(self) -> list[float] | None:
         evaluate = partial(self.evaluate, listed=False)
@@ -133,7 +164,7 @@ class JobExecution:
         """Use a worker that the search has left idle to refit the likely winner."""
         trials = self._cache.trials()
         splits = range(len(trials[0].cells))
-        if common := [i for i in splits if all(trial.cells[i] for trial in trials)]:
+        if common := [i for i in splits if all(t.cells[i] or t.dropped for t in trials)]:
             so_far = [Trial(t.params, [t.cells[i] for i in common]) for t in trials]
             if (leader := choose(so_far, self._problem.spec)) is not None:
                 self._start_refit(leader, trials[leader].params)

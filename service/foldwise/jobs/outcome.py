@@ -70,7 +70,7 @@ def model(job: Job, problem: Problem, fitted: Fitted) -> Model:
 
 def why_no_winner(trials: Sequence[Trial], spec: JobSpec) -> str:
     """The error of a job in which no candidate has a finite score."""
-    if not all(trial.complete for trial in trials):
+    if not all(trial.complete or (trial.dropped and trial.error) for trial in trials):
         return (
             f"No candidate had a score on every split when time_limit, {spec.time_limit:g} s, "
             "came. Raise it and send the job again: the cells done so far will be reused."
@@ -83,11 +83,17 @@ def why_no_winner(trials: Sequence[Trial], spec: JobSpec) -> str:
 def unfinished(trials: Sequence[Trial], spec: JobSpec) -> Notice:
     """The warning of a search that its time limit ended."""
     complete = sum(trial.complete for trial in trials)
+    search = "race" if spec.search.kind == "race" else "grid"
+    state = (
+        "first, so only its leader was scored on the remaining splits"
+        if search == "race"
+        else f"when {complete} of {len(trials)} candidates were complete, and the winner is the "
+        "best of those"
+    )
     return Notice(
         code="time_limit",
-        message=f"The grid was not finished: time_limit, {spec.time_limit:g} s, came when "
-        f"{complete} of {len(trials)} candidates were complete, and the winner is the best of "
-        "those. Send the job again with a longer limit to go on from here.",
+        message=f"The {search} was not finished: time_limit, {spec.time_limit:g} s, came {state}. "
+        "Send the job again with a longer limit to go on from here.",
     )
 
 

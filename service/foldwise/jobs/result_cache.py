@@ -6,11 +6,14 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import joblib
+import numpy as np
 
 from foldwise.engine.search_data import Cell
+from foldwise.interrupts import checkpoint, interruptible
 from foldwise.jobs.clock import Clock
 from foldwise.problem.definition import Problem
 from foldwise.schemas.common import Params
+from foldwise.search.results import Leaderboard
 from foldwise.search.trials import Round, Trial
 from foldwise.serving.packing import library_versions
 from foldwise.store import cells, decisions, queue
@@ -18,6 +21,7 @@ from foldwise.store.cells import StoredRound
 from foldwise.store.database import Database
 
 _FLUSH_SECONDS = 0.1
+_REST_PER_RANKING = 20  # so that finding the leader of a huge grid takes little from fitting it
 
 # These fields choose which cells are wanted, or what happens afterwards. All others count as
 # deciding a cell's value, so a new field is safe until it is listed here.
@@ -79,12 +83,19 @@ class ResultCache:
         self._clock = clock
         self._others = cells.of_context(db, context) if context else {}
         self._stored_before = self.cells.keys() | self._others.keys()
+        self.progressed = False  # this attempt has stored a cell
         self._done = self._reused = 0
+        self._latest: Round | None = None
+        self._asked = np.zeros((0, 0), dtype=bool)  # which of the latest round's cells have been
+        self._dropped = self._dropped_before = 0  # cells: of the latest round, and of earlier ones
+        self._leader = claim.job.leader
+        self._next_ranking = clock.now()
         self._fitting: list[int] = []
         self._stored_fitting: list[int] = []
         self._new_rounds: dict[int, StoredRound] = {}
         self._new_decisions: dict[str, Any] = {}
         self._reusable: dict[str, Cell] = {}
+        self._copied: dict[str, Cell] = {}
         self._private: dict[str, Cell] = {}
         self._started = self._flushed = clock.now()
 
@@ -102,7 +113,7 @@ class ResultCache:
         """The round with its keys. A `listed` one is stored, in place of any of its iteration."""
         stored = StoredRound(
             proposed.candidates,
-            [candidate_key(params) for params in proposed.candidates],
+            [candidate_key(params) for params in interruptible(proposed.candidates)],
             [split.key for split in proposed.splits],
             proposed.iteration,
             proposed.n_resources,
@@ -114,12 +125,25 @@ class ResultCache:
 
     def missing(self, proposed: Round, stored: StoredRound) -> dict[int, set[int]]:
         """For each split to be scored, the candidates with no cell. The others count as done."""
-        wanted = set(range(len(proposed.candidates))).difference(proposed.dropped)
+        if not (self._latest and proposed.continues(self._latest)):
+            self._asked = np.zeros((len(proposed.candidates), len(proposed.splits)), dtype=bool)
+            self._dropped_before += self._dropped
+        self._latest = proposed
+        self._dropped = int((~self._asked[stored.dropped, :]).sum())
+        wanted = sorted(set(range(len(proposed.candidates))).difference(proposed.dropped))
         splits = proposed.only_splits
-        return {
-            split: {c for c in wanted if not self._count_if_done(stored.key(c, split))}
-            for split in (range(len(proposed.splits)) if splits is None else splits)
-        }
+        missing = {}
+        for split in range(len(proposed.splits)) if splits is None else splits:
+            checkpoint()
+            asked = self._asked[:, split].tolist()
+            missing[split] = {c for c in wanted if not self._take(stored.key(c, split), asked[c])}
+            self._asked[wanted, split] = True
+        return missing
+
+    def knows(self, stored: StoredRound, candidate: int, split: int) -> bool:
+        """Whether a cell would need no fit if it were asked for."""
+        key = stored.key(candidate, split)
+        return key in self.cells or key in self._others
 
     def add(self, stored: StoredRound, candidate: int, split: int, cell: Cell) -> None:
         """Record a new cell. A failure may be the machine's, so no other job inherits one."""
@@ -135,7 +159,7 @@ class ResultCache:
 
     def flush_if_due(self) -> None:
         """Flush, if anything is new and the last time was not just now."""
-        unstored = self._reusable or self._private or self._new_rounds or self._new_decisions
+        unstored = self._has_new_cells() or self._new_rounds or self._new_decisions
         due = self._clock.now() - self._flushed >= _FLUSH_SECONDS
         if due and (unstored or self._fitting != self._stored_fitting):
             self.flush()
@@ -145,30 +169,50 @@ class ResultCache:
         job = self._claim.job
         elapsed = self._clock.now() - self._started
         fitted = self._done - self._reused
-        left = max(0, job.progress.total - self._done)
+        dropped = self._dropped_before + self._dropped
+        left = max(0, job.progress.total + job.progress.dropped - dropped - self._done)
+        progresses = self._has_new_cells()
+        if progresses:
+            self._rank_if_due()
         with queue.holding(
             self._db,
             self._claim,
             done=self._done,
             reused=self._reused,
+            dropped=dropped,
+            leader=self._leader and self._leader.model_dump_json(),
             fitting=cells.dump(self._fitting),
             eta_seconds=round(left * elapsed / fitted, 1) if fitted else None,
             searched_seconds=self._claim.searched_seconds + elapsed,
+            **({"attempts": 0} if progresses else {}),
         ) as session:
             for position, stored in self._new_rounds.items():
                 cells.put_round(session, job.id, position, stored)
             decisions.put(session, job.id, self._new_decisions)
             cells.put_cells(session, job.id, self._context, self._reusable)
+            cells.put_cells(session, job.id, cells.copied(self._context), self._copied)
             cells.put_cells(session, job.id, None, self._private)
-        self._reusable, self._private, self._new_rounds, self._new_decisions = {}, {}, {}, {}
+        self._reusable, self._copied, self._private = {}, {}, {}
+        self._new_rounds, self._new_decisions = {}, {}
+        self.progressed |= progresses
         self._stored_fitting, self._flushed = self._fitting, self._clock.now()
         self._changed()
 
-    def _count_if_done(self, key: str) -> bool:
+    def _has_new_cells(self) -> bool:
+        return bool(self._reusable or self._copied or self._private)
+
+    def _rank_if_due(self) -> None:
+        if (started := self._clock.now()) >= self._next_ranking or not self._leader:
+            self._leader = Leaderboard(self.trials(), self._claim.job).leader
+            self._next_ranking = started + _REST_PER_RANKING * (self._clock.now() - started)
+
+    def _take(self, key: str, asked_before: bool) -> bool:
+        """Whether the cell exists. If so it is now the job's own, and counts as done once."""
         if key not in self.cells and key in self._others:
-            self.cells[key] = self._private[key] = self._others[key]
+            self.cells[key] = self._copied[key] = self._others[key]
         if key not in self.cells:
             return False
-        self._done += 1
-        self._reused += key in self._stored_before
+        if not asked_before:
+            self._done += 1
+            self._reused += key in self._stored_before
         return True

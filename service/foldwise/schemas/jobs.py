@@ -26,9 +26,20 @@ class Progress(BaseModel):
     """Counts cells: one candidate on one split."""
 
     done: int = 0
-    total: int
+    total: int = Field(description="In a race it falls as candidates are dropped.")
     reused: int = Field(0, description="Cells that were stored before this run began.")
+    dropped: int = Field(0, description="Cells that a race saves. They are not in `total`.")
     eta_seconds: float | None = None
+
+
+class Leader(BaseModel):
+    """The candidate that is ahead so far."""
+
+    index: int
+    params: Params
+    score: float = Field(description="Its mean in the first metric, over the splits that it has.")
+    splits: int = Field(description="How many splits that is.")
+    provisional: bool = Field(description="Whether it lacks some splits.")
 
 
 class Interval(BaseModel):
@@ -71,6 +82,9 @@ class Job(BaseModel):
     column_plan: StoredPlan = None
     rows: RowCounts
     progress: Progress
+    leader: Leader | None = Field(
+        None, description="From the first score until the job succeeds; it stays after a cancel."
+    )
     best_index: int | None = None
     best_params: Params | None = None
     best_score: float | None = None

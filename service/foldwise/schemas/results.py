@@ -15,6 +15,9 @@ class Scores(BaseModel):
     mean: float | None
     std: float | None
     splits: list[float | None]
+    provisional_mean: float | None = Field(
+        None, description="Of the splits scored so far, while there are some but not all."
+    )
     train_mean: float | None = None
     train_std: float | None = None
     train_splits: list[float | None] | None = None

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.stats import rankdata
 
 from foldwise.schemas.common import Notice
-from foldwise.schemas.jobs import Job
+from foldwise.schemas.jobs import Job, Leader
 from foldwise.schemas.results import Candidate, Results, Scores
 from foldwise.search import ties
 from foldwise.search.strategies import choose
-from foldwise.search.trials import Trial, finite, score_table
+from foldwise.search.trials import Trial, finite, provisional_means, score_table
 
 Sort = Literal["index", "rank"]
 
@@ -28,7 +28,7 @@ class Leaderboard:
 
     @cached_property
     def winner(self) -> int | None:
-        """The job's choice, or while it runs, the leader so far."""
+        """The job's choice, or while it runs, the choice among the complete trials."""
         if self.job.best_index is not None:
             return self.job.best_index
         return choose(self.trials, self.job.spec, self.means)
@@ -48,9 +48,39 @@ class Leaderboard:
 
     @cached_property
     def leaderboard(self) -> np.ndarray:
-        """Indices, best first. In halving later rounds come first, as they saw more rows."""
+        """Indices, best first, and then the unfinished trials by their means so far.
+
+        In halving later rounds come first, as they saw more rows. In a race, so do the trials that
+        stayed in it longer.
+        """
         rounds = np.array([trial.n_resources or 0 for trial in self.trials])
-        return np.lexsort((self.ranks, -rounds, np.isnan(self.means), ~self.complete))
+        so_far, missed = np.zeros((2, len(self.trials)))
+        unfinished = [self.trials[index] for index in np.flatnonzero(~self.complete).tolist()]
+        so_far[~self.complete] = provisional_means(unfinished)
+        if self.job.spec.search.kind == "race":
+            missed[~self.complete] = [t.dropped * t.cells.count(None) for t in unfinished]
+        unscored = np.isnan(np.where(self.complete, self.means, so_far))
+        return np.lexsort((-so_far, missed, self.ranks, -rounds, unscored, ~self.complete))
+
+    @cached_property
+    def leader(self) -> Leader | None:
+        """The winner so far or, until a trial is complete, the first of the unfinished ones."""
+        index = self.winner
+        if index is None and not self.complete.all():
+            index = int(self.leaderboard[self.complete.sum()])
+        if index is None:
+            return None
+        trial = self.trials[index]
+        score = finite(trial.mean() if trial.complete else provisional_means([trial])[0])
+        if score is None:
+            return None
+        return Leader(
+            index=index,
+            params=trial.params,
+            score=score,
+            splits=trial.splits_scored,
+            provisional=not trial.complete,
+        )
 
     @cached_property
     def p_values(self) -> np.ndarray:
@@ -112,6 +142,12 @@ def caveats(trials: Sequence[Trial], job: Job) -> list[Notice]:
             "Only the winner's round is tested against it."
         )
         return [Notice(code="rounds_differ", message=message)]
+    if job.spec.search.kind == "race" and any(trial.status == "dropped" for trial in trials):
+        message = (
+            "Dropped candidates have exact scores on the splits that they ran, and a provisional "
+            "mean of those. They have no rank, and are not tested against the winner."
+        )
+        return [Notice(code="candidates_dropped", message=message)]
     return []
 
 
@@ -130,6 +166,8 @@ def rank(means: np.ndarray, complete: np.ndarray) -> np.ndarray:
 
 def _scores(trials: Sequence[Trial], metric: int, with_train: bool) -> list[Scores]:
     columns = _summary(score_table(trials, metric), "")
+    so_far = zip(trials, provisional_means(trials, metric), strict=True)
+    columns["provisional_mean"] = [None if t.complete else finite(mean) for t, mean in so_far]
     if with_train:
         columns |= _summary(score_table(trials, metric, train=True), "train_")
     rows = zip(*columns.values(), strict=True)

@@ -18,7 +18,9 @@ class Round:
 
     A search numbers its rounds from 0 in `iteration`. To score a round split by split, propose
     it again under the same number, with other `only_splits` and with the candidates `dropped` so
-    far. Both hold positions. The results list its candidates once.
+    far. Idle workers meanwhile start on `later_splits`, for the candidates that lead; those cells
+    count only once they are asked for. All three hold positions. The results list its candidates
+    once.
     """
 
     candidates: Sequence[Params]
@@ -27,6 +29,11 @@ class Round:
     n_resources: int | None = None
     only_splits: Sequence[int] | None = None
     dropped: Collection[int] = ()
+    later_splits: Sequence[int] = ()
+
+    def continues(self, earlier: "Round") -> bool:
+        """Whether it is that round proposed again, as `dataclasses.replace` makes it."""
+        return self.candidates is earlier.candidates and self.splits is earlier.splits
 
 
 @dataclass
@@ -55,6 +62,11 @@ class Trial:
     def complete(self) -> bool:
         """Whether every split has run."""
         return None not in self.cells
+
+    @property
+    def splits_scored(self) -> int:
+        """How many splits have run."""
+        return len(self.cells) - self.cells.count(None)
 
     @property
     def error(self) -> str | None:
@@ -100,6 +112,29 @@ def mean_scores(trials: Sequence[Trial], metric: int = 0) -> np.ndarray:
     """Each trial's mean test score, NaN unless every split has a score."""
     with np.errstate(invalid="ignore"):
         return score_table(trials, metric).mean(axis=1)
+
+
+def provisional_means(trials: Sequence[Trial], metric: int = 0) -> np.ndarray:
+    """Each trial's mean test score over the splits that have run; NaN if none has or one failed."""
+    scores = ([cell.test[metric] for cell in trial.cells if cell] for trial in trials)
+    return np.array([sum(own) / len(own) if own else math.nan for own in scores])
+
+
+def estimated_means(trials: Sequence[Trial]) -> np.ndarray:
+    """`mean_scores`, with an estimate for each dropped trial, for judging the parameters.
+
+    Splits differ in difficulty, so the estimate is the best trial's mean, plus the difference
+    from that trial on the splits that both have.
+    """
+    means = mean_scores(trials)
+    if np.isfinite(means).any():
+        best = int(np.nanargmax(means))
+        best_scores = trials[best].scores()
+        for index, trial in enumerate(trials):
+            if trial.dropped and trial.splits_scored and not trial.complete:
+                shared = [cell is not None for cell in trial.cells]
+                means[index] = means[best] + (trial.scores() - best_scores)[shared].mean()
+    return means
 
 
 def finite(number: float | np.floating) -> float | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import orjson
-from sqlalchemy import delete, insert
+from sqlalchemy import delete, insert, update
 from sqlmodel import Session, col, select
 
 from foldwise.engine.search_data import Cell
@@ -67,6 +67,24 @@ def put_cells(
         document = dump({key: tuple(cell) for key, cell in cells.items()})
         row = {"id": new_id("cells"), "job_id": job_id, "context": context, "document": document}
         session.connection().execute(insert(CellBatch), row)
+
+
+def copied(context: str | None) -> str | None:
+    """The context of a job's own copies of reused cells. Searches for reuse do not read those."""
+    return context and f"copy of {context}"
+
+
+def hand_on(session: Session, job_id: str) -> None:
+    """Let other jobs' copies of a job's cells take their place, as it is about to be deleted."""
+    contexts = select(CellBatch.context).filter_by(job_id=job_id).distinct()
+    for context in filter(None, session.exec(contexts).all()):
+        copies = select(CellBatch.id).filter_by(context=copied(context))
+        batches = session.exec(copies.where(CellBatch.job_id != job_id)).all()
+        lost = set(_cells(session, job_id=job_id, context=context)) if batches else set()
+        for batch in batches:
+            if lost and (found := lost.intersection(_cells(session, id=batch))):
+                session.execute(update(CellBatch).filter_by(id=batch).values(context=context))
+                lost -= found
 
 
 def of_job(db: Database, job_id: str) -> dict[str, Cell]:

@@ -7,8 +7,8 @@ from sqlmodel import Session, col, func, select
 
 from foldwise.errors import Busy, Conflict
 from foldwise.schemas.common import Page
-from foldwise.schemas.jobs import UNFINISHED, Job, JobOrder
-from foldwise.store import files
+from foldwise.schemas.jobs import UNFINISHED, Job, JobOrder, Leader
+from foldwise.store import cells, files
 from foldwise.store.database import Database
 from foldwise.store.queries import newest, require
 from foldwise.store.tables import DatasetRow, JobRow
@@ -54,6 +54,12 @@ def get(db: Database, job_id: str) -> Job:
         return to_job(require(session, JobRow, job_id, "job"))
 
 
+def exists(db: Database, job_id: str) -> bool:
+    """Whether the job has not been deleted."""
+    with db.read() as session:
+        return session.exec(select(JobRow.id).filter_by(id=job_id)).first() is not None
+
+
 def page(
     db: Database,
     limit: int,
@@ -84,10 +90,11 @@ def count_unfinished(db: Database) -> dict[str, int]:
 
 def delete(db: Database, job_id: str) -> None:
     """Delete an ended job and its cells. Its model stays."""
-    with db.write() as session:
+    with db.deleting() as session:
         row = require(session, JobRow, job_id, "job")
         if row.status in UNFINISHED:
             raise Conflict(f"Job {job_id} is {row.status}. Cancel it first.")
+        cells.hand_on(session, job_id)
         session.delete(row)
         files.remove_all(session, job_id)
 
@@ -107,13 +114,21 @@ def write_file(db: Database, job_id: str, name: str, data: bytes) -> None:
 def to_job(row: JobRow) -> Job:
     """The document, with what changes often laid over it from the columns."""
     job = Job.model_validate_json(row.document)
-    counts = {"done": row.done, "reused": row.reused, "eta_seconds": row.eta_seconds}
+    counts = {
+        "done": row.done,
+        "total": job.progress.total + job.progress.dropped - row.dropped,
+        "reused": row.reused,
+        "dropped": row.dropped,
+        "eta_seconds": row.eta_seconds,
+    }
+    has_leader = row.leader and row.status != "succeeded"
     return job.model_copy(
         update={
             "status": row.status,
             "started_at": row.started_at,
             "finished_at": row.finished_at,
             "progress": job.progress.model_copy(update=counts),
+            "leader": Leader.model_validate_json(row.leader or "") if has_leader else None,
         }
     )
 

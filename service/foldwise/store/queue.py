@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Select, update
+from sqlalchemy import Select, case, update
 from sqlmodel import Session, col, func, select
 
 from foldwise.schemas.jobs import UNFINISHED, Job
@@ -15,6 +15,9 @@ from foldwise.store.jobs import to_job
 from foldwise.store.tables import JobRow, new_id, now
 
 LEASE_SECONDS = 5.0
+SUSPECT_AFTER = 2
+"""After this many attempts in a row that stored no cell, a job may be what stops its server."""
+
 _NO_SYNC = {"synchronize_session": False}
 
 
@@ -29,6 +32,7 @@ class Claim:
     job: Job
     token: str
     searched_seconds: float
+    fruitless: int  # how many attempts in a row before this one stored no cell
 
     @property
     def resumed(self) -> bool:
@@ -37,10 +41,15 @@ class Claim:
 
 
 def claim(
-    db: Database, running_here: Collection[str], only: Collection[str] | None = None
+    db: Database,
+    running_here: Collection[str],
+    only: Collection[str] | None = None,
+    suspects: bool = True,
 ) -> Claim | None:
     """Take the oldest job that is queued, or whose server has stopped renewing its lease."""
     oldest = _oldest_claimable(db, running_here, only)
+    if not suspects:
+        oldest = oldest.where(col(JobRow.attempts) < SUSPECT_AFTER)
     with db.read() as session:  # so that an idle server never takes the writers' turn
         if not session.execute(oldest).first():
             return None
@@ -50,12 +59,13 @@ def claim(
     taking = taking.values(
         status="running",
         claim=token,
+        attempts=JobRow.attempts + 1,
         lease_until=db.clock + LEASE_SECONDS,
         started_at=func.coalesce(JobRow.started_at, now()),
     )
     with db.write(alone=False) as session:
         row = session.scalar(taking.returning(JobRow), execution_options=_NO_SYNC)
-        return Claim(to_job(row), token, row.searched_seconds) if row else None
+        return Claim(to_job(row), token, row.searched_seconds, row.attempts - 1) if row else None
 
 
 def renew(db: Database, claims: Collection[Claim], seconds: float = LEASE_SECONDS) -> set[str]:
@@ -70,6 +80,14 @@ def renew(db: Database, claims: Collection[Claim], seconds: float = LEASE_SECOND
     with db.write(alone=False) as session:
         session.connection().execute(renewing)
         return set(session.exec(held))
+
+
+def release(db: Database, claims: Collection[Claim]) -> None:
+    """Hand jobs back to resume with no wait. These attempts do not count against them."""
+    held = update(JobRow).where(col(JobRow.claim).in_([each.token for each in claims]))
+    earlier = case((col(JobRow.attempts) > 0, JobRow.attempts - 1), else_=0)
+    with db.write(alone=False) as session:
+        session.connection().execute(held.values(lease_until=0, claim=None, attempts=earlier))
 
 
 @contextmanager

@@ -60,6 +60,9 @@ class JobRow(SQLModel, table=True):
     lease_until: float = Field(default=0, sa_type=Double)
     done: int = 0
     reused: int = 0
+    dropped: int = 0
+    attempts: int = 0  # begun since the job last stored a cell
+    leader: str | None = None
     eta_seconds: float | None = Field(default=None, sa_type=Double)
     searched_seconds: float = Field(default=0, sa_type=Double)
     fitting: bytes | None = None  # a JSON list of the candidates that workers have in hand

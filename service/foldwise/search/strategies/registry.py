@@ -1,41 +1,42 @@
-"""The kinds of search by name, with the two that need only one round."""
+"""The kinds of search by name, with those whose candidates are known from the start."""
 
 from collections.abc import Sequence
 
 from foldwise.engine.search_data import Split
 from foldwise.problem.definition import Problem
-from foldwise.search.strategies import bayes, halving
+from foldwise.schemas.common import Params
+from foldwise.search.strategies import bayes, halving, race
 from foldwise.search.strategies.base import Scope, Strategy
 from foldwise.search.trials import Decide, Evaluate, Round, Trial, decide_afresh
 
 
-def _grid(
+def _listed(problem: Problem) -> list[Params]:
+    """The whole grid, or `n_iter` draws from it."""
+    if (n_iter := problem.spec.search.n_iter) is None:
+        return problem.space.candidates()
+    return list(problem.space.draws(n_iter, problem.spec.seed))
+
+
+def _listed_size(problem: Problem, _: Scope) -> int:
+    return min(size for size in (problem.spec.search.n_iter, problem.space.size) if size)
+
+
+def _in_full(
     problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate, _: Decide
 ) -> list[Trial]:
-    return evaluate(Round(problem.space.candidates(), splits))
+    return evaluate(Round(_listed(problem), splits))
 
 
-def _grid_size(problem: Problem, _: Scope) -> int:
-    assert problem.space.size is not None
-    return problem.space.size
-
-
-def _random(
-    problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate, _: Decide
+def _raced(
+    problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate, decide: Decide
 ) -> list[Trial]:
-    drawn = problem.space.draws(_random_size(problem, scope), problem.spec.seed)
-    return evaluate(Round(list(drawn), splits))
-
-
-def _random_size(problem: Problem, _: Scope) -> int:
-    n_iter = problem.spec.search.n_iter
-    assert n_iter is not None
-    return min(n_iter, problem.space.size or n_iter)
+    return race.run(Round(_listed(problem), splits), problem.spec, evaluate, decide)
 
 
 STRATEGIES = {
-    "grid": Strategy(_grid, _grid_size),
-    "random": Strategy(_random, _random_size),
+    "grid": Strategy(_in_full, _listed_size),
+    "random": Strategy(_in_full, _listed_size),
+    "race": Strategy(_raced, _listed_size),
     "halving": Strategy(halving.run, halving.size),
     "bayes": Strategy(bayes.run, bayes.size),
 }
