@@ -8,6 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from foldwise.engine.kernels.jit import entry_point
 from foldwise.engine.kernels.loading import KERNELS, SUPPORTED, KernelLoader
+from foldwise.engine.kernels.tree_sizes import depth_limit
 from foldwise.engine.sweeps import growing
 from foldwise.engine.sweeps.base import Fold
 from tests.fast_paths import failed_paths
@@ -49,7 +50,7 @@ def test_a_counted_tree_is_scikit_learns_node_for_node(seed):
     stock = DecisionTreeClassifier(random_state=seed, **params).fit(X, y, sample_weight=counts)
     with counting(growing.TreeGrower, "_by_sorting") as sorted_trees:
         grower = growing.TreeGrower(stock, Fold(X, y, None, ()), 1)
-        found = grower.grow(seed, counts, growing.depth_limit(stock)).__getstate__()
+        found = grower.grow(seed, counts, depth_limit(stock)).__getstate__()
     assert not sorted_trees
     for part, expected in stock.tree_.__getstate__().items():
         np.testing.assert_array_equal(found[part], expected, err_msg=part)

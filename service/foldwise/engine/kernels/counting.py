@@ -3,7 +3,7 @@
 scikit-learn sorts a node's rows by every column that it tries. With whole-number weights its sums
 do not depend on the order of the rows, so a tally under each value's rank gives the same
 impurities to the bit. Columns are drawn from the same generator in the same order, which settles
-ties the same way. Regression trees add up fractions, and cannot be grown like this.
+ties the same way.
 """
 
 import math
@@ -14,36 +14,25 @@ from numba.cpython.unsafe import numbers
 from scipy.special import xlogy
 from sklearn.tree import DecisionTreeClassifier
 
-from foldwise.engine import sklearn_private as private
+from foldwise.engine.kernels.cart import (
+    EPSILON,
+    LEAF,
+    SAME_VALUE,
+    UNDEFINED,
+    Ranked,
+    as_tree,
+    column_tried,
+    columns_done,
+    empty_nodes,
+    first_search,
+    next_column,
+    require_same_tree,
+)
 from foldwise.engine.kernels.jit import entry_point, inlined
 
-_EPSILON = np.finfo(np.float64).eps
-_SAME_VALUE = np.float32(1e-7)  # scikit-learn's FEATURE_THRESHOLD: closer values are never split
 _HALF, _LOW_HALF = 32, 0xFFFFFFFF  # a tally has rows in its low half and weight in its high half
 _ONE = np.uint64(1)
 _lowest_bit: Any = numbers.trailing_zeros
-_LEAF, _UNDEFINED = private.TREE_LEAF, private.TREE_UNDEFINED
-
-
-class Ranked(NamedTuple):
-    """A matrix as the rank of each value among its column's distinct values."""
-
-    ranks: np.ndarray  # a row for each column
-    values: np.ndarray  # each column's distinct values in turn
-    starts: np.ndarray  # where each column's begin, and the last one's end
-
-    @classmethod
-    def of(cls, X: np.ndarray) -> "Ranked":
-        """From a finite float32 matrix."""
-        ranks, values = np.empty(X.shape[::-1], dtype=np.uint32), []
-        for at, column in enumerate(X.T):
-            low, high = column.min(), column.max()
-            if low < high and ((column == low) | (column == high)).all():
-                distinct, ranks[at] = np.array([low, high]), column == high
-            else:
-                distinct, ranks[at] = np.unique(column, return_inverse=True)
-            values.append(distinct)
-        return cls(ranks, np.concatenate(values), np.cumsum([0, *map(len, values)]))
 
 
 class TreeParameters(NamedTuple):
@@ -88,14 +77,10 @@ def grow(
 ) -> Any:
     """The tree on rows that are each counted so many times."""
     space = _space(X, classes, counts, params, random_word)
-    most = min(2 * len(space.order), 2 ** (min(params.max_depth, 40) + 1))
-    nodes, values = np.zeros(most, dtype=private.NODE_DTYPE), np.empty((most, 1, classes))
+    nodes = empty_nodes(len(space.order), params.max_depth)
+    values = np.empty((len(nodes), 1, classes))
     size, depth = _build(X, y, counts, params, space, nodes, values)
-    tree = private.Tree(len(X.ranks), np.array([classes], dtype=np.intp), 1)
-    tree.__setstate__(
-        {"max_depth": depth, "node_count": size, "nodes": nodes[:size], "values": values[:size]}
-    )
-    return tree
+    return as_tree(len(X.ranks), depth, nodes[:size], values[:size])
 
 
 def self_check() -> None:
@@ -107,10 +92,8 @@ def self_check() -> None:
     for criterion in ("gini", "entropy"):
         stock = DecisionTreeClassifier(criterion=criterion, max_features=2, random_state=0)
         params = TreeParameters(criterion == "entropy", 2, len(X), 2, 1, 0.0, 0.0)
-        found = grow(Ranked.of(X), y.astype(np.uint32), 3, counts, params, word).__getstate__()
-        expected = stock.fit(X, y, sample_weight=counts).tree_.__getstate__()
-        if not all(np.array_equal(found[part], expected[part]) for part in expected):
-            raise RuntimeError("A counted tree differs from scikit-learn's.")
+        found = grow(Ranked.of(X), y.astype(np.uint32), 3, counts, params, word)
+        require_same_tree(found, stock.fit(X, y, sample_weight=counts).tree_)
 
 
 def _space(
@@ -136,17 +119,6 @@ def _space(
         random=np.array([random_word or 1], dtype=np.int64),
         pending=np.empty((min(len(order), params.max_depth) + 2, 5), dtype=np.int64),
     )
-
-
-@inlined
-def _draw(state: np.ndarray, low: int, high: int) -> int:
-    """scikit-learn's `rand_int`, on its xorshift generator `our_rand_r`."""
-    word = state[0]
-    word ^= (word << 13) & _LOW_HALF
-    word ^= word >> 17
-    word ^= (word << 5) & _LOW_HALF
-    state[0] = word
-    return low + int(np.uint32(word & 0x7FFFFFFF) % np.uint32(high - low))
 
 
 @inlined
@@ -182,7 +154,7 @@ def _tally(ranks: np.ndarray, distinct: int, rows: np.ndarray, space: Any) -> No
 
 @inlined
 def _may_beat(best: float, left: int, right: int, entropy: bool, space: Any) -> bool:
-    """TreeParameters out nearly every cut, with neither a division nor a logarithm."""
+    """Rules out nearly every cut, with neither a division nor a logarithm."""
     bar, on_left, on_right = best - 1e-9 * (left + right), 0.0, 0.0
     for label in range(len(space.total)):
         a, b = space.left[label], space.total[label] - space.left[label]
@@ -224,7 +196,7 @@ def _scan(
                 if last < 0:
                     first = rank
                 elif (
-                    values[rank] > values[last] + _SAME_VALUE
+                    values[rank] > values[last] + SAME_VALUE
                     and min(count, rows - count) >= params.min_samples_leaf
                     and min(left, weight - left) >= params.min_weight_leaf
                     and _may_beat(best, left, weight - left, params.entropy, space)
@@ -238,7 +210,7 @@ def _scan(
                     passed += tally
                     space.left[label] += tally >> _HALF
                 last = rank
-    return values[last] > values[first] + _SAME_VALUE, best, below, above
+    return values[last] > values[first] + SAME_VALUE, best, below, above
 
 
 @inlined
@@ -247,34 +219,18 @@ def _choose(
 ) -> tuple[int, int, int, int]:
     """scikit-learn's `node_split_best`, given how many columns are known to be constant. Gives the
     column or -1, the ranks on either side of the cut, and the new number of constant columns."""
-    columns, untried = space.columns, len(space.columns)
-    best, chosen, below, above = -np.inf, -1, -1, -1
-    visited = drawn = found = 0
-    while untried > known + found and (visited < params.max_features or visited <= found + drawn):
-        visited += 1
-        at = _draw(space.random, drawn, untried - found)
-        if at < known:
-            columns[drawn], columns[at] = columns[at], columns[drawn]
-            drawn += 1
-            continue
-        at += found
-        column = columns[at]
+    best, chosen, below, above, search = -np.inf, -1, -1, -1, first_search(space)
+    while True:
+        at, search = next_column(search, known, params.max_features, space)
+        if at < 0:
+            return chosen, below, above, columns_done(search, known, space)
+        column = space.columns[at]
         values = X.values[X.starts[column] : X.starts[column + 1]]
         _tally(X.ranks[column], len(values), rows, space)
         varies, best, low, high = _scan(values, len(rows), weight, params, space, best)
         if low >= 0:
             chosen, below, above = column, low, high
-        if varies:
-            untried -= 1
-            columns[at], columns[untried] = columns[untried], column
-        else:
-            columns[at], columns[known + found] = columns[known + found], column
-            found += 1
-    for at in range(known):
-        columns[at] = space.constant[at]
-    for at in range(known, known + found):
-        space.constant[at] = columns[at]
-    return chosen, below, above, known + found
+        search = column_tried(search, at, varies, known, space)
 
 
 @inlined
@@ -340,13 +296,13 @@ def _build(
         weight = _enter(rows, y, counts, space)
         node.impurity = _impurity(space.total, float(weight), params.entropy)
         node.n_node_samples, node.weighted_n_node_samples = len(rows), weight
-        node.left_child = node.right_child = _LEAF
-        node.feature, node.threshold = _UNDEFINED, _UNDEFINED
+        node.left_child = node.right_child = LEAF
+        node.feature, node.threshold = UNDEFINED, UNDEFINED
         for label in range(len(space.total)):
             values[size, 0, label] = space.total[label] / weight
         size, deepest, top = size + 1, max(deepest, depth), top - 1
         small = len(rows) < params.min_samples_split or weight < 2 * params.min_weight_leaf
-        if small or depth >= params.max_depth or node.impurity <= _EPSILON:
+        if small or depth >= params.max_depth or node.impurity <= EPSILON:
             continue
         column, below, above, known = _choose(X, rows, weight, known, params, space)
         if column < 0:
@@ -355,7 +311,7 @@ def _build(
         gain = _improvement(
             node, float(left), nodes[0].weighted_n_node_samples, params.entropy, space
         )
-        if gain + _EPSILON < params.min_impurity_decrease:
+        if gain + EPSILON < params.min_impurity_decrease:
             continue
         distinct = X.values[X.starts[column] :]
         node.feature, node.threshold = column, distinct[below] / 2.0 + distinct[above] / 2.0

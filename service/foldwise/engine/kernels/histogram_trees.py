@@ -158,7 +158,7 @@ def _fill_histogram(X: Any, node: Any, gradients: Any, hessians: Any, space: Any
             gradients, rows, node.count
         )
     slots = X.rare_slots if node.exact else X.slots
-    accumulate(histogram, slots, rows, node.count, gradients, hessians)
+    accumulate(histogram, pointer(slots), slots.shape[1], rows, node.count, gradients, hessians)
     if not node.exact:
         return
     gradient, hessian, count = _sum_slots(histogram, 0, starts[1])

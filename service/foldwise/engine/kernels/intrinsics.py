@@ -9,6 +9,7 @@ from numba.extending import intrinsic as _intrinsic
 intrinsic: Any = _intrinsic
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_TRUE = ir.IntType(1)(1)
 
 
 @intrinsic
@@ -47,18 +48,80 @@ def add_row(typing: Any, sums: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
-def count_smaller(typing: Any, values: Any, count: Any, limit: Any) -> Any:
-    """`count_smaller(values, count, limit)`: how many of the first `count` int32 values are below
-    the limit. It reads sixteen, which is the most that it counts."""
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """`lowest_bit(word)`: the place of the lowest bit that is set. One must be."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        sixteen = ir.VectorType(_INT32, 16)
-        loaded = builder.load(builder.bitcast(arguments[0], sixteen.as_pointer()), align=4)
-        zeros = ir.Constant(sixteen, None)
-        first = builder.insert_element(zeros, arguments[2], _INT32(0))
-        smaller = builder.icmp_signed("<", loaded, builder.shuffle_vector(first, zeros, zeros))
-        bits = builder.zext(builder.bitcast(smaller, ir.IntType(16)), _INT64)
-        wanted = builder.sub(builder.shl(_INT64(1), arguments[1]), _INT64(1))
-        return builder.ctpop(builder.and_(bits, wanted))
+        return builder.cttz(arguments[0], _TRUE)
 
-    return types.int64(values, types.int64, types.int32), generate
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def highest_bit(typing: Any, word: Any) -> Any:
+    """`highest_bit(word)`: the place of the highest bit that is set. One must be."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.xor(builder.ctlz(arguments[0], _TRUE), _INT64(63))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def count_bits(typing: Any, word: Any) -> Any:
+    """`count_bits(word)`: how many bits are set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate
+
+
+def _sixteen_of(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, 16)(None), value, _INT32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_INT32, 16)(None))
+
+
+@intrinsic
+def sixteen_above(typing: Any, keys: Any, limit: Any) -> Any:
+    """`sixteen_above(keys, limit)`: a bit for each of sixteen int64 keys, set if it is larger."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(arguments[0], ir.VectorType(_INT64, 16).as_pointer())
+        loaded = builder.load(address, align=8)
+        above = builder.icmp_signed(">", loaded, _sixteen_of(builder, arguments[1]))
+        return builder.zext(builder.bitcast(above, ir.IntType(16)), _INT64)
+
+    return types.int64(keys, types.int64), generate
+
+
+@intrinsic
+def order_sixteen(typing: Any, keys: Any, count: Any, out: Any) -> Any:
+    """`order_sixteen(keys, count, out)`: copy sixteen int64 keys to `out`, and after them write the
+    stable order of the first `count` by their high halves, which must be below 2**27.
+
+    It is Batcher's bitonic network, on a vector of each high half joined with its position.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        wide, narrow, lanes = ir.VectorType(_INT64, 16), ir.VectorType(_INT32, 16), range(16)
+        source, target = (builder.bitcast(arguments[at], wide.as_pointer()) for at in (0, 2))
+        loaded, positions = builder.load(source, align=8), narrow(list(lanes))
+        builder.store(loaded, target, align=8)
+        high = builder.trunc(builder.lshr(loaded, wide([32] * 16)), narrow)
+        limit = _sixteen_of(builder, builder.trunc(arguments[1], _INT32))
+        values = builder.select(
+            builder.icmp_signed("<", positions, limit),
+            builder.or_(builder.shl(high, narrow([4] * 16)), positions),
+            narrow([2**31 - 1] * 16),
+        )
+        for size, gap in ((2**a, 2**b) for a in range(1, 5) for b in reversed(range(a))):
+            other = builder.shuffle_vector(values, values, narrow([at ^ gap for at in lanes]))
+            less = builder.icmp_signed("<", values, other)
+            pairs = builder.select(less, values, other), builder.select(less, other, values)
+            larger = [at + 16 * (bool(at & gap) != bool(at & size)) for at in lanes]
+            values = builder.shuffle_vector(*pairs, narrow(larger))
+        order = builder.zext(builder.and_(values, narrow([15] * 16)), wide)
+        builder.store(order, builder.gep(target, [_INT64(1)]), align=8)
+
+    return types.void(keys, types.int64, out), generate

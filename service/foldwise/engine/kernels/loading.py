@@ -91,6 +91,8 @@ KERNELS = {
     kernel.name: kernel
     for kernel in (
         KernelLoader("counting"),
+        KernelLoader("regression_trees"),
+        KernelLoader("gradient_boosting"),
         KernelLoader("histogram_boosting", entry_points_in="histogram_trees"),
         KernelLoader("network"),
         KernelLoader("svm"),

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.engine.kernels.intrinsics import add_row, offset, pointer
+from foldwise.engine.kernels.intrinsics import add_row, offset
 from foldwise.engine.kernels.jit import inlined
 
 BIN = 4
@@ -37,13 +37,14 @@ def without_slots(slots: np.ndarray, omitted: np.ndarray, spare: int) -> np.ndar
 
 
 @inlined
-def accumulate(histogram: Any, slots: Any, rows: Any, count: int, first: Any, second: Any) -> None:
-    """Add two numbers of each row to each of its slots. A slot's sums follow the rows' order.
+def accumulate(
+    histogram: Any, table: Any, width: int, rows: Any, count: int, first: Any, second: Any
+) -> None:
+    """Add two numbers of each row to its slots in the table. Sums follow the rows' order.
 
     Four rows' slots are read before any is added to. Cloud machines often forbid a read to overtake
     a write whose address is unknown, and there this is up to three times as fast.
     """
-    width, table = slots.shape[1], pointer(slots)
     for at in range(0, count - 3, 4):
         a = _read_row(rows[at], table, width, first, second)
         b = _read_row(rows[at + 1], table, width, first, second)

@@ -8,9 +8,9 @@ from foldwise.engine.candidates import CandidateStep
 from foldwise.engine.sweeps.adaboost import AdaBoost
 from foldwise.engine.sweeps.bagging import Bagging
 from foldwise.engine.sweeps.base import Sweep
-from foldwise.engine.sweeps.boosting import GradientBoosting
 from foldwise.engine.sweeps.elastic_net import ElasticNet
 from foldwise.engine.sweeps.forest import Forest
+from foldwise.engine.sweeps.gradient_boosting import GradientBoosting
 from foldwise.engine.sweeps.histogram_boosting import HistogramBoosting
 from foldwise.engine.sweeps.inert import inert
 from foldwise.engine.sweeps.lightgbm import LightGBM

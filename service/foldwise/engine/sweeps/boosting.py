@@ -1,7 +1,6 @@
 """What the gradient boosting sweeps share: one longest run, scored after each length."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -15,20 +14,24 @@ class StagedSweep(EnsembleSweep):
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         longest, lengths = self.fit_longest(fold, models)
-        stages = zip(*(longest._staged_raw_predict(query) for query in fold.queries), strict=True)
         sizes, positions = zip(*lengths, strict=True)
-        for at, raw in zip(positions, at_lengths(stages, sizes), strict=True):
+        for at, raw in zip(positions, at_lengths(stages_of(fold, longest), sizes), strict=True):
             yield at, from_raw(fold, longest, raw)
 
 
+def stages_of(fold: Fold, model: Any) -> Iterator[Sequence[np.ndarray]]:
+    """Each query's raw predictions after each stage of a fitted model."""
+    return zip(*(model._staged_raw_predict(query) for query in fold.queries), strict=True)
+
+
 def at_lengths(stages: Iterator[Any], lengths: Sequence[int]) -> Iterator[Any]:
-    """The stage at each of these ascending lengths, or the last of a run that stopped early."""
-    reached, stage = 0, None
+    """A copy of the stage at each ascending length, or the last of a run that stopped early."""
+    reached, stage = 0, ()
     for length in lengths:
         for stage in islice(stages, length - reached):  # noqa: B007
             pass
         reached = length
-        yield stage
+        yield [raw.copy() for raw in stage]
 
 
 def from_raw(fold: Fold, model: Any, raw: Sequence[np.ndarray]) -> Predict:
@@ -39,15 +42,3 @@ def from_raw(fold: Fold, model: Any, raw: Sequence[np.ndarray]) -> Predict:
         return fold.predictor(staged)(method, query)
 
     return predict
-
-
-class GradientBoosting(StagedSweep):
-    """Sweeps gradient boosting along `n_estimators`."""
-
-    estimators = ("sklearn.GradientBoostingClassifier", "sklearn.GradientBoostingRegressor")
-
-    def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
-        if isinstance(fold.X, np.ndarray) and models[0].init is None:
-            # Trees read a column at a time.
-            fold = replace(fold, X=np.asfortranarray(fold.X, dtype=np.float32))
-        return super().run(fold, models)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.engine.kernels.tree_sizes import UNLIMITED, depth_limit
 from foldwise.engine.sweeps.averaging import Average
 from foldwise.engine.sweeps.base import (
     EnsembleSweep,
@@ -16,11 +17,9 @@ from foldwise.engine.sweeps.base import (
     ordered_map,
 )
 from foldwise.engine.sweeps.growing import (
-    UNLIMITED,
     TreeGrower,
     as_float32,
     can_grow,
-    depth_limit,
     seeded,
     serves,
 )

@@ -1,4 +1,4 @@
-"""Grows trees with the counting kernel or scikit-learn's builders, validating the input once."""
+"""Grows trees with a compiled kernel or scikit-learn's builders, validating the input once."""
 
 import math
 import threading
@@ -13,13 +13,13 @@ import numpy as np
 from foldwise.engine import sklearn_private as private
 from foldwise.engine.fast_paths import FastPathUnavailable, with_fallback
 from foldwise.engine.kernels.loading import KERNELS
+from foldwise.engine.kernels.tree_sizes import UNLIMITED, fewest_rows
 from foldwise.engine.sweeps.base import Fold
-
-UNLIMITED = int(np.iinfo(np.int32).max)
 
 _MOST_COUNTED_CLASSES = 32  # tallies take memory and time for each
 _VALUES_SORTED_PER_SECOND = 6e7  # by scikit-learn, roughly
-_COUNTING = KERNELS["counting"]
+_SECONDS_PER_TREE = 2e-4
+_COUNTING, _REGRESSION = KERNELS["counting"], KERNELS["regression_trees"]
 
 _per_thread = threading.local()
 
@@ -32,17 +32,24 @@ def seeded(seed: int) -> np.random.RandomState:
     return _per_thread.random
 
 
-def depth_limit(model: Any) -> int:
-    """A model's `max_depth` as a number."""
-    return UNLIMITED if model.max_depth is None else model.max_depth
+def seconds_to_grow(rows: int, columns: int, depth: int = UNLIMITED) -> float:
+    """About how long scikit-learn takes over a tree that tries so many columns at each node."""
+    return (
+        _SECONDS_PER_TREE + columns * rows * min(depth, math.log2(rows)) / _VALUES_SORTED_PER_SECOND
+    )
 
 
 def can_grow(fold: Fold, model: Any) -> bool:
     """Whether `TreeGrower` covers the trees of this model, and these rows."""
     unpruned = model.ccp_alpha == 0 and model.monotonic_cst is None
     named = model.criterion in private.CRITERIA_CLF | private.CRITERIA_REG
-    if not (unpruned and named and isinstance(model.random_state, Integral)):
-        return False
+    return (
+        unpruned and named and isinstance(model.random_state, Integral) and is_finite_matrix(fold)
+    )
+
+
+def is_finite_matrix(fold: Fold) -> bool:
+    """Whether the fold is dense numbers with none missing, and has one target."""
     try:
         as_float32(fold)
     except (FastPathUnavailable, TypeError, ValueError):  # gaps, text or a sparse matrix
@@ -70,54 +77,72 @@ class TreeGrower:
         y = np.unique(fold.y, return_inverse=True)[1] if self._classifies else np.asarray(fold.y)
         self._y = np.ascontiguousarray(y.reshape(-1, 1), dtype=np.float64)
         self._width = np.array([template.n_classes_ if self._classifies else 1], dtype=np.intp)
-        self._leaf = self._in_rows(template.min_samples_leaf)
-        self._split = max(2, self._in_rows(template.min_samples_split), 2 * self._leaf)
+        self._split, self._leaf = fewest_rows(template, len(self._y))
+        self._loader = _COUNTING if self._classifies else _REGRESSION
         self._kernel = self._load_kernel(trees)
-        if self._kernel:
+        if not self._kernel:
+            return
+        if "ranked" not in fold.memo:
+            fold.memo["ranked"] = self._kernel.Ranked.of(self._X)
+        if self._classifies:
             self._labels = y.astype(np.uint32)
-            if "ranked" not in fold.memo:
-                fold.memo["ranked"] = self._kernel.Ranked.of(self._X)
-
-    def _in_rows(self, size: float) -> int:
-        return int(size) if isinstance(size, Integral) else math.ceil(size * len(self._y))
+        else:
+            self._columns = self._kernel.RegressionColumns.of(
+                fold.memo["ranked"], template.max_features_
+            )
+            self._whole_targets = np.array_equal(self._y, self._y.round())
+            self._per_thread = threading.local()
 
     def _load_kernel(self, trees: int) -> ModuleType | None:
-        template, rows = self._template, len(self._y)
-        usual = self._classifies and template.splitter == "best" and template.max_leaf_nodes is None
-        if not usual or template.n_classes_ > _MOST_COUNTED_CLASSES:
+        template = self._template
+        if self._classifies:
+            covered = template.n_classes_ <= _MOST_COUNTED_CLASSES
+        else:
+            covered = template.criterion == "squared_error"
+        if not covered or template.splitter != "best" or template.max_leaf_nodes is not None:
             return None
-        values = trees * template.max_features_ * rows * math.log2(rows)
-        return _COUNTING.for_work(values / _VALUES_SORTED_PER_SECOND)
+        return self._loader.for_work(trees * seconds_to_grow(len(self._y), template.max_features_))
 
     def grow(self, seed: int, weights: np.ndarray | None, limit: int) -> Any:
         """The tree of this seed, no deeper than the limit. Weights may be counts of rows."""
         total = len(self._y) if weights is None else weights.sum()
         min_leaf_weight = float(self._template.min_weight_fraction_leaf * total)
-        tree = (seed, weights, int(limit), min_leaf_weight)
-        by_sorting = partial(self._by_sorting, *tree)
-        # Below this total, sums of squared counts are exact in float64.
-        if self._kernel and (weights is None or weights.dtype.kind == "i") and total < 2**26:
-            by_counting = partial(self._by_counting, self._kernel, *tree)
-            return with_fallback(_COUNTING.path, by_counting, by_sorting)
-        return by_sorting()
-
-    def _by_counting(
-        self, kernel: ModuleType, seed: int, counts: Any, limit: int, min_leaf_weight: float
-    ) -> Any:
+        by_sorting = partial(self._by_sorting, seed, weights, limit, min_leaf_weight)
+        if not self._kernel:
+            return by_sorting()
+        weights = np.ones(len(self._y), dtype=np.int64) if weights is None else weights
+        if self._classifies:
+            # Below this total, sums of squared counts are exact in float64.
+            compiled, covered = self._by_counting, weights.dtype.kind == "i" and total < 2**26
+        else:
+            compiled, covered = self._by_regression_kernel, weights.min() >= 0
+        if not covered:
+            return by_sorting()
         template = self._template
-        sizes = (int(template.max_features_), limit, self._split, self._leaf)
-        params = kernel.TreeParameters(
-            template.criterion != "gini",
-            *sizes,
-            min_leaf_weight,
-            float(template.min_impurity_decrease),
-        )
-        counts = np.ones(len(self._y), dtype=np.int64) if counts is None else counts
+        sizes = (int(template.max_features_), int(limit), self._split, self._leaf)
+        limits = (*sizes, min_leaf_weight, float(template.min_impurity_decrease))
         # scikit-learn's `Splitter.init` seeds its own generator with this draw.
         word = seeded(seed).randint(0, UNLIMITED)
-        return kernel.grow(
-            self._memo["ranked"], self._labels, int(template.n_classes_), counts, params, word
+        by_kernel = partial(compiled, self._kernel, weights, word, limits)
+        return with_fallback(self._loader.path, by_kernel, by_sorting)
+
+    def _by_counting(self, kernel: ModuleType, counts: Any, word: int, limits: tuple) -> Any:
+        params = kernel.TreeParameters(self._template.criterion != "gini", *limits)
+        classes = int(self._template.n_classes_)
+        return kernel.grow(self._memo["ranked"], self._labels, classes, counts, params, word)
+
+    def _by_regression_kernel(
+        self, kernel: ModuleType, weights: Any, word: int, limits: tuple
+    ) -> Any:
+        y = self._y.ravel()
+        # Whole numbers add up the same in any order, while no sum passes 2**53.
+        exact = (
+            self._whole_targets and weights.dtype.kind == "i" and (weights * y * y).sum() < 2**52
         )
+        if not hasattr(self._per_thread, "builder"):
+            self._per_thread.builder = kernel.RegressionBuilder(self._columns, UNLIMITED)
+        params = kernel.RegressionParameters(*limits, ordered=not exact)
+        return self._per_thread.builder.grow(y, weights, word, params).copy()
 
     def _by_sorting(self, seed: int, weights: Any, limit: int, min_leaf_weight: float) -> Any:
         """The steps of scikit-learn's `BaseDecisionTree._fit`, after its validation."""

@@ -111,7 +111,7 @@ def _boost(
     run = next((each for each in earlier if each.serves(limits)), None)
     if run is None:
         booster = kernel.HistogramBooster(problem, model)
-        raw = [[part.copy() for part in stage] for stage in at_lengths(booster.stages(), sizes)]
+        raw = list(at_lengths(booster.stages(), sizes))
         run = _FinishedRun(limits, booster.reached, raw)
         if any(most < (limit or np.inf) for most, limit in zip(run.reached, limits, strict=True)):
             earlier.append(run)

@@ -1,6 +1,7 @@
 """Parameters that make no difference to a model, given its others."""
 
 from collections.abc import Callable, Mapping
+from numbers import Integral
 from typing import Any
 
 Params = Mapping[str, Any]
@@ -42,7 +43,16 @@ def _of_lightgbm(params: Params) -> tuple[str, ...]:
     return ("num_leaves",) if limited and 2**depth <= leaves <= 2**_LIGHTGBM_DEPTH else ()
 
 
+def _of_trees(params: Params) -> tuple[str, ...]:
+    """A node is never split unless it has the rows for two leaves."""
+    split, leaf = params["min_samples_split"], params["min_samples_leaf"]
+    in_rows = isinstance(split, Integral) and isinstance(leaf, Integral)
+    return ("min_samples_split",) if in_rows and int(split) <= 2 * int(leaf) else ()
+
+
+_OF_TREES = ("DecisionTree", "ExtraTree", "ExtraTrees", "RandomForest", "GradientBoosting")
 _RULES: dict[str, Callable[[Params], tuple[str, ...]]] = {
+    **{kind + task: _of_trees for kind in _OF_TREES for task in ("Classifier", "Regressor")},
     **dict.fromkeys(("SVC", "SVR", "NuSVC", "NuSVR"), _of_svm),
     **dict.fromkeys(("KNeighborsClassifier", "KNeighborsRegressor"), _of_neighbours),
     **dict.fromkeys(("MLPClassifier", "MLPRegressor"), _of_network),

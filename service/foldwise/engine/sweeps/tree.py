@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
 
 from foldwise.engine import sklearn_private as private
+from foldwise.engine.kernels.tree_sizes import depth_limit
 from foldwise.engine.sweeps.averaging import Average
 from foldwise.engine.sweeps.base import Fold, Predict, Predictors, Sweep, copy_with, ordered_map
-from foldwise.engine.sweeps.growing import TreeGrower, as_float32, can_grow, depth_limit, serves
+from foldwise.engine.sweeps.growing import TreeGrower, as_float32, can_grow, serves
 
 
 class SingleTree(Sweep):
