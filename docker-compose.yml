@@ -23,14 +23,21 @@ services:
     ports: ["127.0.0.1:${FOLDWISE_PORT:-8000}:8000"]
     networks: [default, cluster]
     volumes: ["data:/data"]
+    # Every FOLDWISE_ setting in .env reaches the server.
+    env_file:
+      - path: .env
+        required: false
     environment:
+      # In .env, FOLDWISE_PORT is the published port. Inside, the address is fixed.
+      FOLDWISE_HOST: 0.0.0.0
+      FOLDWISE_PORT: 8000
       # Left empty, the server makes a key and prints it once.
       FOLDWISE_API_KEY: ${FOLDWISE_API_KEY:-}
       # A profile cannot change a service, so the cluster's password turns these on.
       # Left empty, they mean foldwise.db in the volume, and local workers.
-      FOLDWISE_DB: ${CLUSTER_PASSWORD:+postgresql://foldwise@postgres/foldwise}
-      FOLDWISE_DASK: ${CLUSTER_PASSWORD:+tcp://scheduler:8786}
-      PGPASSWORD: ${CLUSTER_PASSWORD:-}
+      FOLDWISE_DB: ${FOLDWISE_DB:-${CLUSTER_PASSWORD:+postgresql://foldwise@postgres/foldwise}}
+      FOLDWISE_DASK: ${FOLDWISE_DASK:-${CLUSTER_PASSWORD:+tcp://scheduler:8786}}
+      PGPASSWORD: ${CLUSTER_PASSWORD:-${PGPASSWORD:-}}
     depends_on:
       postgres:
         condition: service_healthy
@@ -59,6 +66,9 @@ services:
   worker:
     <<: *dask
     command: [dask, worker, "tcp://scheduler:8786", --nthreads=1, --no-dashboard]
+    # The one setting that a worker reads. It gets no keys or passwords.
+    environment:
+      FOLDWISE_WORKER_MEMORY_MB: ${FOLDWISE_WORKER_MEMORY_MB:-}
     depends_on: [scheduler]
     deploy:
       replicas: 2

@@ -5,26 +5,20 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
+from tests.departing import gauge
 from tests.server import Server, ok, problem
-
-
-def sample(server, name, **labels):
-    families = text_string_to_metric_families(server.http.get("/metrics").text)
-    samples = [s for family in families for s in family.samples if s.name == name]
-    return sum(s.value for s in samples if labels.items() <= s.labels.items())
 
 
 def test_metrics_count_requests_predictions_and_workers(server):
     path = f"/models/{server.tune()['model_id']}/predict"
     route = {"route": "/models/{ref}/predict", "status": "200"}
-    rows = sample(server, "foldwise_predictions_total")
-    requests = sample(server, "foldwise_request_seconds_count", **route)
+    rows = gauge(server, "foldwise_predictions_total")
+    requests = gauge(server, "foldwise_request_seconds_count", **route)
     ok(server.http.post(path, json={"rows": [[5, 3, 1, 0.2]] * 3}))
-    assert sample(server, "foldwise_predictions_total") == rows + 3
-    assert sample(server, "foldwise_request_seconds_count", **route) == requests + 1
-    assert sample(server, "foldwise_workers") == 2
+    assert gauge(server, "foldwise_predictions_total") == rows + 3
+    assert gauge(server, "foldwise_request_seconds_count", **route) == requests + 1
+    assert gauge(server, "foldwise_workers") == 2
 
 
 def test_the_log_has_request_and_job_ids_and_no_row_data(server):

@@ -11,6 +11,7 @@ from foldwise.api.heavy_work import HeavyWork
 from foldwise.api.job_watcher import JobWatcher
 from foldwise.engine.fast_paths import failure_counts
 from foldwise.errors import Unavailable
+from foldwise.models.cache import ModelCache
 from foldwise.store import jobs
 from foldwise.store.database import Database
 from foldwise.workers import Pool
@@ -21,7 +22,10 @@ _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 300)
 class Metrics(Collector):
     """Requests and predictions are counted as they happen; the rest is read when scraped."""
 
-    def __init__(self, db: Database, pool: Pool, heavy: HeavyWork, watcher: JobWatcher) -> None:
+    def __init__(
+        self, db: Database, pool: Pool, heavy: HeavyWork, watcher: JobWatcher, models: ModelCache
+    ) -> None:
+        self._models = models
         self._heavy = heavy
         self._watcher = watcher
         self._db = db
@@ -52,6 +56,7 @@ class Metrics(Collector):
             unfinished.add_metric([status], count)
         yield unfinished
         yield from self._requests()
+        yield GaugeMetricFamily("foldwise_models_loaded", "Models in memory.", self._models.count)
         pool = self._pool
         yield GaugeMetricFamily("foldwise_workers", "Workers in the pool.", pool.size)
         yield GaugeMetricFamily("foldwise_workers_busy", "Workers in a call.", pool.busy)

@@ -48,10 +48,12 @@ class Services:
             self.datasets = Datasets(self.db, settings)
             self.pool = on_demand(settings) if embedded else open_pool(settings)
             stack.callback(self.pool.close)
-            self.metrics = Metrics(self.db, self.pool, self.heavy_work, self.job_watcher)
             self.artifacts = JobArtifacts(self.db, settings, self.datasets, self.pool)
             self.model_cache = ModelCache(self.db, settings, self.artifacts.refit)
             stack.callback(self.model_cache.close)
+            self.metrics = Metrics(
+                self.db, self.pool, self.heavy_work, self.job_watcher, self.model_cache
+            )
             parts = (self.db, settings, self.datasets, self.pool)
             self.runner = JobRunner(*parts, self.job_watcher.changed, embedded)
             stack.callback(self.runner.close)

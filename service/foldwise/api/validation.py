@@ -72,7 +72,7 @@ def _located(
         if not rest or (len(rest) == 1 and fault["type"] == "missing"):
             found.append(_fault((*path, *rest), fault))
         else:
-            (children if _holds(data, rest[0]) else members)[rest[0]].append((rest[1:], fault))
+            (children if _leads_on(data, rest) else members)[rest[0]].append((rest[1:], fault))
     for key, own in children.items():
         found += _located(own, data[key], (*path, key))
     if members:
@@ -80,10 +80,13 @@ def _located(
     return found
 
 
-def _holds(data: Any, key: str | int) -> bool:
+def _leads_on(data: Any, rest: Path) -> bool:
+    key = rest[0]
     if isinstance(data, list):
         return isinstance(key, int) and key < len(data)
-    return isinstance(data, dict) and key in data
+    # A tag may also be a field's name, as in {"kind": "beta", "beta": 2}.
+    is_tag = isinstance(data, dict) and len(rest) > 1 and data.get("kind") == key
+    return isinstance(data, dict) and key in data and not is_tag
 
 
 def _of_union(members: list[list[_Fault]], path: Path) -> list[_Fault]:

@@ -62,6 +62,11 @@ class ModelCache:
         entry.used = next(self._clock)
         return entry.loaded
 
+    @property
+    def count(self) -> int:
+        """How many models are in memory."""
+        return len(self._by_id)
+
     def invalidate(self) -> None:
         """Look every name up again, and let go of deleted models. Blocks; any thread may call."""
         try:
