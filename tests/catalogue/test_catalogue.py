@@ -103,7 +103,7 @@ def test_any_value_is_taken_or_refused_in_words(described):
                 refused += 1
                 continue
             outline = PipelineChecker(
-                Pipeline([(name, built)]), CandidateRequirements(fold, {}, weighted=True)
+                Pipeline([(name, built)]), CandidateRequirements(fold, None, {}, weighted=True)
             )
             assert isinstance(outline.obstacle({}, fold), str | None)
     assert refused or not described.parameters

@@ -39,7 +39,8 @@ def check_runs(problem, table):
         assert np.isfinite(scorer(pipeline, problem.holdout.X, problem.holdout.y))
     stored = pickle.dumps(pipeline)
     assert b"foldwise" not in stored
-    plain = pd.read_csv(io.StringIO(table.frame.to_csv()), keep_default_na=False, na_values=[""])
+    text = io.StringIO(table.frame.to_csv())
+    plain = pd.read_csv(text, keep_default_na=False, na_values=[""], parse_dates=["joined"])
     predicted = pickle.loads(stored).predict(plain)
     assert len(predicted) == len(plain)
     assert set(predicted) <= {"no", "yes"} if problem.classes else np.isfinite(predicted).all()
@@ -62,7 +63,14 @@ def test_transformer(entry):
     supervised = entry.name.startswith(("Select", "RFE", "Target"))
     grid = {f"step__{key}": values for key, values in entry.suggested_grid.items()}
     steps = [{"name": "step", "estimator": entry.name}]
+    fields = {"steps": steps}
+    if entry.name.endswith("Vectorizer"):
+        blank = {"strategy": "constant", "fill_value": ""}
+        steps.insert(0, {"name": "impute", "estimator": "SimpleImputer", "params": blank})
+        branch = {"name": "words", "columns": ["note"], "steps": steps}
+        fields = {"preprocessing": {"branches": [branch]}}
+        grid = {f"preprocessing__words__{key}": values for key, values in grid.items()}
     for task, model in [("classification", "RidgeClassifier"), ("regression", "Ridge")][
         : 1 + supervised
     ]:
-        check_runs(problem_of(TABLES[task], model, steps=steps, param_grid=grid), TABLES[task])
+        check_runs(problem_of(TABLES[task], model, param_grid=grid, **fields), TABLES[task])

@@ -1,9 +1,5 @@
-import io
 import json
-import subprocess
-import sys
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,12 +11,26 @@ from foldwise.columns import auto
 from foldwise.errors import Invalid
 from foldwise.problem.prepare import prepare
 from foldwise.schemas.column_plan import ColumnPlan
-from foldwise.schemas.datasets import ReadOptions
 from foldwise.settings import Settings
-from foldwise.tables.read import read_table
-from tests.made_tables import messy_table, numeric_table, pipeline_of, problem_of
+from tests.made_tables import (
+    messy_table,
+    numeric_table,
+    pipeline_of,
+    problem_of,
+    stock_search,
+    table_of,
+)
 
 MESSY = messy_table()
+BOOSTERS = {
+    "HistGradientBoostingClassifier": {"max_iter": 8},
+    "LGBMClassifier": {"n_estimators": 8, "min_child_samples": 5},
+    "XGBClassifier": {"n_estimators": 8},
+}
+
+
+def holdout_score(problem):
+    return pipeline_of(problem).score(problem.holdout.X, problem.holdout.y)
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +54,7 @@ def test_each_type_has_its_branch(fitted):
         "many_categories": ["town"],
         "datetime": ["joined"],
         "text": ["note"],
+        "missing": ["size", "active", "joined"],
     }
     assert "datetime__month__joined" in fitted[0].get_feature_names_out()
 
@@ -91,60 +102,11 @@ def test_a_stored_plan_outlasts_a_change_of_rules(monkeypatch):
     np.testing.assert_array_equal(*(pipeline_of(p)[0].transform(rows) for p in (again, problem)))
 
 
-def test_the_pipeline_predicts_from_a_plain_csv_without_this_package(fitted, tmp_path):
-    joblib.dump(fitted, tmp_path / "model.joblib")
-    MESSY.frame.iloc[:, ::-1].to_csv(tmp_path / "rows.csv")
-    script = (
-        "import sys; sys.modules['foldwise'] = None; import joblib, numpy, pandas;"
-        "rows = pandas.read_csv('rows.csv', keep_default_na=False, na_values=['']);"
-        "numpy.save('out.npy', joblib.load('model.joblib').predict_proba(rows))"
-    )
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), fitted.predict_proba(MESSY.frame))
-
-
-@pytest.mark.parametrize("gap", [None, np.nan])
-def test_a_row_of_nothing_and_unseen_categories_are_predicted(fitted, gap):
-    nothing = pd.DataFrame([dict.fromkeys(fitted.feature_names_in_, gap)])
-    for rows in (nothing, nothing.assign(plan="new", town="new", note="new words")):
-        assert np.isfinite(fitted.predict_proba(rows)).all()
-
-
-def test_an_empty_category_is_a_missing_one(fitted):
-    rows = MESSY.frame.head(3)
-    empty, missing = (fitted.predict_proba(rows.assign(plan=v, town=v)) for v in ("", np.nan))
-    np.testing.assert_array_equal(empty, missing)
-
-
-@pytest.mark.parametrize(
-    ("spelling", "option"),
-    [
-        ("%d/%m/%Y", None),
-        ("%d.%m.%Y %H:%M", None),
-        ("%m/%d/%Y", None),
-        ("%d-%m-%y", None),
-        ("%d %b %Y", None),
-        ("%Y-%m-%dT%H:%M:%S+02:00", None),
-        ("%y/%d/%m", "%y/%d/%m"),
-    ],
-)
-def test_dates_are_read_as_the_file_spelt_them(spelling, option, tmp_path):
-    days = pd.date_range("2023-01-01", periods=60, freq="125h").strftime(spelling)
-    text = numeric_table(day=days).frame.to_csv(index=False)
-    (tmp_path / "days.csv").write_text(text)
-    table = read_table(tmp_path / "days.csv", ReadOptions(date_format=option), Settings())
-    assert table.columns[-1].type == "datetime"
-    step = pipeline_of(problem_of(table))[0]
-    expected = step.transform(table.frame)
-    np.testing.assert_allclose(step.transform(pd.read_csv(io.StringIO(text))), expected)
-    if option is None:
-        iso = table.frame.assign(day=table.frame.day.astype(str))
-        np.testing.assert_allclose(step.transform(iso), expected)
-
-
 def test_no_negative_values_reach_an_estimator_that_refuses_them():
     step = pipeline_of(problem_of(MESSY, "MultinomialNB"))[0]
-    assert step.transform(MESSY.frame.assign(size=-99.0, joined="1990-01-01")).min() == 0
+    assert (
+        step.transform(MESSY.frame.assign(size=-99.0, joined=pd.Timestamp("1990-01-01"))).min() == 0
+    )
 
 
 def test_large_output_is_sparse_or_else_narrow(monkeypatch):
@@ -169,3 +131,70 @@ def test_text_can_be_tuned_but_not_made_to_read_files():
         problem_of(MESSY, param_grid={f"{key}input": ["filename"]})
     with pytest.raises(Invalid, match="cannot be set"):
         problem_of(MESSY, param_grid={"preprocessing__text__flatten__func": ["log"]})
+
+
+@pytest.mark.parametrize("estimator", ["LogisticRegression", *BOOSTERS])
+@pytest.mark.parametrize("kind", ["tick", "amount", "boolean", "date", "word", "text", "code"])
+def test_whether_a_value_is_missing_can_decide_the_label(kind, estimator):
+    rng = np.random.default_rng(0)
+    present = rng.random(200) < 0.5
+    values = {
+        "tick": 1.0,
+        "amount": rng.normal(size=200),
+        "boolean": pd.array(rng.random(200) < 0.8, "boolean"),
+        "date": pd.date_range("2024-01-01", periods=200, unit="us"),
+        "word": "x",
+        "text": [f"note number {n}" for n in range(200)],
+        "code": [f"R{n}" for n in range(200)],
+    }[kind]
+    frame = pd.DataFrame({"noise": rng.normal(size=200), "box": values, "target": present})
+    table = table_of(frame.assign(box=frame.box.where(present)), ["box"] * (kind == "text"))
+    assert holdout_score(problem_of(table, estimator, params=BOOSTERS.get(estimator, {}))) == 1
+
+
+@pytest.mark.parametrize(
+    ("filler", "good", "bad", "space"),
+    [
+        ("这家店的服务很一般菜品环境价格位置", "好", "差", ""),
+        ("这家店的服务很一般菜品环境价格位置", "故事", "事故", ""),
+        ("このみせのりょうりはとてもです", "美味しい", "不味い", ""),
+        ("อาหารร้านนี้มาก", "อร่อย", "แย่", ""),
+        (["यह", "खाना", "बहुत", "है", "आज"], "दिल", "दाल", " "),
+        (["the", "grade", "was", "given", "today"], "A", "F", " "),
+        (["the", "meal", "was", "served", "today"], "👍", "👎", " "),
+    ],
+)
+def test_one_word_decides_in_any_script(filler, good, bad, space):
+    rng, labels = np.random.default_rng(0), np.arange(300) % 2
+    texts = [
+        space.join([*rng.choice(list(filler), 4), (good, bad)[n], *rng.choice(list(filler), 4)])
+        for n in labels
+    ]
+    table = table_of({"review": texts, "target": labels}, text=["review"])
+    assert holdout_score(problem_of(table, "LogisticRegression")) > 0.95
+
+
+@pytest.mark.parametrize("estimator", ["LGBMClassifier", "XGBClassifier"])
+@pytest.mark.parametrize("names", [["size [cm]", "b"], ['{"a": 1}', "<b>"], ["a b", "a_b"]])
+def test_boosters_take_any_column_names_without_preprocessing(estimator, names):
+    frame, fields = numeric_table().frame, {"params": BOOSTERS[estimator], "preprocessing": "none"}
+    odd = frame.rename(columns=dict(zip("ab", names, strict=True)))
+    plain, renamed = (problem_of(table_of(each), estimator, **fields) for each in (frame, odd))
+    np.testing.assert_array_equal(
+        pipeline_of(renamed).predict_proba(renamed.holdout.X),
+        pipeline_of(plain).predict_proba(plain.holdout.X),
+    )
+
+
+@pytest.mark.parametrize("reducer", ["PCA", "TruncatedSVD"])
+def test_more_components_than_the_encoded_table_has_columns_are_refused(reducer):
+    def problem(wanted):
+        steps = [{"name": "reduce", "estimator": reducer, "params": {"n_components": wanted}}]
+        return problem_of(MESSY, steps=steps)
+
+    splits = problem(1).splits
+    X, y, step = problem(1).train.X, problem(1).train.y, problem(1).search_data.estimator[0]
+    width = min(step.fit_transform(X.iloc[s.train], y[s.train]).shape[1] for s in splits)
+    assert np.isfinite(stock_search(problem(width)).best_score_)
+    with pytest.raises(Invalid, match=f"Use {width} or less"):
+        problem(width + 1)

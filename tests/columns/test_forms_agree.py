@@ -35,54 +35,64 @@ POOLED = {"encode__handle_unknown": "infrequent_if_exist"}
 TUNINGS = {
     "number": [
         Tuning({}),
-        Tuning({"impute__strategy": "mean"}, trains=False),
+        Tuning({"impute__strategy": "mean"}),
         Tuning({"impute__strategy": "most_frequent"}, trains=False),
         Tuning({"impute__strategy": "constant", "impute__fill_value": -3}, trains=False),
-        Tuning({"impute__add_indicator": True}, trains=False, serves=False),
-        Tuning({"impute__keep_empty_features": False}, trains=False, serves=False),
+        Tuning({"impute__add_indicator": True}, trains=False),
+        Tuning({"impute__keep_empty_features": False}),
         Tuning({"impute": "KNNImputer"}, trains=False, serves=False),
         Tuning({"scale": "passthrough"}),
-        Tuning({"scale": "RobustScaler"}, serves=False),
-        Tuning({"scale": "MinMaxScaler"}, serves=False),
+        Tuning({"scale": "RobustScaler"}),
+        Tuning({"scale": "MinMaxScaler"}),
+        Tuning({"scale": "PowerTransformer"}, serves=False),
+        Tuning({"scale": {"estimator": "FunctionTransformer", "params": {"func": "square"}}}),
         Tuning({"scale": {"estimator": "MinMaxScaler", "params": {"clip": True}}}),
-        Tuning({"scale__with_mean": False}, serves=False),
+        Tuning({"scale__with_mean": False}),
     ],
     "boolean": [
         Tuning({}),
         Tuning({"impute__strategy": "mean"}),
-        Tuning({"impute__add_indicator": True}, serves=False),
+        Tuning({"impute__add_indicator": True}),
     ],
     "category": [
         Tuning({}),
-        Tuning({"impute__strategy": "most_frequent"}, trains=False),
+        Tuning({"impute__strategy": "most_frequent"}),
         Tuning({"impute__fill_value": "plus"}),
         Tuning({"impute__add_indicator": True}, trains=False, serves=False),
-        Tuning({"impute": "passthrough"}, trains=False, serves=False),
+        Tuning({"impute": "passthrough"}),
         Tuning({"encode__max_categories": 3}),
         Tuning({"encode__max_categories": 3, **POOLED}),
         Tuning({"encode__min_frequency": 12}),
         Tuning({"encode__min_frequency": 0.1, **POOLED}),
-        Tuning({"encode__drop": "first"}, serves=False),
-        Tuning({"encode": "OrdinalEncoder"}, serves=False),
+        Tuning({"encode__drop": "first"}),
+        Tuning({"encode__sparse_output": True}),
+        Tuning({"encode": "OrdinalEncoder"}),
         Tuning({"encode": "TargetEncoder"}),
     ],
     "many_categories": [
         Tuning({}),
-        Tuning({"impute__strategy": "most_frequent"}, trains=False),
+        Tuning({"impute__strategy": "most_frequent"}),
         Tuning({"encode__smooth": 3}),
         Tuning({"encode": "OneHotEncoder"}),
-        Tuning({"scale__with_std": False}, serves=False),
+        Tuning({"scale__with_std": False}),
     ],
     "datetime": [
-        Tuning({}, trains=False),
-        Tuning({"impute__strategy": "mean"}, trains=False),
-        Tuning({"scale": "RobustScaler"}, trains=False, serves=False),
+        Tuning({}),
+        Tuning({"impute__strategy": "mean"}),
+        Tuning({"scale": "QuantileTransformer"}, serves=False),
     ],
     "text": [
-        Tuning({}, trains=False),
-        Tuning({"vectorize__ngram_range": [1, 2], "vectorize__binary": True}, trains=False),
-        Tuning({"impute__strategy": "most_frequent"}, trains=False),
+        Tuning({}),
+        Tuning({"vectorize__ngram_range": [1, 2], "vectorize__binary": True}),
+        Tuning({"vectorize__ngram_range": [1, 3], "vectorize__max_features": 150}),
+        Tuning({"vectorize__max_features": None, "vectorize__min_df": 9, "vectorize__max_df": 0.4}),
+        Tuning({"vectorize__sublinear_tf": True, "vectorize__analyzer": "char_wb"}),
+        Tuning({"vectorize__use_idf": False, "vectorize__norm": None}),
+        Tuning({"vectorize__norm": "l1"}, serves=False),
+        Tuning({"vectorize": "CountVectorizer"}),
+        Tuning({"impute__strategy": "most_frequent"}),
     ],
+    "missing": [Tuning({})],
 }
 ODD_VALUES = {
     "size": [None, 0.0, -1e6],
@@ -106,10 +116,12 @@ def drawn_problem(rng, seed):
     table = table_of(frame, text=["note"])
     [joined] = (column for column in table.columns if column.name == "joined")
     joined.date_format = rng.choice([None, "%d/%m/%Y", "%d %b %Y"])
-    problem = problem_of(table, "Ridge" if task == "regression" else "RidgeClassifier", cv=2)
+    estimator = "Ridge" if task == "regression" else "RidgeClassifier"
+    problem = problem_of(table, estimator, cv=2, preprocessing_version=1 if seed % 7 == 3 else 2)
     branches = problem.column_plan.branches
-    assert {branch.name for branch in branches} == TUNINGS.keys()
-    changes = {"branches": rng.sample(branches, rng.choice([1, 4, 6, 6])), "sparse": seed % 5 == 0}
+    assert {branch.name for branch in branches} | {"missing"} == TUNINGS.keys()
+    changes = {"branches": rng.sample(branches, rng.choice([1, 4, 6, 6]))}
+    changes["sparse_threshold"] = float(seed % 5 < 2)
     return prepare(problem.spec, table, Settings(), problem.column_plan.model_copy(update=changes))
 
 
@@ -118,6 +130,8 @@ def assert_identical(found, expected):
     assert found.dtype == expected.dtype
     pair = [X.toarray() if sparse.issparse(X) else X for X in (found, expected)]
     np.testing.assert_array_equal(*pair, strict=True)
+    if sparse.issparse(expected):  # whose sums follow the order of each row's values
+        np.testing.assert_array_equal(found.indices, expected.indices)
 
 
 def check_training(step, problem, fast):
@@ -156,7 +170,7 @@ def check_serving(pipeline, problem, fast, rng):
         assert known_categories(pipeline[0])["shop"] == {*problem.train.X.shop, None}
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(30))
 def test_the_fast_forms_run_where_they_cover_and_match_the_stock_pipeline(seed):
     rng = random.Random(seed)
     problem = drawn_problem(rng, seed)

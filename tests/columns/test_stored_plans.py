@@ -8,11 +8,9 @@ from pathlib import Path
 import joblib
 import numpy as np
 
-from foldwise.columns import auto
 from foldwise.columns.serving import ServingColumns
 from foldwise.columns.training import TrainingColumns
 from foldwise.jobs.datasets import Datasets
-from foldwise.problem import prepare
 from foldwise.reports.source import PythonSource
 from foldwise.serving.packing import PIPELINE_FILE
 from foldwise.settings import Settings
@@ -22,12 +20,7 @@ from tests.made_tables import pipeline_of
 from tests.server import ok
 
 
-def test_a_job_of_format_0001_keeps_its_preprocessing_under_later_rules(tmp_path, monkeypatch):
-    def later_rules(columns, rows, classes, needs, version):
-        return auto.auto_plan(columns if version == 1 else columns[:1], rows, classes, needs, 1)
-
-    monkeypatch.setattr(prepare, "LATEST_PREPROCESSING", 2)
-    monkeypatch.setattr(prepare, "auto_plan", later_rules)
+def test_a_job_of_format_0001_keeps_its_preprocessing_under_later_rules(tmp_path):
     frozen = Path(__file__).parents[1] / "formats/0001.db.gz"
     (tmp_path / "old.db").write_bytes(gzip.decompress(frozen.read_bytes()))
     with closing(open_database(str(tmp_path / "old.db"))) as db:
@@ -39,10 +32,10 @@ def test_a_job_of_format_0001_keeps_its_preprocessing_under_later_rules(tmp_path
             assert PythonSource().line(step) == PythonSource().line(stored)
             np.testing.assert_allclose(step.transform(X), stored.transform(X), atol=1e-12)
         fresh = datasets.problem(model.spec.changed(preprocessing_version=None), None)
-    assert len(fresh.column_plan.branches) == 1
-    trained_fast = {"number", "boolean", "category"}
+    assert fresh.column_plan != problem.column_plan
+    trained_fast = {"number", "boolean", "category", "datetime"}
     assert TrainingColumns(stored, X).fast_branches == trained_fast
-    assert ServingColumns(stored, model.columns).fast_branches == {*trained_fast, "datetime"}
+    assert ServingColumns(stored, model.columns).fast_branches == trained_fast
 
 
 def test_the_check_the_job_its_model_and_a_refit_show_one_plan(server):
@@ -55,4 +48,4 @@ def test_the_check_the_job_its_model_and_a_refit_show_one_plan(server):
     refit = ok(server.http.post(f"/jobs/{job['id']}/models", json={"candidate": 0}), 202)
     for reply in (check, model, server.finish(refit["id"])):
         assert reply["column_plan"] == job["column_plan"]
-        assert reply["spec"]["preprocessing_version"] == job["spec"]["preprocessing_version"] == 1
+        assert reply["spec"]["preprocessing_version"] == job["spec"]["preprocessing_version"] == 2

@@ -81,7 +81,6 @@ def test_other_steps_in_a_branch_run_as_they_are():
     [
         {"remainder": "passthrough"},
         {"transformer_weights": {"number": 2}},
-        {"number": "passthrough"},
     ],
 )
 def test_anything_else_is_left_to_scikit_learn(change):

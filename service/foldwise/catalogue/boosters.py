@@ -18,6 +18,7 @@ _COMMON = {
     "reg_alpha": [number(0)],
     "reg_lambda": [number(0)],
     "max_bin": [whole(2)],
+    "monotone_constraints": [dict, list, None],
     "random_state": ["random_state"],
 }
 _LIGHTGBM = _COMMON | {
@@ -72,11 +73,13 @@ _OF_LIGHTGBM: dict[str, Any] = {
     # Left alone, it picks its histogram layout by timing both.
     "fixed": {"n_jobs": 1, "verbose": -1, "deterministic": True, "force_col_wise": True},
     "sparse": True,
+    "native": True,
 }
 _OF_XGBOOST: dict[str, Any] = {
     "summary": "XGBoost's gradient boosting.",
     "grid": _LENGTHS | {"max_depth": [2, 4, 6]},
     "fixed": {"n_jobs": 1},
+    "native": True,
 }
 
 BOOSTERS = [

@@ -16,12 +16,15 @@ from sklearn.preprocessing import FunctionTransformer
 from foldwise.catalogue import tree
 from foldwise.catalogue.entry import Entry
 from foldwise.catalogue.labels import match_label
+from foldwise.catalogue.layout import ColumnLayout
 from foldwise.catalogue.parameters import (
     INVERSES,
     NESTED,
     SCORE_FUNCTIONS,
+    STEP_FUNCTIONS,
     TARGET_FUNCTIONS,
     allowed_for,
+    is_job_function,
     own_defaults,
     settable,
 )
@@ -33,6 +36,8 @@ from foldwise.schemas.estimators import Kind
 from foldwise.schemas.scoring import Metric, name_of
 
 _CONTAINERS = (Pipeline, ColumnTransformer, FeatureUnion, FunctionTransformer)
+# The catalogue changes these so that they take unseen values and give dense output.
+_MADE_CONVENIENT = ("OneHotEncoder", "OrdinalEncoder", "KBinsDiscretizer")
 _TUPLES = ("hidden_layer_sizes", "feature_range", "quantile_range", "ngram_range", "degree")
 # These turn the labels into 0..n-1 before they, or their members, read `class_weight`.
 _NUMBERING = (
@@ -56,6 +61,8 @@ class Builder:
     gaps: bool = False  # some training fold lacks a class
     metrics: tuple[str | Metric, ...] = ()  # the job's
     follows_job: bool = False  # `"estimator_defaults": "job"`
+    layout: ColumnLayout | None = None  # where the features stand in the estimator's input
+    sklearn_defaults: bool = False  # in a job's own branch, where encoders act as in a notebook
 
     @property
     def kind(self) -> Kind:
@@ -78,7 +85,8 @@ class Builder:
             for key, value in given.items()
             if "__" not in key
         }
-        built = entry.cls(**entry.fixed, **own)
+        categories = self.layout.category_arguments(entry.package) if self.layout else {}
+        built = entry.cls(**entry.fixed, **categories, **own)
         nested: Params = {}
         for key in sorted(given.keys() - own.keys()):  # an estimator comes before its parameters
             self.add_setting(nested, built, key, given[key], f"{field}.{key}")
@@ -113,9 +121,9 @@ class Builder:
     def value(self, owner: Any, name: str, value: Any, field: str) -> Any:
         """What to set a parameter or a member of `owner` to."""
         known = tree.members(owner)
-        if name not in known and not isinstance(owner, _CONTAINERS):
+        if name not in known and not _is_container(owner):
             return self.argument(type(owner), name, value, field)
-        if name not in known or isinstance(known[name], _CONTAINERS):
+        if name not in known or _is_container(known[name]) or type(owner) is ColumnTransformer:
             steps = did_you_mean(name, known.keys() - {name}) if name not in known else ""
             inner = ", ".join(f"{name}__{each}" for each in tree.members(known.get(name)))
             hint = f" Tune what is inside it: {inner}." if inner else steps
@@ -172,7 +180,11 @@ class Builder:
             case _, "score_func", _:
                 return self._score_function(value, field)
             case _, "func" | "inverse_func", str():
-                return TARGET_FUNCTIONS[value]
+                return (TARGET_FUNCTIONS | STEP_FUNCTIONS)[value]
+            case _, "categorical_features", _ if self.layout:
+                return self.layout.categorical_features(value, field)
+            case _, "monotonic_cst" | "monotone_constraints", dict() | list() if self.layout:
+                return self._monotonic(self.layout, name, value, field)
             case "TargetEncoder", "cv", _:
                 return KFold(value, shuffle=True, random_state=self.seed)
             case "TunedThresholdClassifierCV", "scoring", _:
@@ -184,12 +196,16 @@ class Builder:
         return value
 
     def _defaults(self, entry: Entry, params: Params) -> Params:
-        defaults = entry.defaults_for(self.task)
+        plain = self.sklearn_defaults and entry.name in _MADE_CONVENIENT
+        defaults = {} if plain else entry.defaults_for(self.task)
+        if self.layout and self.layout.categories and "categorical_features" in settable(entry.cls):
+            defaults["categorical_features"] = []  # to which the layout adds its own
         if "random_state" in settable(entry.cls):
             defaults["random_state"] = self.seed
         if "pos_label" in own_defaults(entry.cls):
             defaults["pos_label"] = self.positive_label
-        if isinstance(func := params.get("func"), str) and func in INVERSES:
+        func = params.get("func")
+        if entry.kind == "regressor" and isinstance(func, str) and func in INVERSES:
             defaults["inverse_func"] = INVERSES[func]
         if self.follows_job and entry.package == "lightgbm":
             defaults["subsample_freq"] = 1  # at its default of 0, `subsample` is ignored
@@ -206,6 +222,14 @@ class Builder:
     @property
     def _first_class_is_positive(self) -> bool:
         return len(self._classes) == 2 and self.positive_label == self._classes[0]
+
+    def _monotonic(self, layout: ColumnLayout, name: str, given: Any, field: str) -> Any:
+        if len(self._classes) > 2:
+            raise Invalid(f"{name} needs a regression or two classes. Leave it out.", field)
+        directions = layout.monotonic(given, field)
+        if isinstance(given, dict) and self.follows_job and self._first_class_is_positive:
+            directions = [-each for each in directions]  # the libraries mean the second class
+        return directions if name == "monotonic_cst" else tuple(directions)
 
     def _needs_translation(self, entry: Entry) -> bool:
         if entry.name != "XGBClassifier" or self.numbered:
@@ -283,6 +307,11 @@ def check_names(names: list[Any], taken: Iterable[str], field: str) -> None:
         if name in used:
             raise Invalid(f"The name {name!r} is taken. Choose another.", field)
         used.add(name)
+
+
+def _is_container(estimator: Any) -> bool:
+    """Whether it only holds others, or code of ours, so that a job cannot set its parameters."""
+    return isinstance(estimator, _CONTAINERS) and not is_job_function(estimator)
 
 
 def _child(owner: Any, name: str, prefix: str, swapped: Params, field: str) -> Any:

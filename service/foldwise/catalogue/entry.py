@@ -22,6 +22,8 @@ class Entry:
     constraints: dict[str, list[Any]] | None = None  # for a class that declares none
     sparse: bool = False  # takes a sparse matrix
     non_negative: bool = False  # refuses negative input
+    native: bool = False  # takes missing values, and categories as codes
+    takes_text: bool = False  # takes one column of text, and so only runs in a branch
     costly: bool = False  # slow enough that its suggested grid shrinks early
     in_target_units: str | None = None  # the parameter of `grid` that scales with the target
     wraps: str | None = None  # the parameter whose estimator's grid is worth searching too

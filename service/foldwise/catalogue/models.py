@@ -179,6 +179,7 @@ _TREES = [
         "sklearn.ensemble.HistGradientBoosting",
         "Fast gradient boosting on binned values; often the best on large tables.",
         {"max_iter": [50, 100, 200], "learning_rate": [0.03, 0.1], "max_leaf_nodes": [7, 15, 31]},
+        native=True,
     ),
     *both(
         "sklearn.ensemble.AdaBoost",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import feature_selection
+from sklearn.preprocessing import FunctionTransformer
 
 from foldwise.catalogue.constraints import Allowed, declared, number, one_of, whole
 from foldwise.catalogue.registry import ENTRIES
@@ -27,6 +28,7 @@ TARGET_FUNCTIONS = {
     name: getattr(np, name) for name in ("log", "exp", "log1p", "expm1", "sqrt", "square")
 }
 INVERSES = {"log": "exp", "log1p": "expm1", "sqrt": "square"}
+STEP_FUNCTIONS = {name: getattr(np, name) for name in ("log", "log1p", "sqrt", "abs", "square")}
 
 # These reach outside the fit, overwrite data that candidates share, or take code.
 _WITHHELD = {
@@ -34,6 +36,7 @@ _WITHHELD = {
     *("input", "encoding", "decode_error", "preprocessor", "tokenizer", "token_pattern"),
     *("vocabulary", "dtype", "init", "covariance_estimator", "importance_getter"),
     *("feature_name_combiner", "missing_values", "store_cv_results", "precompute"),
+    *("kw_args", "inv_kw_args"),
 }
 _RETIRED = {
     "LogisticRegression.penalty": (
@@ -51,10 +54,19 @@ _BY_NAME = {
     "inverse_func": [one_of(*INVERSES.values()), None],
     "TunedThresholdClassifierCV.cv": [whole(2), number(0, 1, closed="neither"), None],
     "TunedThresholdClassifierCV.scoring": [str, dict],
+    "FunctionTransformer.func": [one_of(*STEP_FUNCTIONS), None],
+    "FunctionTransformer.inverse_func": [one_of(*TARGET_FUNCTIONS), None],
+    "NMF.init": [one_of("random", "nndsvd", "nndsvda", "nndsvdar"), None],
+    "monotonic_cst": [dict, list, None],
     "TargetEncoder.cv": [whole(2)],
     "cv": [whole(2), None],
     "estimators": [list],
 }
+
+
+def is_job_function(step: Any) -> bool:
+    """Whether this is a `FunctionTransformer` whose function a job can name, or that has none."""
+    return type(step) is FunctionTransformer and step.func in (None, *STEP_FUNCTIONS.values())
 
 
 @cache
@@ -68,7 +80,8 @@ def settable(cls: type) -> dict[str, Allowed]:
             _BY_NAME.get(f"{cls.__name__}.{name}") or _BY_NAME.get(name) or declared(cls)[name]
         )
         for name, default in own_defaults(cls).items()
-        if name not in _WITHHELD and default != "deprecated"
+        if (name not in _WITHHELD or f"{cls.__name__}.{name}" in _BY_NAME)
+        and default != "deprecated"
     }
 
 

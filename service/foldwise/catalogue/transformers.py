@@ -40,6 +40,19 @@ _SCALERS = [
         "Replaces values by their ranks.",
         {"output_distribution": ["uniform", "normal"]},
     ),
+    *transformer(
+        "sklearn.preprocessing.FunctionTransformer",
+        "Applies log, log1p, sqrt, abs or square to each value.",
+        {"func": [None, "abs", "square"]},
+        defaults={"feature_names_out": "one-to-one"},
+        sparse=True,
+    ),
+    *transformer(
+        "sklearn.preprocessing.Binarizer",
+        "Gives 1 for values above a threshold, and 0 for the rest.",
+        {"threshold": [0.0, 0.5, 1.0]},
+        sparse=True,
+    ),
 ]
 
 _EXPANSIONS = [
@@ -65,6 +78,12 @@ _EXPANSIONS = [
         {"gamma": [0.01, 0.1, 1]},
         sparse=True,
     ),
+    *transformer(
+        "sklearn.kernel_approximation.RBFSampler",
+        "Approximates the RBF kernel with random features.",
+        {"gamma": [0.01, 0.1, 1]},
+        sparse=True,
+    ),
 ]
 
 _REDUCTIONS = [
@@ -78,6 +97,29 @@ _REDUCTIONS = [
         "Reduces columns without centring them; suits text.",
         {"n_components": [2, 10, 50]},
         sparse=True,
+    ),
+    *transformer(
+        "sklearn.decomposition.NMF",
+        "Finds parts that add up to each row; suits counts and text.",
+        {"n_components": [2, 5, 10]},
+        sparse=True,
+        non_negative=True,
+    ),
+    *transformer(
+        "sklearn.decomposition.KernelPCA",
+        "PCA with a kernel, for up to thousands of rows.",
+        {"n_components": [2, 5, 10], "kernel": ["rbf", "poly"]},
+        sparse=True,
+    ),
+    *transformer(
+        "sklearn.decomposition.FastICA",
+        "Separates the columns into independent sources.",
+        {"n_components": [2, 5, 10]},
+    ),
+    *transformer(
+        "sklearn.decomposition.FactorAnalysis",
+        "Finds a few factors behind columns that each have their own noise.",
+        {"n_components": [2, 5, 10]},
     ),
     *transformer(
         "sklearn.feature_selection.VarianceThreshold",
@@ -96,6 +138,13 @@ _REDUCTIONS = [
         "sklearn.feature_selection.SelectPercentile",
         "Keeps the share of columns that score best against the target.",
         {"percentile": [25, 50, 75, 100]},
+        regression_defaults=_BY_F_TEST,
+        sparse=True,
+    ),
+    *transformer(
+        "sklearn.feature_selection.SelectFpr",
+        "Keeps the columns whose p-value against the target is below alpha.",
+        {"alpha": [0.01, 0.05, 0.2]},
         regression_defaults=_BY_F_TEST,
         sparse=True,
     ),
@@ -129,6 +178,11 @@ _CLEANERS = [
         {"n_neighbors": [3, 5, 10]},
     ),
     *transformer(
+        "sklearn.impute.MissingIndicator",
+        "Gives 1 where a value is missing, and 0 where it is not.",
+        {"features": ["all"]},
+    ),
+    *transformer(
         "sklearn.preprocessing.OneHotEncoder",
         "Gives each category a column of its own.",
         {"min_frequency": [None, 5]},
@@ -149,4 +203,32 @@ _CLEANERS = [
     ),
 ]
 
-TRANSFORMERS = [*_SCALERS, *_EXPANSIONS, *_REDUCTIONS, *_CLEANERS]
+_PHRASES = {"ngram_range": [[1, 1], [1, 2]]}
+_TEXT = [
+    *transformer(
+        "sklearn.feature_extraction.text.CountVectorizer",
+        "Counts the words of one text column.",
+        _PHRASES,
+        takes_text=True,
+    ),
+    *transformer(
+        "sklearn.feature_extraction.text.TfidfVectorizer",
+        "Counts the words of one text column, and weights them by their rarity.",
+        _PHRASES,
+        takes_text=True,
+    ),
+    *transformer(
+        "sklearn.feature_extraction.text.HashingVectorizer",
+        "Counts the words of one text column into n_features columns, with no vocabulary.",
+        _PHRASES,
+        takes_text=True,
+    ),
+    *transformer(
+        "sklearn.feature_extraction.text.TfidfTransformer",
+        "Weights counts of words by their rarity.",
+        {"use_idf": [True, False]},
+        sparse=True,
+    ),
+]
+
+TRANSFORMERS = [*_SCALERS, *_EXPANSIONS, *_REDUCTIONS, *_CLEANERS, *_TEXT]

@@ -1,6 +1,7 @@
 """A fitted `ColumnTransformer` as arrays and dictionaries, which give the same bits sooner."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 
 from foldwise.columns.steps import kind_of, steps_of
-from foldwise.columns.steps.inputs import RequestColumns, ServingInput
+from foldwise.columns.steps.inputs import RequestColumns, ServingInput, row_of_each_value
 from foldwise.columns.steps.kind import ANY, Coverage, covered, require
 from foldwise.columns.training import dense
 from foldwise.engine.fast_paths import FastPathUnavailable
@@ -45,7 +46,7 @@ class ServingColumns:
     def __call__(self, values: Values) -> Any:
         blocks = [branch(values) for branch in self._branches]
         if self._sparse:
-            return sparse.hstack([sparse.csr_matrix(block) for block in blocks], "csr")
+            return _join_sparse(blocks)
         if len(blocks) == 1:
             return np.asarray(dense(blocks[0]))
         return np.concatenate([dense(block) for block in blocks], axis=1)
@@ -65,9 +66,32 @@ def encoded_categories(step: Any) -> Iterator[tuple[str, list[str]]]:
                 names = each.get_feature_names_out(names)
                 continue
             for name, seen in zip(names, getattr(each, "categories_", ()), strict=False):
-                if name in columns and seen.dtype == object:
-                    yield name, [value for value in seen if isinstance(value, str)]
+                if name in columns and (strings := [v for v in seen if isinstance(v, str)]):
+                    yield name, strings
             break
+
+
+def _join_sparse(blocks: list[Any]) -> Any:
+    """What `sparse.hstack` makes of the blocks, without a matrix object for each."""
+    rows, columns, values, width = [], [], [], 0
+    for is_dense, run in groupby(blocks, lambda block: not hasattr(block, "toarray")):
+        for block in [np.concatenate(list(run), axis=1)] if is_dense else run:
+            if is_dense:
+                X = block.astype(np.float64) if block.dtype == object else block
+                row, column = X.nonzero()
+                values.append(X[row, column])
+            else:
+                X = block.tocsr() if sparse.issparse(block) else block
+                row, column = row_of_each_value(X), X.indices
+                values.append(X.data)
+            rows.append(row)
+            columns.append(column + width)
+            width += X.shape[1]
+    row = np.concatenate(rows)
+    order = row.argsort(kind="stable")
+    ends = row[order].searchsorted(np.arange(X.shape[0] + 1)).astype(np.int32)
+    indices = np.concatenate(columns)[order].astype(np.int32)
+    return sparse.csr_matrix((np.concatenate(values)[order], indices, ends), (X.shape[0], width))
 
 
 def _branches(step: ColumnTransformer) -> list[tuple[str, Any, list[str]]]:

@@ -29,6 +29,8 @@ from foldwise.engine.step_fitter import Parts, StepFitter, fit_and_transform
 _COVERS: Coverage = dict.fromkeys(
     ("transformers", "sparse_threshold", "n_jobs", "verbose", "verbose_feature_names_out"), ANY
 )
+_DENSE = (np.ndarray, pd.DataFrame)
+_REMEMBERED_STEPS = 4
 
 
 class TrainingColumns:
@@ -50,7 +52,7 @@ class TrainingColumns:
         """Fit on the first rows, whose target is `y`, and transform each set of rows."""
         split = SplitRows(self._frame, rows, y)
         by_part = list(zip(*(branch(split) for branch in self._branches), strict=True))
-        require(all(sparse.issparse(X) or type(X) is np.ndarray for X in by_part[0]))
+        require(all(sparse.issparse(X) or type(X) in _DENSE for X in by_part[0]))
         require(all(X.ndim == 2 for X in by_part[0]))
         # As `ColumnTransformer` does, the training rows decide for all whether output is sparse.
         if _density(by_part[0]) < self._sparse_threshold:
@@ -62,7 +64,12 @@ class TrainingColumns:
         require(all(type(column) is str and column in self._frame for column in columns))
         source: TrainingInput = FrameColumns(self._frame, columns)
         steps = steps_of(branch)
-        require(steps and all(hasattr(step, "transform") for step in steps))
+        require(all(hasattr(step, "transform") for step in steps))
+        if not steps:
+            with suppress(FastPathUnavailable):
+                numbers = NumericColumns(self._frame, columns)
+                self.fast_branches.add(name)
+                return lambda split: numbers(split.positions)
         for position, step in enumerate(steps):
             try:
                 kind = kind_of(step)
@@ -79,7 +86,9 @@ class TrainingColumns:
 class FastStepFitter(StepFitter):
     """Gives the engine the training forms of a `ColumnTransformer` and a `StandardScaler`."""
 
-    _latest: tuple[Hashable, TrainingColumns | None] = (None, None)
+    def __init__(self, X: Any) -> None:
+        super().__init__(X)
+        self._latest: dict[Hashable, TrainingColumns | None] = {}
 
     def on_rows(self, step: CandidateStep, rows: Sequence[np.ndarray], y: Any) -> Parts:
         if step.kind is ColumnTransformer and (columns := self._columns(step)):
@@ -96,13 +105,14 @@ class FastStepFitter(StepFitter):
         return super().on_parts(transformer, parts, y)
 
     def _columns(self, step: CandidateStep) -> TrainingColumns | None:
-        identity, columns = self._latest
-        if identity != step.identity:
+        latest = self._latest
+        if step.identity not in latest:
             columns = None
             with suppress(FastPathUnavailable):
                 columns = TrainingColumns(step.build() if step.changes else step.template, self.X)
-            self._latest = step.identity, columns
-        return columns
+            latest = dict([*latest.items(), (step.identity, columns)][-_REMEMBERED_STEPS:])
+            self._latest = latest
+        return latest[step.identity]
 
     @cached_property
     def _numbers(self) -> NumericColumns | None:

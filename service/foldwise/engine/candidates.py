@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Mapping
 from functools import cached_property, lru_cache, partial
+from operator import attrgetter, methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,8 @@ def token(value: Any) -> Any:
         return (_origin(value), token(_params(value)))
     if isinstance(value, partial):
         return (partial, token([value.func, value.args, value.keywords]))
+    if isinstance(value, attrgetter | methodcaller):
+        return token(value.__reduce__())
     if isinstance(value, BaseCrossValidator):
         return (type(value), token(vars(value)))
     return _Identity(value)

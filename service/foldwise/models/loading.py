@@ -23,6 +23,7 @@ from foldwise.errors import FoldwiseError, NotFound, StorageFull, Unavailable
 from foldwise.schemas.models import Model
 from foldwise.serving.packing import FINGERPRINTS_FILE, PIPELINE_FILE, library_versions
 from foldwise.serving.probes import ANSWERS_FILE, RELATIVE_ROUNDING, ROWS_FILE, Probes
+from foldwise.serving.read_step import without_read_step
 from foldwise.store import models
 from foldwise.store.database import Database
 from foldwise.store.tables import now
@@ -125,7 +126,7 @@ class ModelLoader:
         # The probes settle what this warning can only suspect.
         warnings.filterwarnings("ignore", category=InconsistentVersionWarning)
         try:
-            pipeline = joblib.load(io.BytesIO(pickled))
+            pipeline = without_read_step(joblib.load(io.BytesIO(pickled)))
             return pipeline, Probes.of(pipeline, self.probes.rows)
         except MemoryError:
             raise

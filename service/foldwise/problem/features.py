@@ -12,11 +12,12 @@ from foldwise.errors import Invalid, did_you_mean
 from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column
-from foldwise.schemas.spec import JobSpec
+from foldwise.schemas.spec import JobSpec, Preprocessing
 from foldwise.tables.names import NameIndex, listed
 from foldwise.tables.table import Table
 
 ROLES = ("target", "groups", "order_by", "sample_weight")
+_PRESENCE = "ids, apart from whether there is one"
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|idx|row[\W_]?(n|no|num|number)?|no\.?)$"
     r"|^unnamed|编号|序号|#$)|[a-z](Id|ID)$"
@@ -24,6 +25,7 @@ _ID_NAME = re.compile(
 # In fewer rows than this, a column can count up or never repeat by chance.
 _ROWS_TO_TELL = 10
 _SERIAL_DIGITS = 6
+_LEAST_SHARE_TO_TELL = 0.02
 
 
 def name_columns(spec: JobSpec, table: Table) -> JobSpec:
@@ -42,7 +44,32 @@ def name_columns(spec: JobSpec, table: Table) -> JobSpec:
             raise Invalid(f"{name!r} is the target, so it cannot be {role} too.", role)
     exclude = [spelt(name, "exclude") for name in spec.exclude]
     features = spec.features and list(dict.fromkeys(spelt(n, "features") for n in spec.features))
-    return spec.changed(**roles, exclude=exclude, features=features)
+    spec = spec.changed(**roles, exclude=exclude, features=features)
+    if not isinstance(spec.preprocessing, Preprocessing):
+        return spec
+    branches = []
+    for at, branch in enumerate(spec.branches):
+        field = f"preprocessing.branches.{at}.columns"
+        names = [spelt(name, field) for name in branch.columns]
+        _check_branch_columns(names, spec, field)
+        branches.append(branch.model_copy(update={"columns": names}))
+    return spec.changed(preprocessing=spec.preprocessing.model_copy(update={"branches": branches}))
+
+
+def _check_branch_columns(names: list[str], spec: JobSpec, field: str) -> None:
+    roles = {getattr(spec, role): role for role in ROLES}
+    features, seen = set(spec.features or ()), set[str]()
+    for name in names:
+        if name in seen:
+            raise Invalid(f"{name!r} is in this branch twice. Name it once.", field)
+        if name in spec.exclude:
+            raise Invalid(f"{name!r} is in exclude too. Take it out of one of them.", field)
+        if name in roles and name not in features:
+            message = f"{name!r} is the job's {roles[name]}, so it is not a feature. Take it out."
+            raise Invalid(message, field)
+        if spec.features is not None and name not in features:
+            raise Invalid(f"{name!r} is not in features. Add it, or leave features out.", field)
+        seen.add(name)
 
 
 def choose_features(
@@ -54,6 +81,8 @@ def choose_features(
     """
     roles = {getattr(spec, role): role for role in ROLES}
     excluded = set(spec.exclude)
+    if spec.remainder == "drop":
+        excluded |= {column.name for column in table.columns} - _in_branches(spec)
     if spec.features is not None:
         columns, notices = _named(spec.features, roles, excluded, table), list[Notice]()
     else:
@@ -68,6 +97,18 @@ def choose_features(
     if spec.preprocessing == "none":
         _check_numeric(columns)
     return columns, notices + _unnamed_groups(columns, spec, len(table.frame))
+
+
+def used_for_presence(spec: JobSpec, table: Table, columns: list[Column]) -> list[str]:
+    """The features that are ids, so that only whether they have a value can be learnt from."""
+    if spec.features is not None:
+        return []
+    reasons = _reasons(columns, spec, table.frame)
+    return [name for name, reason in reasons.items() if reason == _PRESENCE]
+
+
+def _in_branches(spec: JobSpec) -> set[str]:
+    return {name for branch in spec.branches for name in branch.columns}
 
 
 def _named(
@@ -86,7 +127,7 @@ def _named(
 def _useful(
     offered: list[Column], spec: JobSpec, frame: pd.DataFrame
 ) -> tuple[list[Column], list[Notice]]:
-    reasons = {column.name: _why_useless(column, spec, frame) for column in offered}
+    reasons = _reasons(offered, spec, frame)
     if all(reasons.values()):
         # A lone column that counts up, under a name that is not an id's, is what was measured.
         reasons |= {
@@ -98,7 +139,22 @@ def _useful(
         _left_out([name for name in reasons if reasons[name] == reason], reason)
         for reason in dict.fromkeys(filter(None, reasons.values()))
     ]
-    return [column for column in offered if not reasons[column.name]], notices
+    return [column for column in offered if reasons[column.name] in (None, _PRESENCE)], notices
+
+
+def _reasons(offered: list[Column], spec: JobSpec, frame: pd.DataFrame) -> dict[str, str | None]:
+    """Why each column's values are of no use. One that a branch names is always used."""
+    named, reasons = _in_branches(spec), {}
+    flags_gaps = spec.preprocessing_version != 1 and spec.remainder == "auto"
+    least = max(_ROWS_TO_TELL, _LEAST_SHARE_TO_TELL * len(frame))
+    for column in offered:
+        reason = None if column.name in named else _why_useless(column, spec, frame)
+        if flags_gaps and reason == "constant" and column.missing:
+            reason = None  # a tick box
+        elif flags_gaps and reason == "ids" and least <= column.missing <= len(frame) - least:
+            reason = _PRESENCE
+        reasons[column.name] = reason
+    return reasons
 
 
 def _left_out(names: list[str], reason: str) -> Notice:
@@ -113,7 +169,7 @@ def _why_useless(column: Column, spec: JobSpec, frame: pd.DataFrame) -> str | No
     # Whether a category or a text is there at all is something to learn from.
     varies = column.distinct > 1 or (column.missing and column.type in ("category", "text"))
     if not varies:
-        return "constant" if spec.preprocessing == "auto" else None
+        return "constant" if spec.remainder == "auto" else None
     if column.distinct <= present / 2 or column.type in ("datetime", "boolean"):
         return None
     if _ID_NAME.search(column.name) and (column.type != "number" or _whole(frame[column.name])):

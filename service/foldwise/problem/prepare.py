@@ -12,19 +12,20 @@ from sklearn.pipeline import Pipeline
 from foldwise.catalogue.build import Builder
 from foldwise.catalogue.registry import find_entry
 from foldwise.catalogue.scorers import make_scorers
-from foldwise.columns.auto import auto_plan
 from foldwise.columns.training import FastStepFitter
 from foldwise.engine.search_data import SearchData, Split
 from foldwise.errors import Invalid
 from foldwise.problem.checks import leaks, limits, metrics
+from foldwise.problem.checks.branches import IN_BRANCH, BranchChecker
 from foldwise.problem.checks.folds import SplitChecker, SplitMinimums
 from foldwise.problem.checks.obstacles import CandidateRequirements
 from foldwise.problem.checks.rules import FoldShape
 from foldwise.problem.definition import Problem, Rows
-from foldwise.problem.features import choose_features, name_columns
+from foldwise.problem.features import choose_features, name_columns, used_for_presence
 from foldwise.problem.grids import Grid, read_grids
 from foldwise.problem.holdout import in_time_order, part_rows, resolve_holdout
-from foldwise.problem.pipeline import make_pipeline, needs_of
+from foldwise.problem.pipeline import ModelInputs, make_pipeline
+from foldwise.problem.planning import plan_columns
 from foldwise.problem.space import Space
 from foldwise.problem.splits import RowStructure, make_cv, resolve_cv
 from foldwise.problem.suggested import suggest_grid
@@ -71,8 +72,7 @@ def prepare(
 
     `plan` is the column plan that a job has stored. Without one, the spec's rules make it.
     """
-    version = spec.preprocessing_version or LATEST_PREPROCESSING
-    spec = spec.changed(preprocessing_version=version)
+    spec = spec.changed(preprocessing_version=spec.preprocessing_version or LATEST_PREPROCESSING)
     task = _task(spec)
     spec = name_columns(spec, table)
     [target_column] = (column for column in table.columns if column.name == spec.target)
@@ -89,10 +89,12 @@ def prepare(
         spec.scoring_entries, task, target.classes, spec.positive_label, weighted=weighted
     )
     notices += _check_metrics(spec, data, folds)
-    if plan is None and spec.preprocessing == "auto":
-        classes = len(target.classes or ())
-        plan = auto_plan(columns, len(data.train.y), classes, needs_of(spec), version)
-    pipeline, space_of = _search_space(spec, plan, data, folds, scorers, settings)
+    builder = _builder(spec, data, folds)
+    if plan is None:
+        ids = used_for_presence(spec, table, columns)
+        plan = plan_columns(spec, columns, ids, data.train.X, builder)
+    inputs = ModelInputs(spec, plan, columns, builder)
+    pipeline, space_of = _search_space(spec, inputs, data, folds, scorers, settings)
     if spec.param_grid == "auto":
         spec = spec.changed(
             param_grid=suggest_grid(spec, pipeline["model"], data.train.y, space_of)
@@ -210,27 +212,8 @@ def _smallest_fold(data: _JobData, folds: _JobSplits, settings: Settings) -> Fol
     )
 
 
-def _preprocessed(
-    fold: FoldShape, spec: JobSpec, plan: ColumnPlan | None, data: _JobData
-) -> FoldShape:
-    """The smallest fold as the first of the job's own steps will get it."""
-    if plan is not None:
-        return fold._replace(width=plan.max_width)
-    negative = needs_of(spec).non_negative and bool((data.train.X < 0).any(axis=None))
-    missing = any(rows.X.isna().any(axis=None) for rows in (data.train, data.holdout) if rows)
-    return fold._replace(negative=negative, missing=missing)
-
-
-def _search_space(
-    spec: JobSpec,
-    plan: ColumnPlan | None,
-    data: _JobData,
-    folds: _JobSplits,
-    scorers: dict[str, Any],
-    settings: Settings,
-) -> tuple[Pipeline, Callable[[list[Grid]], Space]]:
-    """The pipeline, and what makes a checked space of grids over it."""
-    builder = Builder(
+def _builder(spec: JobSpec, data: _JobData, folds: _JobSplits) -> Builder:
+    return Builder(
         data.task,
         spec.seed,
         data.target.classes,
@@ -239,10 +222,24 @@ def _search_space(
         metrics=tuple(spec.scoring_entries),
         follows_job=spec.estimator_defaults == "job",
     )
-    pipeline = make_pipeline(spec, plan, builder)
-    fold = _preprocessed(_smallest_fold(data, folds, settings), spec, plan, data)
-    requirements = CandidateRequirements(fold, scorers, weighted=spec.sample_weight is not None)
-    return pipeline, lambda grids: Space(grids, spec, pipeline, builder, requirements)
+
+
+def _search_space(
+    spec: JobSpec,
+    inputs: ModelInputs,
+    data: _JobData,
+    folds: _JobSplits,
+    scorers: dict[str, Any],
+    settings: Settings,
+) -> tuple[Pipeline, Callable[[list[Grid]], Space]]:
+    """The pipeline, and what makes a checked space of grids over it."""
+    pipeline = make_pipeline(spec, inputs.own)
+    branches = BranchChecker(data.columns, data.train, data.holdout, folds.splits)
+    fold = _smallest_fold(data, folds, settings)
+    if inputs.own.plan is None:
+        fold = branches.untouched(list(data.train.X), fold)
+    requirements = CandidateRequirements(fold, branches, scorers, spec.sample_weight is not None)
+    return pipeline, lambda grids: Space(grids, spec, pipeline, inputs, requirements)
 
 
 def _grids(spec: JobSpec, data: _JobData, folds: _JobSplits, settings: Settings) -> list[Grid]:
@@ -262,6 +259,8 @@ def _check_some_can_run(spec: JobSpec, space: Space, train_rows: int) -> None:
             return
         reasons[reason] = None
     field = "param_grid" if any(space.grids) else "params"
+    if all(reason.startswith(IN_BRANCH) for reason in reasons):
+        field = "preprocessing.branches"
     if len(reasons) == 1:
         raise Invalid(next(iter(reasons)), field)
     raise Invalid(f"No candidate can run. {' '.join(list(reasons)[:2])}", field)

@@ -16,8 +16,11 @@ from foldwise.catalogue.build import Builder
 from foldwise.catalogue.parameters import NESTED
 from foldwise.errors import Invalid, did_you_mean
 from foldwise.interrupts import checkpoint
+from foldwise.problem.checks.branches import BranchObstacle
 from foldwise.problem.checks.obstacles import CandidateRequirements, PipelineChecker
+from foldwise.problem.checks.rules import FoldShape
 from foldwise.problem.grids import Distribution, Grid, count
+from foldwise.problem.pipeline import ModelInputs
 from foldwise.schemas.common import Notice, Params
 from foldwise.schemas.spec import JobSpec
 
@@ -34,23 +37,20 @@ class Space:
         grids: list[Grid],
         spec: JobSpec,
         pipeline: Pipeline,
-        builder: Builder,
+        inputs: ModelInputs,
         requirements: CandidateRequirements,
     ) -> None:
         self.grids = grids
         self.size = count(grids)
-        self._spec, self._pipeline, self._builder, self._requirements = (
-            spec,
-            pipeline,
-            builder,
-            requirements,
-        )
+        self.inputs = inputs
+        self._spec, self._pipeline, self._requirements = spec, pipeline, requirements
         self._fixed = {step.name: (step.estimator, step.params) for step in spec.steps}
         self._fixed["model"] = (spec.estimator, spec.params)
         self._steps = set(pipeline.named_steps)
         self._paths = _full_keys(grids, pipeline)
         self._shaping: set[str] = set()
         self._checkers: dict[str, PipelineChecker] = {}
+        self._folds: dict[str, FoldShape | str] = {}
         for grid in grids:
             for key in sorted(grid, key=self._paths.__getitem__):
                 self._check(grid, key)
@@ -77,10 +77,12 @@ class Space:
     def build(self, params: Params) -> dict[str, Any]:
         """The arguments for `clone(pipeline).set_params`, with fresh estimators."""
         checkpoint()
-        built: Params = {}
+        given = self.inputs.of(params)
+        built: Params = {} if given is self.inputs.own else {"preprocessing": given.preprocessing()}
         for path, key in sorted((_full_key(key, self._steps), key) for key in params):
             value = self._with_fixed(path, params[key])
-            self._builder.add_setting(built, self._pipeline, path, value, f"param_grid.{key}")
+            builder = given.builder_for(path)
+            builder.add_setting(built, self._pipeline, path, value, f"param_grid.{key}")
         return built
 
     def obstacle(self, params: Params, train_rows: int | None = None) -> str | None:
@@ -96,7 +98,9 @@ class Space:
         fold = self._requirements.fold
         if train_rows is not None:
             fold = fold._replace(rows=train_rows)
-        return self._checker(shaping).obstacle(settings, fold)
+        checker = self._checker(shaping)
+        handed_on = self._preprocessed(params, fold, checker.most_components(settings))
+        return handed_on if isinstance(handed_on, str) else checker.obstacle(settings, handed_on)
 
     def notices(self) -> list[Notice]:
         """Says so if some swapped-in estimator does not get the job's fixed `params`."""
@@ -110,6 +114,29 @@ class Space:
             'Give each its own: {"estimator": NAME, "params": {...}}.'
         )
         return [Notice(code="params_not_shared", message=message)]
+
+    def _preprocessed(self, params: Params, fold: FoldShape, wanted: int) -> FoldShape | str:
+        """The fold after the candidate's preprocessing, or what is wrong with that.
+
+        If a later step needs `wanted` columns, the width is exact enough to tell.
+        """
+        given, branches = self.inputs.of(params), self._requirements.branches
+        if given.plan is None:
+            return fold
+        tuned = {key: value for key, value in params.items() if key.startswith("preprocessing__")}
+        which = repr([self.inputs.other_name(params), tuned])
+        if (key := f"{which} {fold.rows} {wanted}") not in self._folds:
+            built = self.build(tuned | {k: v for k, v in params.items() if k == "model"})
+            only = Pipeline([("preprocessing", built.pop("preprocessing", given.preprocessing()))])
+            step = only.set_params(**{path: built[path] for path in tuned})["preprocessing"]
+            try:
+                fold = branches.output(given.plan, step, fold)
+            except BranchObstacle as obstacle:
+                self._folds[key] = str(obstacle)
+            else:
+                width = branches.measured_width(step, which, wanted) if wanted else None
+                self._folds[key] = fold._replace(width=width or max(fold.width, wanted))
+        return self._folds[key]
 
     def _checker(self, shaping: Params) -> PipelineChecker:
         key = repr(shaping)
@@ -137,8 +164,9 @@ class Space:
         _check_arrangements(arrangements, field)
         seen = set()
         for chosen in product(*map(_tried, above.values())):
-            swapped = self.build(dict(zip(above, chosen, strict=True)))
-            builder, owner, _ = self._builder.locate(self._pipeline, path, swapped, field)
+            candidate = dict(zip(above, chosen, strict=True))
+            swapped, outer = self.build(candidate), self.inputs.of(candidate).builder_for(path)
+            builder, owner, _ = outer.locate(self._pipeline, path, swapped, field)
             if (type(owner), builder.numbered) not in seen:
                 seen.add((type(owner), builder.numbered))
                 self._check_values(builder, owner, key, values)
@@ -151,6 +179,8 @@ class Space:
             _check_arrangements(len(_tried(values)), field)
         for value in _tried(values):
             checkpoint()
+            if key == "model":
+                builder = self.inputs.of({key: value}).builder
             try:
                 builder.value(owner, name, self._with_fixed(path, value), field)
             except Invalid as error:

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 from foldwise.problem.grids import Distribution
 from foldwise.problem.space import Space
-from foldwise.reports.source import PythonSource
+from foldwise.reports.source import Code, PythonSource
 from foldwise.schemas.common import Params
+
+
+def preprocessing_variable(estimator: str) -> Code:
+    """What the script calls the preprocessing of an estimator that has its own."""
+    return Code(f"preprocessing_for_{estimator}")
 
 
 def stock_grids(space: Space, source: PythonSource) -> list[Params] | None:
@@ -15,16 +20,26 @@ def stock_grids(space: Space, source: PythonSource) -> list[Params] | None:
     grids = []
     for grid in space.grids:
         readings = [_readings(space, grid, key, source) for key in grid]
-        if any(len({source.line(each) for each in own}) > 1 for own in readings):
+        models = cast(list, grid.get("model", [None]))
+        steps = [_own_preprocessing(space, {"model": model}) for model in models]
+        if any(len({source.line(each) for each in own}) > 1 for own in [*readings, steps]):
             return None
-        grids.append(dict(own[0] for own in readings))
+        grids.append(dict(own[0] for own in readings) | steps[0])
     return grids
 
 
 def one_by_one(space: Space, candidates: Iterable[Params]) -> list[Params]:
     """A grid for each candidate."""
-    built = map(space.build, candidates)
-    return [{path: [value] for path, value in params.items()} for params in built]
+    return [
+        {path: [value] for path, value in space.build(params).items()}
+        | _own_preprocessing(space, params)
+        for params in candidates
+    ]
+
+
+def _own_preprocessing(space: Space, params: Params) -> Params:
+    name = space.inputs.other_name(params)
+    return {"preprocessing": [preprocessing_variable(name)]} if name else {}
 
 
 def _readings(space: Space, grid: Params, key: str, source: PythonSource) -> list[tuple[str, Any]]:
@@ -46,7 +61,7 @@ def _reading(
 ) -> tuple[str, Any]:
     drawn = isinstance(values, Distribution)
     built = [space.build(above | {key: value}) for value in (values.extremes if drawn else values)]
-    [path] = built[0].keys() - space.build(above).keys()
+    [path] = built[0].keys() - space.build(above).keys() - {"preprocessing"}
     return path, _drawn(values, source) if drawn else _listed([each[path] for each in built])
 
 

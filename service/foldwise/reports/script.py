@@ -1,5 +1,6 @@
 """A plain scikit-learn script that repeats a job."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from foldwise.catalogue.scorers import response_methods
 from foldwise.problem.definition import Problem
 from foldwise.problem.holdout import in_time_order
 from foldwise.problem.splits import SPLITTERS
-from foldwise.reports.grids import one_by_one, stock_grids
+from foldwise.reports.grids import one_by_one, preprocessing_variable, stock_grids
 from foldwise.reports.source import Code, PythonSource
 from foldwise.schemas.common import Params
 from foldwise.schemas.datasets import Dataset
@@ -21,6 +22,7 @@ from foldwise.search.strategies.simplicity import complexities
 from foldwise.search.trials import Trial
 from foldwise.tables.samples import SAMPLES
 
+_PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*")
 _SAMPLE_HEAD = '"""Repeats a Foldwise job with plain scikit-learn."""'
 _UPLOAD_HEAD = '''"""Repeats a Foldwise job with plain scikit-learn.
 
@@ -89,9 +91,12 @@ class _ScriptWriter:
     def pipeline(self) -> Iterator[str]:
         steps = dict(self._problem.search_data.estimator.steps)
         if "preprocessing" in steps:
-            yield from self._preprocessing(steps["preprocessing"])
+            yield from self._preprocessing("preprocessing", steps["preprocessing"])
             steps["preprocessing"] = Code("preprocessing")
         yield self.source.assign("pipeline", self._call(Pipeline, list(steps.items())))
+        for name, other in self._problem.space.inputs.others.items():
+            yield ""
+            yield from self._preprocessing(preprocessing_variable(name), other.preprocessing())
 
     def scoring(self) -> Iterator[str]:
         scorers = {name_of(entry): self._scorer(entry) for entry in self._spec.scoring_entries}
@@ -150,15 +155,18 @@ class _ScriptWriter:
         path = f"{argv}[1] if len({argv}) > 1 else {self.source.line(default)}"
         return f"data = {self.source.module('pandas')}.read_parquet({path})"
 
-    def _preprocessing(self, step: Any) -> Iterator[str]:
-        """A statement for each branch of the column plan, whose names are never a user's text."""
+    def _preprocessing(self, variable: str, step: Any) -> Iterator[str]:
+        """A statement for each branch. Only a plain name becomes part of a variable's name."""
         branches = []
-        for name, branch, columns in step.transformers:
-            yield self.source.assign(f"{name}_steps", branch)
+        for number, (name, branch, columns) in enumerate(step.transformers, start=1):
+            if branch != "passthrough":
+                own = f"{name}_steps" if _PLAIN_NAME.fullmatch(name) else f"branch_{number}"
+                yield self.source.assign(own, branch)
+                branch = Code(own)
             every = columns == list(self._problem.train.X)
-            branches.append((name, Code(f"{name}_steps"), Code("features") if every else columns))
+            branches.append((name, branch, Code("features") if every else columns))
         arguments = step.get_params(deep=False) | {"transformers": branches}
-        yield self.source.assign("preprocessing", self.source.construct(type(step), arguments))
+        yield self.source.assign(variable, self.source.construct(type(step), arguments))
 
     def _part(self) -> Iterator[str]:
         spec, assign = self._spec, self.source.assign

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field
 from foldwise.schemas.common import Input, Label, Params
 from foldwise.schemas.scoring import Metric, Scoring, entries_of, name_of
 
-LATEST_PREPROCESSING = 1
+LATEST_PREPROCESSING = 2
 """The `preprocessing_version` of a job that names none."""
 
 CVKind = Literal[
@@ -52,6 +52,34 @@ class Step(Input):
     params: Params = Field({}, description="Its fixed parameters.")
 
 
+class ColumnBranch(Input):
+    """Some columns, and the steps that they pass through in order."""
+
+    name: str = Field(description="Grid keys are `preprocessing__NAME__STEP__PARAM`.")
+    columns: list[str] = Field(min_length=1)
+    steps: list[Step] = Field(
+        [], max_length=50, description="With none, the columns pass through as they are."
+    )
+
+
+class Preprocessing(Input):
+    """Preprocessing by column, as in scikit-learn's `ColumnTransformer`."""
+
+    branches: list[ColumnBranch] = Field([], max_length=200)
+    remainder: Literal["auto", "drop", "passthrough"] = Field(
+        "auto", description="What becomes of the features that no branch names."
+    )
+    sparse_threshold: float = Field(
+        0.3, ge=0, le=1, description="Sparse branches give a sparse output below this density."
+    )
+
+
+PreprocessingChoice = Annotated[
+    Annotated[Literal["auto", "none"], Tag("<name>")] | Annotated[Preprocessing, Tag("<object>")],
+    Discriminator(lambda given: "<name>" if isinstance(given, str) else "<object>"),
+]
+
+
 class Holdout(Input):
     """Rows that the search never sees."""
 
@@ -79,7 +107,7 @@ class JobSpec(Input):
     )
     features: list[str] | None = Field(None, description="Columns to use.")
     exclude: list[str] = Field([], description="Columns to leave out.")
-    preprocessing: Literal["auto", "none"] = "auto"
+    preprocessing: PreprocessingChoice = "auto"
     preprocessing_version: int | None = Field(
         None,
         ge=1,
@@ -122,6 +150,18 @@ class JobSpec(Input):
     def scoring_entries(self) -> list[str | Metric]:
         """`scoring` as a list."""
         return entries_of(self.scoring)
+
+    @property
+    def branches(self) -> list[ColumnBranch]:
+        """The branches that the job spells out."""
+        return [] if isinstance(self.preprocessing, str) else self.preprocessing.branches
+
+    @property
+    def remainder(self) -> str:
+        """What becomes of the features that are in none of the `branches`."""
+        if isinstance(self.preprocessing, str):
+            return "auto" if self.preprocessing == "auto" else "passthrough"
+        return self.preprocessing.remainder
 
     def estimator_of(self, candidate: Params) -> str:
         """The class that a candidate fits: the job's own, unless its `model` swaps that."""

@@ -53,7 +53,7 @@ class LoadedModel:
             threads.load_soon(self.predictor.speed_up, probes)
         else:
             self.predictor.speed_up(probes)
-        imputes = model.spec.preprocessing == "auto" or any(
+        imputes = model.spec.preprocessing != "none" or any(
             isinstance(step, SimpleImputer | KNNImputer) for _, step in pipeline.steps
         )
         known = known_categories(pipeline)

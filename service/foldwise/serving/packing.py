@@ -13,7 +13,9 @@ import pandas as pd
 
 from foldwise import __version__
 from foldwise.serving import fingerprints
+from foldwise.serving.features import known_categories
 from foldwise.serving.probes import Probes
+from foldwise.serving.read_step import with_read_step
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
@@ -49,7 +51,9 @@ def library_versions() -> dict[str, str]:
 def pack(pipeline: "Pipeline", problem: "Problem") -> Package:
     """The pipeline, its probes, and fingerprints of the rows that it was fitted on."""
     pickled = io.BytesIO()
-    joblib.dump(pipeline, pickled)
+    every_row = pd.concat([rows.X for rows in (problem.train, problem.holdout) if rows])
+    known = known_categories(pipeline)
+    joblib.dump(with_read_step(pipeline, problem.columns, every_row, known), pickled)
     parts = [problem.train]
     if problem.holdout and problem.spec.refit_on == "all":
         parts.append(problem.holdout)

@@ -3,11 +3,17 @@
 from typing import Any
 
 from foldwise.columns.steps.dates import DatePartsKind, ParseDatesKind, SwapDayAndMonthKind
-from foldwise.columns.steps.encoding import OneHotEncoderKind, TargetEncoderKind
-from foldwise.columns.steps.imputing import SimpleImputerKind, ToFloatKind
+from foldwise.columns.steps.encoding import OneHotEncoderKind, OrdinalEncoderKind, TargetEncoderKind
+from foldwise.columns.steps.functions import (
+    FunctionTransformerKind,
+    IsMissingKind,
+    ToFloatKind,
+    ToMatrixKind,
+)
+from foldwise.columns.steps.imputing import SimpleImputerKind
 from foldwise.columns.steps.kind import StepKind
-from foldwise.columns.steps.scaling import MinMaxScalerKind, StandardScalerKind
-from foldwise.columns.steps.text import FlattenKind, TfidfVectorizerKind
+from foldwise.columns.steps.scaling import MinMaxScalerKind, RobustScalerKind, StandardScalerKind
+from foldwise.columns.steps.text import CountVectorizerKind, FlattenKind, TfidfVectorizerKind
 from foldwise.engine.candidates import named_steps
 from foldwise.engine.fast_paths import FastPathUnavailable
 
@@ -17,14 +23,20 @@ KINDS: dict[str, StepKind] = {
     for kind in (
         SimpleImputerKind(),
         ToFloatKind(),
+        IsMissingKind(),
+        ToMatrixKind(),
+        FunctionTransformerKind(),
         StandardScalerKind(),
         MinMaxScalerKind(),
+        RobustScalerKind(),
         OneHotEncoderKind(),
+        OrdinalEncoderKind(),
         TargetEncoderKind(),
         SwapDayAndMonthKind(),
         ParseDatesKind(),
         DatePartsKind(),
         FlattenKind(),
+        CountVectorizerKind(),
         TfidfVectorizerKind(),
     )
 }

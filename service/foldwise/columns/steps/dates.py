@@ -1,15 +1,24 @@
 """Steps that read dates and take them apart into numbers."""
 
-from dataclasses import dataclass
+from datetime import datetime
 from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from sklearn import clone
 from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import FunctionTransformer
 
-from foldwise.columns.steps.inputs import Cells, DenseNumbers, RequestColumns, ServingInput
+from foldwise.columns.steps.inputs import (
+    Cells,
+    DenseNumbers,
+    FrameColumns,
+    MatrixRows,
+    RequestColumns,
+    ServingInput,
+    TrainingInput,
+)
 from foldwise.columns.steps.kind import (
     ANY,
     Coverage,
@@ -23,17 +32,28 @@ from foldwise.columns.steps.kind import (
 from foldwise.engine.fast_paths import FastPathUnavailable
 
 _DAY_AND_MONTH = r"^\s*(\d\d?)[-/.] ?(\d\d?)[-/.] ?"
-_SERVED_PARTS = ("year", "month", "day", "day_of_week", "hour")
+
+USUAL_DATE_PARTS = ("year", "month", "day", "day_of_week", "hour")
+DATE_PARTS: dict[str, Any] = {
+    **{part: attrgetter(part) for part in ("year", "month", "day", "hour", "minute")},
+    "day_of_week": datetime.weekday,
+    "day_of_year": lambda moment: moment.timetuple().tm_yday,
+}
+"""The parts that `DateParts` can take, by pandas' names, each with how a `datetime` gives it."""
 
 
-@dataclass(frozen=True)
-class _Timestamps(ServingInput):
-    """Columns of timestamps in UTC."""
+class _OnDateStrings(FunctionKind):
+    """A step for dates that are still strings. Frames and requests hold timestamps already."""
 
-    names: list[str]
+    def training(self, step: Any, source: TrainingInput) -> TrainingInput:
+        columns = _timestamps(source)
+        return FrameColumns(clone(step).fit_transform(columns.whole), columns.names)
+
+    def serving(self, step: Any, source: ServingInput) -> ServingInput:
+        return _already_parsed(source)
 
 
-class SwapDayAndMonthKind(FunctionKind):
+class SwapDayAndMonthKind(_OnDateStrings):
     """Rewrites `31/12/2024` month first. pandas' own `dayfirst` would also swap an ISO date's."""
 
     name = "SwapDayAndMonth"
@@ -41,11 +61,8 @@ class SwapDayAndMonthKind(FunctionKind):
     def transformer(self, **params: Any) -> FunctionTransformer:
         return applying(pd.DataFrame.replace, regex=_DAY_AND_MONTH, value=r"\2/\1/")
 
-    def serving(self, step: Any, source: ServingInput) -> ServingInput:
-        return _already_parsed(source)
 
-
-class ParseDatesKind(FunctionKind):
+class ParseDatesKind(_OnDateStrings):
     """Reads strings of one `format` as timestamps in UTC, and lets timestamps through."""
 
     name = "ParseDates"
@@ -57,34 +74,43 @@ class ParseDatesKind(FunctionKind):
         spelling = (getattr(step, "kw_args", None) or {}).get("format")
         return calls_same_function(step, self.transformer(format=spelling))
 
-    def serving(self, step: Any, source: ServingInput) -> ServingInput:
-        return _Timestamps(_already_parsed(source).names)
-
 
 class DatePartsKind(StepKind):
     """A column for each of the `parts`, such as `year`, of each timestamp."""
 
     name, cls = "DateParts", FeatureUnion
-    serving_covers: ClassVar[Coverage] = {"transformer_list": ANY}  # `serving` checks the members
+    training_covers: ClassVar[Coverage] = {"transformer_list": ANY}  # `_parts` checks the members
+    serving_covers = training_covers
 
     def stock(self, params: dict[str, Any], builder: Any) -> Any:
         return FeatureUnion([(part, _taking(part)) for part in params["parts"]])
 
+    def training(self, step: Any, source: TrainingInput) -> TrainingInput:
+        require(_parts(step))
+        return MatrixRows(clone(step).fit_transform(_timestamps(source).whole).astype(np.float64))
+
     def serving(self, step: Any, source: ServingInput) -> ServingInput:
-        if not isinstance(source, _Timestamps):
-            raise FastPathUnavailable
-        parts, names = [_part_taken(member) for _, member in step.transformer_list], source.names
+        parts, names = _parts(step), _already_parsed(source).names
 
         def take_apart(cells: Cells) -> np.ndarray:
-            dates = [pd.DatetimeIndex(cells[name], dtype="datetime64[us]") for name in names]
             # `FeatureUnion` gives the first part of every column, then the second.
-            return np.array([getattr(d, part) for part in parts for d in dates], np.float64).T
+            taken = [
+                [None if moment is None else part(moment) for moment in cells[name]]
+                for part in parts
+                for name in names
+            ]
+            return np.array(taken, np.float64).T
 
         return DenseNumbers(take_apart)
 
 
+def _timestamps(source: TrainingInput) -> FrameColumns:
+    if not isinstance(source, FrameColumns) or any(t.kind != "M" for t in source.whole.dtypes):
+        raise FastPathUnavailable
+    return source
+
+
 def _already_parsed(source: ServingInput) -> RequestColumns:
-    """A request's dates arrive as timestamps, on which steps for strings have no effect."""
     if not isinstance(source, RequestColumns) or source.types != {"datetime"}:
         raise FastPathUnavailable
     return source
@@ -94,7 +120,11 @@ def _taking(part: str) -> FunctionTransformer:
     return applying(pd.DataFrame.apply, func=attrgetter(f"dt.{part}"))
 
 
-def _part_taken(member: Any) -> str:
-    found = [part for part in _SERVED_PARTS if calls_same_function(member, _taking(part))]
-    require(found and covered(member, FunctionKind.serving_covers))
-    return found[0]
+def _parts(union: FeatureUnion) -> list[Any]:
+    """How a `datetime` gives what each member of the union takes."""
+    parts = []
+    for _, member in union.transformer_list:
+        found = [part for part in DATE_PARTS if calls_same_function(member, _taking(part))]
+        require(found and covered(member, FunctionKind.serving_covers))
+        parts.append(DATE_PARTS[found[0]])
+    return parts

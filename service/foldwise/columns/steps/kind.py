@@ -83,7 +83,8 @@ def calls_same_function(step: Any, other: FunctionTransformer) -> bool:
 
 def covered(step: BaseEstimator, coverage: Coverage) -> bool:
     """Whether every parameter has a covered value, and `transform` gives no frames."""
-    if getattr(step, "_sklearn_output_config", 0) or get_config()["transform_output"] != "default":
+    outputs = getattr(step, "_sklearn_output_config", {}).values()
+    if {*outputs, get_config()["transform_output"]} != {"default"}:
         return False
     for name, default in _defaults(step.__class__).items():
         values = coverage.get(name, (default,))

@@ -3,39 +3,58 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
 from foldwise.columns.steps.inputs import DenseNumbers, ServingInput, TrainingInput
 from foldwise.columns.steps.kind import ANY, Coverage, StepKind
 from foldwise.engine.step_fitter import Parts, fit_and_transform
 
 _EPSILON = np.finfo(np.float64).eps
+_ANYWHERE = (-np.inf, np.inf)
 
 
 class StandardScalerKind(StepKind):
-    """Scales to mean 0 and variance 1. Its fast forms cover the default parameters."""
+    """Scales to mean 0 and variance 1."""
 
     name, cls = "StandardScaler", StandardScaler
+    serving_covers: ClassVar[Coverage] = {"with_mean": ANY, "with_std": ANY}
 
     def training(self, step: Any, source: TrainingInput) -> TrainingInput:
         return lambda split: standardise(source(split))
 
     def serving(self, step: Any, source: ServingInput) -> ServingInput:
-        numbers = source.numbers()
-        return DenseNumbers(lambda cells: (numbers(cells) - step.mean_) / step.scale_)
+        return _scaled(source, step.mean_ if step.with_mean else None, step.scale_)
+
+
+class RobustScalerKind(StepKind):
+    """Scales by the median and a range of quantiles."""
+
+    name, cls = "RobustScaler", RobustScaler
+    serving_covers: ClassVar[Coverage] = dict.fromkeys(
+        ("with_centering", "with_scaling", "quantile_range", "unit_variance")
+    )
+
+    def serving(self, step: Any, source: ServingInput) -> ServingInput:
+        return _scaled(source, step.center_, step.scale_)
 
 
 class MinMaxScalerKind(StepKind):
     """Scales into a range, for estimators that refuse negative values."""
 
     name, cls = "MinMaxScaler", MinMaxScaler
-    serving_covers: ClassVar[Coverage] = {"clip": (True,), "feature_range": ANY}
+    serving_covers: ClassVar[Coverage] = {"clip": ANY, "feature_range": ANY}
 
     def serving(self, step: Any, source: ServingInput) -> ServingInput:
-        numbers, (low, high) = source.numbers(), step.feature_range
+        numbers, (low, high) = source.numbers(), step.feature_range if step.clip else _ANYWHERE
         return DenseNumbers(
             lambda cells: (numbers(cells) * step.scale_ + step.min_).clip(low, high)
         )
+
+
+def _scaled(source: ServingInput, centre: Any, scale: Any) -> ServingInput:
+    numbers = source.numbers()
+    centre, scale = 0.0 if centre is None else centre, 1.0 if scale is None else scale
+    return DenseNumbers(lambda cells: (numbers(cells) - centre) / scale)
 
 
 def standardise(parts: Parts) -> Parts:

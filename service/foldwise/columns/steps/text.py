@@ -1,23 +1,64 @@
-"""Steps that turn a column of free text into word weights."""
+"""Steps that turn a column of free text into word counts or weights."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
-from foldwise.columns.steps.inputs import FilledStrings, ServingInput, SparseNumbers
-from foldwise.columns.steps.kind import Coverage, FunctionKind, StepKind, applying
+from foldwise.columns.steps.imputing import CodedStrings
+from foldwise.columns.steps.inputs import (
+    Cells,
+    FilledColumns,
+    FrameColumns,
+    ServingInput,
+    SparseNumbers,
+    SparseRows,
+    SplitRows,
+    TrainingInput,
+)
+from foldwise.columns.steps.kind import Coverage, FunctionKind, StepKind, applying, require
 from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.step_fitter import Parts, fit_and_transform
+
+_COUNTING: Coverage = {
+    "analyzer": ("word", "char", "char_wb"),
+    "binary": (False, True),
+    **dict.fromkeys(("strip_accents", "lowercase", "stop_words", "token_pattern", "ngram_range")),
+    **dict.fromkeys(("max_df", "min_df", "max_features")),
+}
+_WEIGHTING: Coverage = {
+    "norm": ("l2", None),
+    **dict.fromkeys(("use_idf", "smooth_idf", "sublinear_tf"), (False, True)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _TrainingDocuments:
+    """One column of strings as a flat list."""
+
+    strings: CodedStrings
+
+    def __call__(self, split: SplitRows) -> Parts:
+        return [np.ravel(part) for part in self.strings(split)]
 
 
 @dataclass(frozen=True)
-class _Documents(ServingInput):
-    """One column as a flat list of strings, with `fill` for missing."""
+class _RequestDocuments(ServingInput):
+    """One column of a request as a flat list of strings, with `fill` for missing."""
 
     name: str
-    fill: str
+    fill: Any
+
+    def __call__(self, cells: Cells) -> list[Any]:
+        return [self.fill if text is None else text for text in cells[self.name]]
 
 
 class FlattenKind(FunctionKind):
@@ -28,23 +69,125 @@ class FlattenKind(FunctionKind):
     def transformer(self, **params: Any) -> FunctionTransformer:
         return applying(np.ravel)
 
-    def serving(self, step: Any, source: ServingInput) -> ServingInput:
-        if not isinstance(source, FilledStrings) or len(source.fills) != 1:
+    def training(self, step: Any, source: TrainingInput) -> TrainingInput:
+        if isinstance(source, FrameColumns) and not source.whole.isna().any(axis=None):
+            source = CodedStrings(source, None)
+        if not isinstance(source, CodedStrings) or len(source.columns) != 1:
             raise FastPathUnavailable
-        [(name, fill)] = source.fills.items()
-        return _Documents(name, fill)
+        return _TrainingDocuments(source)
+
+    def serving(self, step: Any, source: ServingInput) -> ServingInput:
+        columns = FilledColumns.of(source)
+        require(len(columns.fills) == 1 and columns.types <= {"category", "text"})
+        return _RequestDocuments(*next(iter(columns.fills.items())))
 
 
-class TfidfVectorizerKind(StepKind):
-    """TF-IDF weights. Serving calls the fitted vectorizer, so it covers every parameter."""
+class CountVectorizerKind(StepKind):
+    """Counts each word. Both fast forms split text with the vectorizer's own analyzer."""
+
+    name: ClassVar[str] = "CountVectorizer"
+    cls: ClassVar[type] = CountVectorizer
+    training_covers: ClassVar[Coverage] = _COUNTING
+    serving_covers: ClassVar[Coverage] = _COUNTING
+
+    def stock(self, params: dict[str, Any], builder: Any) -> Any:
+        return self.cls(**params | {"ngram_range": tuple(params.get("ngram_range", (1, 1)))})
+
+    def training(self, step: Any, source: TrainingInput) -> TrainingInput:
+        if not isinstance(source, _TrainingDocuments):
+            raise FastPathUnavailable
+        return _WordCounts(step, source.strings)
+
+    def serving(self, step: Any, source: ServingInput) -> ServingInput:
+        if not isinstance(source, _RequestDocuments):
+            raise FastPathUnavailable
+        analyze, column_of = step.build_analyzer(), step.vocabulary_.get
+        width = len(step.vocabulary_)
+
+        def vectorize(cells: Cells) -> SparseRows:
+            counts = [Counter(map(column_of, analyze(text))) for text in source(cells)]
+            rows = (sorted(each for each in row.items() if each[0] is not None) for row in counts)
+            return self._weighted(step, _rows(step, rows, width))
+
+        return SparseNumbers(vectorize)
+
+    def _weighted(self, step: Any, X: SparseRows) -> SparseRows:
+        return X
+
+
+class TfidfVectorizerKind(CountVectorizerKind):
+    """Weights each word's count by its rarity."""
 
     name, cls = "TfidfVectorizer", TfidfVectorizer
-    serving_covers: ClassVar[Coverage] = dict.fromkeys(TfidfVectorizer().get_params())
+    training_covers: ClassVar[Coverage] = {**_COUNTING, **_WEIGHTING}
+    serving_covers = training_covers
 
-    def serving(self, step: Any, source: ServingInput) -> ServingInput:
-        if not isinstance(source, _Documents):
-            raise FastPathUnavailable
-        name, fill = source.name, source.fill
-        return SparseNumbers(
-            lambda cells: step.transform([fill if text is None else text for text in cells[name]])
+    def training(self, step: Any, source: TrainingInput) -> TrainingInput:
+        counts = super().training(step, source)
+        params = {name: getattr(step, name) for name in _WEIGHTING}
+        return lambda split: fit_and_transform(TfidfTransformer(**params), counts(split), None)
+
+    def _weighted(self, step: Any, X: SparseRows) -> SparseRows:
+        """The operations of `TfidfTransformer.transform`, in its order."""
+        weights = np.log(X.data) + 1.0 if step.sublinear_tf else X.data
+        X = X._replace(data=weights * step.idf_[X.indices] if step.use_idf else weights)
+        if step.norm:
+            inplace_csr_row_normalize_l2(X)
+        return X
+
+
+class _WordCounts:
+    """A vectorizer's counts on any split, from texts that are split into words only once."""
+
+    def __init__(self, step: Any, strings: CodedStrings) -> None:
+        self._step, self._strings, analyze = step, strings, step.build_analyzer()
+        ids: dict[str, int] = {}
+        texts = strings.columns[0][1].tolist()
+        counted = (Counter(analyze(text)).items() for text in texts)
+        rows = ([(ids.setdefault(word, len(ids)), n) for word, n in row] for row in counted)
+        X = _rows(step, rows, 0)
+        require(ids)
+        alphabetical = np.argsort([ids[word] for word in sorted(ids)])
+        # A row for each distinct text, whose words stay in the order that they first appear.
+        self._counts = sparse.csr_matrix(
+            (X.data, alphabetical[X.indices], X.indptr), shape=(len(texts), len(ids))
         )
+
+    def __call__(self, split: SplitRows) -> Parts:
+        [codes] = self._strings.codes(split)
+        train, *others = (self._counts[codes[rows]] for rows in split.positions)
+        kept = self._vocabulary(train)
+        # The order within a row decides how its sums round. While fitting, scikit-learn has
+        # the words in the order in which the training rows first use them; later, alphabetical.
+        by_first_use = pd.unique(train.indices)
+        place = np.zeros(train.shape[1], train.indices.dtype)
+        place[by_first_use] = np.arange(len(by_first_use))
+        train = sparse.csr_matrix((train.data, place[train.indices], train.indptr), train.shape)
+        first = train.sorted_indices()[:, place[kept]]
+        return [first, *(X[:, kept].sorted_indices() for X in others)]
+
+    def _vocabulary(self, train: Any) -> np.ndarray:
+        """The words that `min_df`, `max_df` and `max_features` keep."""
+        step, (rows, words) = self._step, train.shape
+        low, high = (n if isinstance(n, Integral) else n * rows for n in (step.min_df, step.max_df))
+        texts = np.bincount(train.indices, minlength=words)
+        kept = np.flatnonzero((texts > 0) & (texts >= low) & (texts <= high))
+        require(len(kept))
+        if step.max_features is not None and len(kept) > step.max_features:
+            # The sort is unstable, so it must be scikit-learn's, on the same type of number.
+            totals = np.bincount(train.indices, train.data, words).astype(train.dtype)
+            kept = np.sort(kept[(-totals[kept]).argsort()[: step.max_features]])
+        return kept
+
+
+def _rows(step: Any, rows: Iterable[list[tuple[int, int]]], width: int) -> SparseRows:
+    """The vectorizer's counts, given each row's columns and how often each occurs."""
+    columns: list[int] = []
+    counts: list[int] = []
+    ends = [0]
+    for row in rows:
+        columns += [column for column, _ in row]
+        counts += [1 if step.binary else count for _, count in row]
+        ends.append(len(columns))
+    indices, indptr = np.array(columns, np.int32), np.array(ends, np.int32)
+    return SparseRows(np.array(counts, step.dtype), indices, indptr, (len(ends) - 1, width))

@@ -10,6 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from foldwise.catalogue import tree
 from foldwise.catalogue.scorers import missing_response
+from foldwise.problem.checks.branches import BranchChecker
 from foldwise.problem.checks.rules import RULES, FoldShape, after
 from foldwise.schemas.common import Params
 
@@ -20,7 +21,8 @@ _PASS_WEIGHTS_ON = ("Voting", "Stacking", "Calibrated", "TransformedTarget")
 class CandidateRequirements:
     """The input, scorers and weights that every candidate of a job must support."""
 
-    fold: FoldShape  # as it leaves the preprocessing
+    fold: FoldShape  # before any preprocessing
+    branches: BranchChecker
     scorers: Mapping[str, Any]
     weighted: bool
 
@@ -44,11 +46,17 @@ class PipelineChecker:
             _unweighted(model) if requirements.weighted else None
         )
         self._parts = [
-            _part(path, estimator, requirements.fold)
+            _part(path, estimator)
             for name, step in pipeline.steps
             if name != "preprocessing"
             for path, estimator in tree.walk(step, name)
         ]
+
+    def most_components(self, settings: Mapping[str, Params]) -> int:
+        """The most columns that a step which cannot add any is asked to give."""
+        reducers = (part for part in self._parts if part.name in ("PCA", "TruncatedSVD"))
+        wanted = ((part.params | settings.get(part.path, {}))["n_components"] for part in reducers)
+        return max((each for each in wanted if isinstance(each, int)), default=0)
 
     def obstacle(self, settings: Mapping[str, Params], fold: FoldShape) -> str | None:
         """The first thing wrong, once each estimator has the `settings` under its key."""
@@ -69,13 +77,12 @@ class PipelineChecker:
         return self._reason
 
 
-def _part(path: str, estimator: Any, fold: FoldShape) -> _NestedEstimator:
+def _part(path: str, estimator: Any) -> _NestedEstimator:
     wrapper = any(hasattr(child, "fit") for child in tree.children(estimator).values())
     refuses = (
-        fold.missing
-        and not wrapper
+        not wrapper
         and not path.endswith(("__transformer", "__final_estimator"))
-        and not type(estimator).__name__.startswith("Dummy")
+        and not type(estimator).__name__.startswith(("Dummy", "FunctionTransformer"))
         and not get_tags(estimator).input_tags.allow_nan
     )
     is_step = "__" not in path and path != "model"

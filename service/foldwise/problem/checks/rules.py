@@ -21,12 +21,14 @@ class FoldShape(NamedTuple):
     classes: int = 0
     rarest: int = 0  # the rows of the rarest class
     least_target: float = 0.0
+    least: float = math.inf  # the smallest value, where that is known
     negative: bool = False
     missing: bool = False
 
 
 Rule = Callable[[str, Params, FoldShape], str | None]
 RULES: dict[str, Rule] = {}
+_NEVER_NEGATIVE = ("abs", "absolute", "square")
 
 
 def _rule(*names: str) -> Callable[[Rule], Rule]:
@@ -41,10 +43,14 @@ def after(name: str, p: Params, fold: FoldShape) -> FoldShape:
     """What a transformer hands on."""
     centres = name in ("PCA", "PowerTransformer") or p.get("with_mean") or p.get("with_centering")
     lifts = name in ("MinMaxScaler", "QuantileTransformer", "KBinsDiscretizer", "SplineTransformer")
+    lifts |= name in ("Binarizer", "MissingIndicator") or _named(p.get("func")) in _NEVER_NEGATIVE
+    keeps_gaps = name == "OrdinalEncoder" and math.isnan(p["encoded_missing_value"])
+    fills_gaps = name.endswith(("Imputer", "Encoder", "Indicator")) and not keeps_gaps
     return fold._replace(
         width=_width_after(name, p, fold),
+        least=-math.inf if centres else fold.least if "Imputer" in name else math.inf,
         negative=bool(centres) or (fold.negative and not lifts and "Encoder" not in name),
-        missing=fold.missing and "Imputer" not in name and "Encoder" not in name,
+        missing=fold.missing and not fills_gaps,
     )
 
 
@@ -56,8 +62,10 @@ def _width_after(name: str, p: Params, fold: FoldShape) -> int:
             return fold.width * (p["n_knots"] + p["degree"] - 1)
         case "KBinsDiscretizer", {"n_bins": int(bins), "encode": "onehot" | "onehot-dense"}:
             return fold.width * bins
-        case "Nystroem", _:
-            return min(p["n_components"], fold.rows)
+        case "Nystroem" | "KernelPCA", _:
+            return min(p["n_components"] or fold.rows, fold.rows)
+        case "RBFSampler" | "NMF", {"n_components": int(made)}:
+            return made
         case _, {"n_components": int(kept)} | {"k": int(kept)}:
             return min(kept, fold.width)
         case _, {"add_indicator": True}:
@@ -226,12 +234,40 @@ def _transformed_target(name: str, p: Params, fold: FoldShape) -> str | None:
     func, inverse = (_named(p[key]) for key in ("func", "inverse_func"))
     if func and p["transformer"] is not None:
         return "Set func or transformer, not both."
+    if type(p["transformer"]).__name__ == "FunctionTransformer":
+        return "Give the function as func, which brings its inverse, and leave transformer out."
     if INVERSES.get(func) != inverse:
         pairs = ", ".join(f"{one} and {other}" for one, other in INVERSES.items())
         return f"inverse_func={inverse!r} does not undo func={func!r}. The pairs are {pairs}."
     least = fold.least_target
-    if {"log": least <= 0, "log1p": least <= -1, "sqrt": least < 0}.get(func):
+    if _is_undefined(func, least):
         return f"func={func!r} cannot take a target of {least:g}. Use a PowerTransformer."
+    return None
+
+
+def _is_undefined(func: Any, least: float) -> bool:
+    return {"log": least <= 0, "log1p": least <= -1, "sqrt": least < 0}.get(func, False)
+
+
+@_rule("FunctionTransformer")
+def _function(name: str, p: Params, fold: FoldShape) -> str | None:
+    if not _is_undefined(func := _named(p["func"]), fold.least):
+        return None
+    if fold.least == -math.inf:
+        return f"func={func!r} cannot take scaled values. Put it in a branch, before any scaler."
+    other = "log1p" if fold.least > -1 else "a PowerTransformer"
+    return f"func={func!r} cannot take values that go down to {fold.least:g}. Use {other}."
+
+
+@_rule("CountVectorizer", "TfidfVectorizer", "HashingVectorizer")
+def _vectorizer(name: str, p: Params, fold: FoldShape) -> str | None:
+    return f"{name} takes one column of text. Put it in a branch of preprocessing, not in steps."
+
+
+@_rule("OrdinalEncoder")
+def _ordinal(name: str, p: Params, fold: FoldShape) -> str | None:
+    if (p["handle_unknown"] == "use_encoded_value") == (p["unknown_value"] is None):
+        return "handle_unknown='use_encoded_value' and unknown_value go together. Set both."
     return None
 
 
@@ -317,7 +353,7 @@ def _dummy(name: str, p: Params, fold: FoldShape) -> str | None:
     return None
 
 
-@_rule("MultinomialNB", "ComplementNB", "SelectKBest", "SelectPercentile")
+@_rule("MultinomialNB", "ComplementNB", "NMF", "SelectKBest", "SelectPercentile", "SelectFpr")
 def _non_negative(name: str, p: Params, fold: FoldShape) -> str | None:
     scorer = _named(p.get("score_func"))
     if fold.negative and scorer in (None, "chi2"):
