@@ -1,12 +1,13 @@
 """Probes: a few rows stored with a pipeline's answers, to detect that an upgrade changed them."""
 
-import io
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import orjson
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from foldwise.schemas.common import Task
 
@@ -17,6 +18,7 @@ ROWS_FILE = "probes.parquet"
 ANSWERS_FILE = "probes.json"
 RELATIVE_ROUNDING = 1e-6
 _COUNT = 48
+_COLUMNS_AT_ONCE = 256
 
 
 class Agreement(NamedTuple):
@@ -62,7 +64,13 @@ class Probes:
 
     @classmethod
     def read(cls, rows: bytes, answers: bytes) -> "Probes":
-        return cls(pd.read_parquet(io.BytesIO(rows)), orjson.loads(answers))
+        file = pq.ParquetFile(pa.BufferReader(rows))
+        names, columns = file.schema_arrow.names, []
+        # Arrow holds a decoder for each column that it reads at once, which is larger than these.
+        for at in range(0, len(names), _COLUMNS_AT_ONCE):
+            columns += file.read(names[at : at + _COLUMNS_AT_ONCE], use_threads=False).columns
+        table = pa.table(columns, schema=file.schema_arrow)
+        return cls(table.to_pandas(use_threads=False), orjson.loads(answers))
 
     @property
     def files(self) -> dict[str, bytes]:

@@ -26,6 +26,7 @@ def run(args: Namespace) -> None:
     """Serve until SIGINT or SIGTERM."""
     settings = read_settings(args)
     _start_logging(settings)
+    gc.disable()  # imports make many objects and little garbage, so collections only slow them
     with closing(_listen(settings)) as listener:
         if not settings.dask:
             preload()
@@ -54,6 +55,7 @@ def run(args: Namespace) -> None:
                 timeout_graceful_shutdown=2,
             )
             gc.freeze()  # or each full collection walks the libraries, and stalls predictions
+            gc.enable()
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
             log.info("Foldwise is at http://%s:%d", host, listener.getsockname()[1])
             _Server(config, services.job_watcher.close).run([listener])
