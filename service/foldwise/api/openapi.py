@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from foldwise.api.access import PUBLIC
+from foldwise.api.openapi_extras import REFERENCE
 from foldwise.api.problems import MEDIA_TYPE
 from foldwise.schemas.common import ProblemDetails
 
@@ -24,8 +25,7 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
     """Declare the bearer key, and problem replies in place of FastAPI's own 422."""
     components = document["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    problem = ProblemDetails.model_json_schema(ref_template="#/components/schemas/{model}")
-    components["schemas"] |= {**problem.pop("$defs"), "ProblemDetails": problem}
+    _named(ProblemDetails.model_json_schema(ref_template=REFERENCE), components["schemas"])
     for name in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(name, None)
     for path, operations in document["paths"].items():
@@ -35,7 +35,9 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
             for parameter in operation.get("parameters", ()):
                 if "examples" in parameter:  # or "Try it out" would send the default instead
                     _describe_default(parameter["schema"])
-            _name_json_body(operation, components["schemas"])
+            body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
+            if "properties" in body.get("schema", {}):  # of a route that reads its own body
+                body["schema"] = _named(body["schema"], components["schemas"])
             for schema in _properties(operation.get("requestBody"), components["schemas"], set()):
                 _describe_default(schema)
             replies = operation["responses"]
@@ -46,13 +48,11 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
     return document
 
 
-def _name_json_body(operation: dict[str, Any], schemas: dict[str, Any]) -> None:
-    """Move a body's own schema among the named ones, so that generated classes take its name."""
-    body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
-    if "properties" in body.get("schema", {}):
-        name = body["schema"]["title"]
-        schemas.setdefault(name, body["schema"])
-        body["schema"] = {"$ref": f"#/components/schemas/{name}"}
+def _named(schema: dict[str, Any], schemas: dict[str, Any]) -> dict[str, str]:
+    """Move a model's schema and its parts among the named ones, and give a reference to it."""
+    for name, part in {**schema.pop("$defs", {}), schema["title"]: schema}.items():
+        schemas.setdefault(name, part)
+    return {"$ref": REFERENCE.format(model=schema["title"])}
 
 
 def _describe_default(schema: dict[str, Any]) -> None:

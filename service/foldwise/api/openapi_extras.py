@@ -5,14 +5,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
+REFERENCE = "#/components/schemas/{model}"
+
 
 def json_body(
     shape: type[BaseModel], examples: Mapping[str, Any], others: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The `openapi_extra` of a route that takes this JSON, or the `others` by media type."""
-    schema = shape.model_json_schema()
     as_json = {
-        "schema": _inlined(schema, schema.pop("$defs", {})),
+        "schema": shape.model_json_schema(ref_template=REFERENCE),
         "examples": {summary: {"value": value} for summary, value in examples.items()},
     }
     return {"requestBody": {"required": True, "content": {"application/json": as_json, **others}}}
@@ -24,13 +25,3 @@ def errors_as(shape: type[BaseModel]) -> dict[int | str, dict[str, Any]]:
         "4XX": {"model": shape, "description": "The request cannot be met"},
         "5XX": {"model": shape, "description": "The server is out of order"},
     }
-
-
-def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
-    if isinstance(schema, list):
-        return [_inlined(each, definitions) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
-    if "$ref" in schema:
-        return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
-    return {key: _inlined(value, definitions) for key, value in schema.items()}
