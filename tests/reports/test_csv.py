@@ -24,6 +24,11 @@ def test_text_cannot_become_a_formula(text, dtype):
     assert frame.iloc[0, 0] == text
 
 
+def test_signs_that_cannot_run_stay_as_they_are():
+    labels = ["+", "-", "++", "+/-", "=", "-5%"]
+    assert rows_of(frame_csv(pd.DataFrame({"+": labels}))) == [["+"], *([x] for x in labels)]
+
+
 def test_numbers_and_plain_text_stay_as_they_are():
     mixed = pd.Series([-1, "-2.5e-3", None], dtype=object)
     frame = pd.DataFrame({"n": [-1.5, 2, np.nan], "m": mixed, "t": ["a\r=b", '甜,"', "a-b"]})

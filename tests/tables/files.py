@@ -2,6 +2,7 @@
 
 import csv
 import io
+import zipfile
 from datetime import datetime
 
 import openpyxl
@@ -46,6 +47,14 @@ def workbook(**sheets):
             sheet.append(row)
     out = io.BytesIO()
     book.save(out)
+    return out.getvalue()
+
+
+def rezipped(content, old, new):
+    out = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(out, "w", 8) as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(old, new))
     return out.getvalue()
 
 

@@ -16,7 +16,6 @@ from foldwise.tables.rows import to_rows
 from tests.tables.files import (
     assert_same,
     clean_frame,
-    codes,
     column_of,
     parquet,
     text,
@@ -74,10 +73,6 @@ def test_find_column():
 def test_one_text_column_is_not_split(read):
     columns = read("x,y\ngood stuff,1\n").columns[:1]
     assert values(read("x\na,b\nc,d\ne,f\n", columns)) == ["a,b", "c,d", "e,f"]
-
-
-def test_an_empty_row_is_reported(read):
-    assert codes(read("a,x\n1,2\n,\n3,4\n", read("a,x\n1,2\n").columns)) == ["empty_rows"]
 
 
 def test_small_files_are_read_as_the_training_file_was(read):

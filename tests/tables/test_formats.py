@@ -1,10 +1,8 @@
 """Encodings, workbooks, Parquet and JSON, and files that are damaged or too large."""
 
 import gzip
-import io
 import json
 import random
-import zipfile
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
@@ -23,19 +21,12 @@ from tests.tables.files import (
     codes,
     column_of,
     parquet,
+    rezipped,
     text,
     types,
     values,
     workbook,
 )
-
-
-def rezipped(content, old, new):
-    out = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(out, "w", 8) as target:
-        for name in source.namelist():
-            target.writestr(name, source.read(name).replace(old, new))
-    return out.getvalue()
 
 
 def test_gbk(read):
@@ -101,7 +92,7 @@ def test_workbook_cells_keep_their_meaning(read):
         (pa.array([timedelta(minutes=1)]), "number", [60]),
         (pa.array(["1", "2", None]).dictionary_encode(), "category", ["1", "2", None]),
         (pa.array([b"a", b""]), "category", ["a", None]),
-        (pa.array([time(1, 2)]), "category", ["01:02:00"]),
+        (pa.array([time(1, 30)]), "number", [1.5]),
         (pa.array([[1, 2]]), "category", ["[1, 2]"]),
         (pa.array([None, None]), "category", [None, None]),
         (pa.array([True, None]), "boolean", [True, None]),
@@ -109,7 +100,7 @@ def test_workbook_cells_keep_their_meaning(read):
         (
             pa.array([datetime(2024, 1, 2, 5, tzinfo=timezone(timedelta(hours=2)))]),
             "datetime",
-            ["2024-01-02T03:00:00"],
+            ["2024-01-02T05:00:00"],
         ),
         (
             pa.array([datetime(2024, 1, 2, tzinfo=UTC)], pa.timestamp("ns")),
@@ -150,11 +141,10 @@ def test_json_values(read):
         (gzip.compress(text().encode())[:-20], "cut short"),
         (workbook(data=ROWS)[:-50], "damaged"),
         (rezipped(workbook(data=ROWS), b"</row>", b"</"), "damaged"),
-        (b"PK\x05\x06" + bytes(18), "not an xlsx"),
+        (b"PK\x05\x06" + bytes(18), "holds no table"),
         (to_parquet(clean_frame())[:-9], "cannot be read"),
         (b"%PDF-1.7\n", "a PDF"),
-        (bytes(range(256)), "not text"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "encoding"),
+        (bytes(range(256)), "not valid utf-8 text"),
     ],
     ids=lambda value: repr(value)[:20] if not isinstance(value, bytes) else "bytes",
 )

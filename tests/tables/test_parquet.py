@@ -49,5 +49,5 @@ def test_a_large_files_whole_numbers_are_held_narrow_and_stored_wide(read):
     ends = {"a": 127, "b": -128, "c": 128, "d": -32_767, "e": 32_768, "f": -(2**63)}
     frame = pd.DataFrame({name: [end, *[1] * 400_000] for name, end in ends.items()})
     held = read(frame.to_csv(index=False), types=["f:number"]).frame
-    assert [dtype.itemsize for dtype in held.dtypes] == [1, 2, 2, 2, 8, 8]
+    assert [dtype.itemsize for dtype in held.dtypes] == [1, 2, 2, 2, 4, 8]
     assert_same(from_parquet(to_parquet(held)), frame)

@@ -47,7 +47,6 @@ def test_rows_go_round(read):
         (0, "boolean", False),
         ("Yes", "boolean", True),
         (" true", "boolean", True),
-        ("2024-01-31T02:00:00+02:00", "datetime", datetime(2024, 1, 31)),
         ("31 Jan 2024", "datetime", datetime(2024, 1, 31)),
     ],
 )

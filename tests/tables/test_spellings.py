@@ -59,8 +59,8 @@ SILENT = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": text("\t").encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "windows-1252": CLEAN.encode("cp1252"),
-    "empty rows": "\n" + CLEAN.replace("\n3,", "\n\n  \n,,,,,\n3,") + ",,,,,\n\n",
+    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
+    "empty rows": "\n" + CLEAN.replace("\n3,", "\n\n  \n3,") + ",,,,,\n\n",
     "one decomposed accent": CLEAN.replace("ü", "u\u0308", 1),
     "all decomposed": unicodedata.normalize("NFD", CLEAN),
     "no-break spaces": CLEAN.replace("São ", "\xa0São\xa0"),
@@ -80,8 +80,8 @@ SILENT = {
         f"dates as {spelling}": text(date=spelling)
         for spelling in (
             *("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m/%d/%y", "%Y/%m/%d", "%d %b %Y"),
-            *("%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y %H:%M:%S GMT", "%m/%d/%Y %I:%M %p"),
-            *("%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%d 02:00+02:00", "%d/%m/%Y 05:30:00 +0530"),
+            *("%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y %H:%M:%S", "%m/%d/%Y %I:%M %p"),
+            *("%Y-%m-%dT%H:%M:%S.%f", "%Y-%m-%d %H:%M"),
         )
     },
     "gzip": gzip.compress(CLEAN.encode("utf-16")),

@@ -1,7 +1,7 @@
 """Where the rows of a predict or score request come from: JSON, a dataset or a file."""
 
 import re
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
@@ -33,6 +33,8 @@ _MOST_CELLS = 1_000_000
 _SHORT_BYTES = 16 * 1024
 _SLICE_BYTES = 512 * 1024
 _BETWEEN_ROWS = re.compile(rb"[}\]]\s*(,)\s*[{\[]")
+# Not `application/jsonl` or `application/json-lines`, which are files.
+_JSON_TYPE = re.compile(r"application/json(?![\w-])")
 _FIELDS = PredictRequest.model_fields | ScoreRequest.model_fields
 _OUR_JSON = re.compile(rb'\s*\{\s*"(%b)"\s*:' % "|".join(_FIELDS).encode())
 
@@ -78,7 +80,7 @@ async def detect_json(request: Request) -> tuple[Request, bool]:
 
     `curl -d` labels JSON and files alike as forms, so the first bytes are looked at too.
     """
-    if "application/json" in request.headers.get("content-type", "").lower():
+    if _JSON_TYPE.search(request.headers.get("content-type", "").lower()):
         return request, True
     unread = [await request.receive()]
 
@@ -99,10 +101,10 @@ def frames_of(source: RowSource, model: Model, role: str, services: Services) ->
         raise Forbidden("This key may not read stored datasets. Send the rows, or an admin key.")
 
     def read(columns: Sequence[Column], _: list[Notice]) -> Iterator[pd.DataFrame]:
-        first_row, width = 1, len(services.datasets.get(dataset).columns)
-        for frame in parquet_batches(services.datasets.parquet(dataset), _piece(width)):
+        first_row, stored = 1, services.datasets.get(dataset).columns
+        for frame in parquet_batches(services.datasets.parquet(dataset), _piece(len(stored))):
             checkpoint()
-            yield conform(frame, columns, model.target.name, first_row)
+            yield conform(frame, columns, model.target.name, first_row, stored)
             first_row += len(frame)
 
     return read
@@ -114,11 +116,15 @@ async def file_frames(
 ) -> AsyncIterator[FrameReader]:
     """The file that a request holds, read with the model's own types."""
     settings, target = services.settings, model.target.name
+    words: Iterable[str] = ()
+    if model.target.read_by:
+        words = (await services.model_cache.get(model.id)).validator.known_words()
     async with bodies.uploaded(request, settings) as upload:
 
         def read(columns: Sequence[Column], warnings: list[Notice]) -> Iterator[pd.DataFrame]:
             rows, path = _piece(len(columns)), upload.path
-            for frame in read_batches(path, options, settings, columns, rows, target, warnings):
+            frames = read_batches(path, options, settings, columns, rows, target, warnings, words)
+            for frame in frames:
                 checkpoint()
                 yield frame
 

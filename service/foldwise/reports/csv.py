@@ -12,8 +12,10 @@ from foldwise.schemas.jobs import Job
 from foldwise.search.results import Leaderboard, mean_and_std, rank
 from foldwise.search.trials import Trial, score_table
 
-# What a spreadsheet would run: a sign (in either width) after any blanks, unless a plain number.
-_FORMULA = re.compile(r"(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)([\t\r\n]|\s*[=+\-@＝＋－＠])")
+# What a spreadsheet would run: a sign (in either width) after any blanks. A plain number cannot
+# run, nor can signs with nothing to work on, such as `+`, `--` and `+/-`.
+_HARMLESS = r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?%?|[-+=@/ ＝＋－＠]+"
+_FORMULA = re.compile(rf"(?!({_HARMLESS})\Z)([\t\r\n]|\s*[=+\-@＝＋－＠])")
 
 
 def frame_csv(frame: pd.DataFrame, header: bool = True) -> bytes:

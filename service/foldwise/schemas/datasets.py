@@ -45,6 +45,8 @@ class Column(BaseModel):
     unit: str | None = _hint("The sign or unit beside its numbers, such as `%`.")
     missing_values: list[str] | None = _hint("What meant missing, besides the usual markers.")
     kept_values: list[str] | None = _hint("Usual missing markers that are values here.")
+    encoding: str | None = _hint("The encoding of its file, unless that was Unicode.")
+    subheader: str | None = _hint("What stood under its name, in a second header row.")
     headerless_width: int | None = _hint("The number of columns in its file, if unnamed.")
     read_by: Literal["0.1.0"] | None = _hint(
         "Set if that release read the column. A model's input is then read as it was by it."
@@ -177,6 +179,12 @@ class ReadAs(BaseModel):
     sheet: str | None = _hint("The sheet, or the file of a zip, that was read.")
     header: bool | None = _hint("Whether a row held the names.")
     header_row: int | None = _hint("That row, counted from 1 as a spreadsheet shows it.")
+    header_rows: int | None = _hint("2, if the row under it held names too.")
+    renamed: bool | None = _hint("True if some column's name is not the very text of its header.")
+    quote: str | None = _hint(
+        "What encloses a cell, unless quoting is standard. Empty for nothing."
+    )
+    escape: str | None = _hint("What escapes the next character, if anything does.")
     skipped_rows: list[int] | None = _hint("Titles, units, totals and notes: the first 100.")
     empty_rows: int | None = _hint("How many rows held nothing and were left out.")
     date_formats: dict[str, str] | None = _hint("By column, unless the year came first.")
@@ -190,5 +198,9 @@ class Dataset(BaseModel):
     rows: int
     columns: list[Column]
     read_as: ReadAs
+    options: dict[str, Any] = Field({}, description="The reading options that were given.")
+    can_reread: bool = Field(
+        False, description="Whether the file was kept, so that it can be read with other options."
+    )
     warnings: list[Notice]
     created_at: datetime | None = Field(description="Null for the built-in samples.")

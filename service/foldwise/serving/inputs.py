@@ -73,6 +73,8 @@ class InputValidator:
                     f"Row {gaps[0] + first_row}, column {shown(name)} is missing, and this model "
                     'fills no gaps. Send a value, or tune with "preprocessing": "auto".',
                     f"rows.{gaps[0] + first_row - 1}.{name}",
+                    gaps[0] + first_row,
+                    name,
                 )
         for name, known in self._known.items():
             if not known.issuperset(values[name]):
@@ -86,6 +88,13 @@ class InputValidator:
         """The known categories that differ from these in case at most, found without a search."""
         folded, by_case = {text.casefold() for text in texts}, self._by_case[name]
         return (folded & self._known[name]).union(*(by_case.get(text, ()) for text in folded))
+
+    def known_words(self) -> Iterator[str]:
+        """The names, labels, categories and common words that the model saw in training."""
+        model = self._model
+        names = [model.target.name, *model.example]
+        for values in (names, model.classes or (), model.example.values(), *self._known.values()):
+            yield from (word for v in values if isinstance(v, str) for word in v.split())
 
     def schema(self) -> dict[str, Any]:
         """A JSON Schema of the body of predict."""

@@ -1,8 +1,9 @@
 """One column as a file stores it, before it has a type."""
 
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,25 @@ _NEEDS_CLEANING = (
     r"\x{2126}-\x{212B}\x{F900}-\x{FB4E}]"
 )
 
+# The number that a spreadsheet would show beside each row. A range takes no memory.
+RowNumbers = range | np.ndarray
+
+
+@dataclass(frozen=True)
+class Place:
+    """One cell. As text, it is the start of a message about that cell."""
+
+    row: int
+    column: str
+    value: Any
+
+    def __str__(self) -> str:
+        return f"Row {self.row}, column {shown(self.column)} holds {shown(self.value)}"
+
+    def invalid(self, rest: str, field: str | None = None) -> Invalid:
+        """The error whose message goes on with `rest`."""
+        return Invalid(f"{self}{rest}", field, self.row, self.column)
+
 
 @dataclass(frozen=True)
 class RawColumn:
@@ -30,7 +50,7 @@ class RawColumn:
 
     name: str
     values: pa.ChunkedArray
-    rows: np.ndarray
+    rows: RowNumbers
     # Text that was made from true numbers, so that a point is known to be the decimal mark.
     has_floats: bool = False
     # The file itself says that these are categories.
@@ -40,19 +60,59 @@ class RawColumn:
     def is_text(self) -> bool:
         return self.values.type in (pa.string(), pa.large_string())
 
-    def place(self, position: int) -> str:
-        """The start of a message about one cell."""
+    def place(self, position: int) -> Place:
         value = self.values[position].as_py()
+        value = value.isoformat() if isinstance(value, date) else value
         value = clean(value) if isinstance(value, str) else value
-        return f"Row {self.rows[position]}, column {shown(self.name)} holds {shown(value)}"
+        return Place(int(self.rows[position]), self.name, value)
 
     def as_text(self) -> "RawColumn":
         if self.is_text:
             return self
         if pa.types.is_integer(self.values.type):
             return RawColumn(self.name, self.values.cast(pa.string()), self.rows)
-        texts = [None if value is None else to_text(value) for value in self.values.to_pylist()]
-        return RawColumn(self.name, pa.chunked_array([texts], pa.string()), self.rows, True)
+        texts = (_as_texts(part.to_pylist()) for part in in_slices(self.values))
+        return RawColumn(self.name, pa.chunked_array(texts, pa.string()), self.rows, True)
+
+
+def in_slices(values: Any, size: int = _SLICE) -> Iterator[Any]:
+    """Work on a slice at a time makes no copy of a whole column."""
+    return (values.slice(at, size) for at in range(0, len(values), size))
+
+
+def as_array(rows: RowNumbers) -> np.ndarray:
+    return np.arange(rows.start, rows.stop, dtype=np.int32) if isinstance(rows, range) else rows
+
+
+def joined(parts: Sequence[RawColumn], rows: RowNumbers) -> RawColumn:
+    """Successive parts of a column as one, typed as `from_python` would type them together."""
+    filled = [part for part in parts if part.values.null_count < len(part.values)] or parts[:1]
+    kinds = {part.values.type for part in filled}
+    if kinds == {pa.int64(), pa.float64()}:
+        with suppress(pa.ArrowInvalid):
+            return replace(filled[0], values=_concatenated(parts, pa.float64()), rows=rows)
+    if len(kinds) > 1:
+        parts = filled = [part.as_text() for part in parts]
+    values = _concatenated(parts, filled[0].values.type)
+    return replace(
+        filled[0], values=values, rows=rows, has_floats=any(p.has_floats for p in filled)
+    )
+
+
+def _concatenated(parts: Sequence[RawColumn], kind: pa.DataType) -> pa.ChunkedArray:
+    chunks = (chunk for part in parts for chunk in part.values.chunks)
+    return pa.chunked_array(
+        [pa.nulls(len(c), kind) if c.null_count == len(c) else c.cast(kind) for c in chunks], kind
+    )
+
+
+def narrowest(size: int) -> pa.DataType:
+    """The smallest type of whole number that holds `size`, with either sign."""
+    return pa.from_numpy_dtype(np.min_scalar_type(-min(size, 2**63 - 1) - 1))
+
+
+def _as_texts(values: Sequence[Any]) -> pa.Array:
+    return pa.array([None if value is None else to_text(value) for value in values], pa.string())
 
 
 def to_text(value: Any) -> str:
@@ -68,7 +128,7 @@ def to_text(value: Any) -> str:
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
 
 
-def from_python(name: str, values: Sequence[Any], rows: np.ndarray) -> RawColumn:
+def from_python(name: str, values: Sequence[Any], rows: RowNumbers) -> RawColumn:
     """Values of one type keep it; a mixture becomes text."""
     kinds = set(map(type, values)) - {type(None)}
     try:
@@ -77,9 +137,10 @@ def from_python(name: str, values: Sequence[Any], rows: np.ndarray) -> RawColumn
     except (OverflowError, pa.ArrowInvalid, UnicodeError):
         pass
     try:
-        texts = pa.array([None if v is None else to_text(v) for v in values], pa.string())
+        texts = _as_texts(values)
     except UnicodeError:
-        raise Invalid(f"Column {shown(name)} holds text that is not valid Unicode.") from None
+        message = f"Column {shown(name)} holds text that is not valid Unicode."
+        raise Invalid(message, column=name) from None
     return RawColumn(name, pa.chunked_array([texts]), rows, float in kinds)
 
 
@@ -130,23 +191,33 @@ class DistinctTexts:
 
     def __init__(self, cells: RawColumn) -> None:
         self.cells = cells
-        parts = pc.dictionary_encode(cells.values.cast(pa.large_string())).chunks
-        self.codes = pa.chunked_array([part.indices for part in parts], pa.int32()).combine_chunks()
-        texts = parts[-1].dictionary if parts else pa.array([], pa.large_string())
-        # Looking at a slice at a time spares a copy of a long column of free text.
-        slices = (texts.slice(at, _SLICE) for at in range(0, len(texts), _SLICE))
-        self.were_clean = all(_cleaned(part).equals(part) for part in slices)
+        fits = cells.values.nbytes < 2**31
+        parts = pc.dictionary_encode(cells.values if fits else cells.values.cast(pa.large_string()))
+        texts = parts.chunks[-1].dictionary if parts.num_chunks else pa.array([], pa.string())
+        texts, kind = texts.cast(pa.large_string()), narrowest(len(texts))
+        codes = [part.indices.cast(kind) for part in parts.chunks]
+        self.codes = pa.chunked_array(codes, kind).combine_chunks()
+        self.were_clean = all(_cleaned(part).equals(part) for part in in_slices(texts))
         self.texts = texts if self.were_clean else _cleaned(texts)
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(np.asarray(self.codes.drop_null()), minlength=len(self.texts))
+        counts = np.zeros(len(self.texts), np.int64)
+        for part in in_slices(self.codes):
+            np.add.at(counts, np.asarray(part.drop_null()), 1)
+        return counts
 
     def spread(self, values: pa.Array) -> pa.Array:
         """From one value for each distinct text to one for each row."""
         are_all_distinct = len(self.texts) == len(self.codes)
         return values if are_all_distinct else values.take(self.codes)
 
-    def place(self, mask: np.ndarray) -> str:
-        """The start of a message about the first cell whose text is flagged."""
+    def spread_as_codes(self, texts: pa.Array) -> pa.Array:
+        """As `spread`, but each text is held once."""
+        levels = pc.dictionary_encode(texts)
+        codes = self.spread(levels.indices.cast(self.codes.type))
+        return pa.DictionaryArray.from_arrays(codes, levels.dictionary)
+
+    def place(self, mask: np.ndarray) -> Place:
+        """The first cell whose text is flagged."""
         return self.cells.place(pc.index(self.codes, int(mask.argmax())).as_py())

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.tables.cells import RawColumn, flags, to_text
+from foldwise.tables.cells import RawColumn, RowNumbers, as_array, flags, in_slices, joined, to_text
 from foldwise.tables.layout import Layout, is_typed
 from foldwise.tables.missing import SPACES, clean
 from foldwise.tables.names import original_positions, place_columns, shown, unique_names
@@ -26,36 +26,48 @@ _MOST_NOTES = 20
 def column_names(layout: Layout, source: Source) -> list[str]:
     header = layout.header or [""] * layout.width
     names = unique_names(header, source.notices)
+    if layout.header and (names != header or source.read_as.header_rows):
+        source.read_as.renamed = True
     source.unnamed = {name for name, given in zip(names, header, strict=True) if not given}
     return names
 
 
-def data_blocks(blocks: Iterator[Block], layout: Layout, source: Source) -> Iterator[Block]:
-    """Only the rows that are data, and only the columns that are wanted."""
+def data_blocks(
+    blocks: Iterator[Block], layout: Layout, source: Source, keeps_gaps: bool
+) -> Iterator[Block]:
+    """Only the rows that are data, and only the columns that are wanted.
+
+    With `keeps_gaps`, a row of empty cells in a model's input keeps its place, so that each
+    answer stays beside its row. Blank lines, and empty rows at the end, are never rows.
+    """
     held: Block = []
     alone, positions = True, None
+    keeps_gaps = keeps_gaps and source.expect is not None
     for block in blocks:
-        _drop_other_rows(block, layout, source)
+        _drop_other_rows(block, layout, source, keeps_gaps)
         if not len(block[0].rows):
             continue
         positions = positions or _positions(block, layout, source)
-        if held and len(block[0].rows) <= _MOST_NOTES:
+        if held and (~_empty_rows(block)).sum() <= _MOST_NOTES:
             block = [_joined(*pair) for pair in zip(held, block, strict=True)]
         elif held:
             alone = False
             yield _finished(held, positions, source)
         held = block
-    if held and positions:
+    if held and positions and _drop_empty_end(held):
         if not source.options.skip_rows:
             _drop_notes(held, source)
+            _drop_empty_end(held)
             _drop_totals(held, source, alone)
+            _drop_empty_end(held)
         yield _finished(held, positions, source)
 
 
 def blank(values: pa.ChunkedArray) -> np.ndarray:
-    if values.type != pa.string():
+    if values.type != pa.string() or not len(values):
         return flags(values.is_null())
-    return flags(pc.equal(pc.utf8_trim(values, SPACES), "").fill_null(True))
+    trimmed = (pc.utf8_trim(part, SPACES) for part in in_slices(values))
+    return np.concatenate([flags(pc.equal(part, "").fill_null(True)) for part in trimmed])
 
 
 def is_empty(values: pa.ChunkedArray) -> bool:
@@ -63,8 +75,7 @@ def is_empty(values: pa.ChunkedArray) -> bool:
 
 
 def _joined(first: RawColumn, second: RawColumn) -> RawColumn:
-    values = pa.chunked_array([*first.values.chunks, *second.values.chunks])
-    return replace(first, values=values, rows=np.concatenate([first.rows, second.rows]))
+    return joined([first, second], np.concatenate([as_array(first.rows), as_array(second.rows)]))
 
 
 def _positions(block: Block, layout: Layout, source: Source) -> dict[str, int]:
@@ -104,12 +115,16 @@ def _warn_of_short_rows(block: Block, source: Source) -> None:
         )
 
 
-def _drop_other_rows(block: Block, layout: Layout, source: Source) -> None:
+def _drop_other_rows(block: Block, layout: Layout, source: Source, keeps_gaps: bool) -> None:
     rows, option = block[0].rows, source.options.skip_rows
-    empty = _rows_where(block, lambda at, values: blank(values))
-    skipped = np.isin(rows, list(source.skip_rows))
+    empty, skipped = _empty_rows(block), np.zeros(len(rows), bool)
+    if keeps_gaps:
+        # A blank line has no cells at all.
+        empty &= flags(block[0].values.is_null()) & (source.read_as.format == "csv")
+    if source.skip_rows:
+        skipped = np.isin(as_array(rows), list(source.skip_rows))
     if not option and layout.units_row and layout.units_row in rows[:1000]:
-        skipped = rows == layout.units_row
+        skipped[layout.units_row - rows[0]] = True
         _report(source, "units_row", block, int(skipped.argmax()), "units")
     if not option and (header := layout.header) and len(block) > 1:
         again = _rows_where(block, lambda at, values: _equal(values, header[at]))
@@ -117,8 +132,19 @@ def _drop_other_rows(block: Block, layout: Layout, source: Source) -> None:
             _report(source, "repeated_header", block, int(again.argmax()), "the header again")
         skipped |= again
     _note_empty(rows, empty, len(block), source)
-    _note_skipped(rows[skipped], source)
+    _note_skipped((rows[at] for at in np.flatnonzero(skipped)), source)
     _keep(block, ~(empty | skipped))
+
+
+def _empty_rows(block: Block) -> np.ndarray:
+    return _rows_where(block, lambda at, values: blank(values))
+
+
+def _drop_empty_end(block: Block) -> bool:
+    """Whether any rows are left."""
+    if len(block[0].rows) and not any(_row(block, -1)):
+        _keep(block, ~np.logical_and.accumulate(_empty_rows(block)[::-1])[::-1])
+    return len(block[0].rows) > 0
 
 
 def _rows_where(block: Block, test: Callable[[int, pa.ChunkedArray], np.ndarray]) -> np.ndarray:
@@ -139,12 +165,12 @@ def _equal(values: pa.ChunkedArray, text: str) -> np.ndarray:
     return flags(pc.equal(values, text)) if is_text else np.zeros(len(values), bool)
 
 
-def _note_empty(rows: np.ndarray, empty: np.ndarray, width: int, source: Source) -> None:
+def _note_empty(rows: RowNumbers, empty: np.ndarray, width: int, source: Source) -> None:
     if not empty.any():
         return
     source.read_as.empty_rows = (source.read_as.empty_rows or 0) + int(empty.sum())
     # Here an empty row may have been meant as a row of missing values.
-    if (source.expect or width == 1) and not empty[empty.argmax() :].all():
+    if width == 1 and not empty[empty.argmax() :].all():
         message = f"Row {rows[empty.argmax()]} is empty, and was left out with any others like it."
         source.warn("empty_rows", f"{message} Write NA in a row whose values are all missing.")
 
@@ -158,8 +184,9 @@ def _keep(block: Block, keep: np.ndarray) -> None:
     """In place and a column at a time, so that the table is never held twice."""
     if keep.all():
         return
-    rows, start = block[0].rows[keep], int(keep.argmax())
-    is_one_run, mask = keep[start : start + len(rows)].all(), pa.array(keep)
+    rows, start, count = block[0].rows, int(keep.argmax()), int(keep.sum())
+    is_one_run, mask = keep[start : start + count].all(), pa.array(keep)
+    rows = rows[start : start + count] if is_one_run else as_array(rows)[keep]
     for at, cells in enumerate(block):
         values = cells.values.slice(start, len(rows)) if is_one_run else cells.values.filter(mask)
         block[at] = replace(cells, values=values, rows=rows)
@@ -192,8 +219,10 @@ def _drop_notes(block: Block, source: Source) -> None:
         text, *rest = _row(block, at)
         if any(rest) or is_typed(text) or _TOTAL.fullmatch(text):
             break
+        if not text:
+            continue
         is_short = source.read_as.format == "csv" and not block[1].values[at].is_valid
-        is_apart = rows[at] > rows[at - 1] + 1
+        is_apart = rows[at] > rows[at - 1] + 1 or not any(_row(block, at - 1))
         if is_short or is_apart or (" " in text and is_typed(_row(block[:1], 0)[0])):
             first = at
     if first is not None:

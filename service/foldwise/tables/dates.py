@@ -1,4 +1,4 @@
-"""Parses dates as people write them. A time with a zone is turned to UTC."""
+"""Parses dates as people write them. One with an offset is given in UTC; see `zones`."""
 
 import re
 from dataclasses import dataclass
@@ -32,8 +32,14 @@ DATE = (
 # A month alone means its first day.
 _WHOLE_MONTHS = (
     (r"^((?:19|20)\d\d)([-/])(\d\d)$", r"\1\2\3\21"),
+    (r"^(\d\d?)[-/]((?:19|20)\d\d)$", r"\2-\1-1"),
     (r"^([a-z]{3,9})[- ](\d{4})$", r"1 \1 \2"),
 )
+# The format of 1.2015, which looks like a number.
+MONTH_DOT_YEAR = "%m.%Y"
+# By their digits, the units of the counts since 1970 that `DataFrame.to_json` writes.
+_EPOCH_DIGITS = {"ms": r"\d{11,13}", "us": r"\d{15,16}", "ns": r"[1-8]?\d{18}"}
+_DAY_IN_MS = 86_400_000
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,10 @@ def parse_dates(texts: pa.Array, known: str | None = None, binding: bool = False
 
 
 def by_format(texts: pa.Array, date_format: str) -> pa.Array:
+    if date_format == MONTH_DOT_YEAR:
+        # As a number, 1.2020 loses its last zero.
+        texts = pc.replace_substring_regex(texts, r"^(\d\d?)[.,](\d{1,4})$", r"\1.\2000")
+        texts = pc.replace_substring_regex(texts, r"^(\d\d?\.\d{4})0{0,3}$", r"\1")
     # pandas reads these two words as the present moment, whatever the format.
     texts = blank_out(texts, matches(texts, "^(now|today)$"))
     parsed = pd.to_datetime(texts.to_pandas(), format=date_format, errors="coerce", utc=True)
@@ -75,6 +85,20 @@ def from_serials(texts: pa.Array) -> pa.Array:
     days = blank_out(texts, ~matches(texts, r"^[1-6]\d{4}(\.\d+)?$")).cast(pa.float64())
     seconds = pc.round(pc.multiply(pc.subtract(days, _SERIAL_OF_1970), 86_400))
     return seconds.cast(pa.int64()).cast(pa.timestamp("s")).cast(STAMP)
+
+
+def from_epoch(texts: pa.Array) -> pa.Array:
+    """Milliseconds since 1970, or a finer unit. Seconds could be milliseconds early in 1970."""
+
+    def counts(digits: str) -> pa.Array:
+        return blank_out(texts, ~matches(texts, rf"^-?(?:{digits})$")).cast(pa.int64())
+
+    small = counts(r"\d{1,10}")
+    is_midnight = np.asarray(small.fill_null(1)) % _DAY_IN_MS == 0
+    found = [blank_out(small, ~is_midnight).cast(pa.timestamp("ms"))]
+    for unit, digits in _EPOCH_DIGITS.items():
+        found.append(counts(digits).cast(pa.timestamp(unit)))
+    return pc.coalesce(*(one.cast(STAMP, safe=False) for one in found))
 
 
 def _day_first(date_format: str | None) -> bool | None:

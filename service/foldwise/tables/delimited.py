@@ -1,7 +1,8 @@
 """CSV and other delimited text.
 
 Arrow splits a regular file. The standard library takes over where Arrow would misread or stop:
-aligned spaces, a space before a quote, stray quotes, and rows that are longer than the first ones.
+aligned spaces, a space before a quote, stray or escaped quotes, rows that are longer than the first
+ones, and rows of empty cells that must keep their place.
 """
 
 import re
@@ -12,16 +13,17 @@ from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from foldwise.errors import Invalid
+from foldwise.interrupts import checkpoint
 from foldwise.settings import MB
 from foldwise.tables import dialect
 from foldwise.tables.cells import RawColumn
 from foldwise.tables.data_rows import blank, column_names, data_blocks
 from foldwise.tables.layout import Layout, find_layout, head_rows, is_typed
 from foldwise.tables.names import fold
+from foldwise.tables.quoting import file_matches, find_quoting
 from foldwise.tables.source import Block, Source
 from foldwise.tables.unpack import blocks_of
 
@@ -33,7 +35,7 @@ Columns = list[pa.ChunkedArray]
 
 def read_delimited(source: Source) -> Iterator[Block]:
     file = _DelimitedFile(source)
-    return data_blocks(file.blocks(), file.layout, source)
+    return data_blocks(file.blocks(), file.layout, source, file.has_gaps)
 
 
 class _DelimitedFile:
@@ -46,14 +48,25 @@ class _DelimitedFile:
         stated = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
         self.separator = source.options.separator or _separator(lines, stated, source)
         source.read_as.separator = None if self.separator == dialect.NONE else self.separator[0]
-        head = list(dialect.split(lines, self.separator))
+        self.quoting = find_quoting(lines, self.separator, source)
+        if self.quoting is not dialect.STANDARD:
+            source.read_as.quote, source.read_as.escape = (
+                self.quoting.quote or "",
+                self.quoting.escape,
+            )
+        head = list(dialect.split(lines, self.separator, quoting=self.quoting))
         self.raw_width = max(map(len, head), default=0)
         source.check_columns(self.raw_width - 1)
-        self.layout = _with_row_names(find_layout(head, source, above=bool(stated)), head)
+        self.layout = self._with_row_names(
+            find_layout(head, source, above=bool(stated)), head, lines
+        )
         self.raw_width = max([self.layout.width, *map(len, head[self.layout.start :])])
         self.names = column_names(self.layout, source)
         self.offset = self._offset(lines)
         self.next_row = self.layout.start + 1
+        # Whether a model's input has rows of empty cells. Arrow cannot tell them from blank lines.
+        empty_row = rf'(?m)(?:^|\r) *(?:""|{self._between})(?:""|[ {self._between}])*(?:\r|$)'
+        self.has_gaps = bool(source.expect) and file_matches(source.path, empty_row, self.offset)
 
     def blocks(self) -> Iterator[Block]:
         parts = self._parts()
@@ -61,11 +74,38 @@ class _DelimitedFile:
             parts = _all_at_once(parts)
         first = self.layout.start + 1
         for columns in parts:
-            rows = np.arange(first, first + len(columns[0]))
+            rows = range(first, first + len(columns[0]))
             first += len(rows)
             block = [RawColumn(name, columns[at], rows) for at, name in enumerate(self.names)]
             columns.clear()
             yield block
+
+    @property
+    def _between(self) -> str:
+        """The separator in a regular expression."""
+        return rf"\x{ord(self.separator[0]):02x}"
+
+    def _with_row_names(self, layout: Layout, head: list[list[str]], lines: list[str]) -> Layout:
+        """R and pandas may print the rows' names first, and give them no cell in the header."""
+        rows = [row for row in head[layout.start :] if row]
+        labels = [row[0] for row in rows]
+        if not layout.header or any(len(row) != layout.width + 1 for row in rows):
+            return layout
+        if not any(row[-1].strip() for row in rows) or len(set(labels)) < len(labels):
+            return layout
+        counts = [[str(at + first) for at in range(len(rows))] for first in (0, 1)]
+        if len(rows) < 2 or labels not in counts:
+            # A comma in each row's text, as in `Lee, Ann` or `2,5`, also gives one cell more.
+            is_quoted = lines[-1].startswith('"')
+            may_be_text = self.separator == "," and (", " in lines[-1] or is_typed(labels[-1]))
+            if not is_quoted and (may_be_text or len(rows) < 3):
+                return layout
+            self.source.warn(
+                "row_names",
+                "Each row has one cell more than the header, so the first was taken for the row's "
+                "name. If that is wrong, give every column a name in the header.",
+            )
+        return replace(layout, header=["", *layout.header], width=layout.width + 1)
 
     def _open(self) -> TextIO:
         return self.source.path.open(encoding="utf-8-sig", newline="")
@@ -73,7 +113,7 @@ class _DelimitedFile:
     def _offset(self, lines: list[str]) -> int:
         """How many bytes come before the data."""
         unread = iter(lines)
-        list(islice(dialect.split_checked(unread, self.separator, 1), self.layout.start))
+        list(islice(dialect.split_checked(unread, self.separator, self.quoting), self.layout.start))
         above = lines[: len(lines) - sum(1 for _ in unread)]
         with self.source.path.open("rb") as file:
             return len("".join(above).encode()) + 3 * (file.read(3) == "\ufeff".encode())
@@ -81,7 +121,9 @@ class _DelimitedFile:
     def _parts(self) -> Iterator[Columns]:
         lines, has_quotes = _survey(self.source)
         self.source.check_bytes(8 * lines * self.raw_width)
-        if self.separator.strip(" ") and (not has_quotes or self._quotes_are_regular()):
+        has_quotes = has_quotes and self.quoting.quote is not None
+        is_regular = self.separator.strip(" ") and not self.quoting.escape and not self.has_gaps
+        if is_regular and (not has_quotes or self._quotes_are_regular()):
             try:
                 yield from map(self._counted, self._arrow_parts(has_quotes))
                 return
@@ -91,14 +133,10 @@ class _DelimitedFile:
 
     def _quotes_are_regular(self) -> bool:
         """Whether every quote that starts a cell closes, and none follows a leading space."""
-        end = rf"\x{ord(self.separator):02x}\r\n"
+        end = rf"{self._between}\r\n"
         rest = rf'[^"{end}][^{end}]*'
         cell = rf'(?:"(?:[^"]|"")*" *|"(?:[^"\r\n]|"")*"{rest}| *(?:[^" {end}][^{end}]*)?)'
-        with pa.memory_map(str(self.source.path)) as file:
-            data = file.read_buffer().slice(self.offset)
-            ends = pa.py_buffer(np.array([0, data.size], np.int64))
-            whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, data])
-            return pc.match_substring_regex(whole, rf"\A{cell}(?:[{end}]{cell})*\z")[0].as_py()
+        return file_matches(self.source.path, rf"\A{cell}(?:[{end}]{cell})*\z", self.offset)
 
     def _arrow_parts(self, has_quotes: bool) -> Iterator[Columns]:
         options = (
@@ -109,6 +147,7 @@ class _DelimitedFile:
             ),
             arrow_csv.ParseOptions(
                 delimiter=self.separator,
+                quote_char=self.quoting.quote or False,
                 newlines_in_values=has_quotes,
                 ignore_empty_lines=False,
                 pad_short_rows=True,
@@ -139,15 +178,18 @@ class _DelimitedFile:
     def _python_parts(self) -> Iterator[Columns]:
         width = self.layout.width
         with self._open() as file:
-            rows = enumerate(dialect.split_checked(file, self.separator, 1), 1)
+            rows = enumerate(dialect.split_checked(file, self.separator, self.quoting), 1)
             rest = (self._fitted(*row) for row in islice(rows, self.next_row - 1, None))
             while part := list(islice(rest, max(100, _CELLS_AT_ONCE // width))):
+                checkpoint()
                 yield [pa.chunked_array([cells], pa.string()) for cells in zip(*part, strict=True)]
 
     def _fitted(self, row: int, cells: list[str]) -> list[str] | list[str | None]:
         width = self.layout.width
         if len(cells) == width:
             return cells
+        if len(cells) == 1 and not cells[0].strip():
+            cells = []
         if any(map(str.strip, cells[width:])):
             self._check_width(row, "more")
         elif not self.separator.strip(" ") and any(map(is_typed, cells)):
@@ -164,6 +206,7 @@ class _DelimitedFile:
             f"split at {self.source.read_as.separator!r}. {fix}, leave the row out with skip_rows, "
             "or set separator or header.",
             "file",
+            row,
         )
 
 
@@ -193,18 +236,6 @@ def _separator(lines: list[str], stated: re.Match[str] | None, source: Source) -
     if lines and [fold(lines[0])] == [fold(column.name) for column in source.expect or ()]:
         return dialect.NONE
     return dialect.find_separator(lines)
-
-
-def _with_row_names(layout: Layout, head: list[list[str]]) -> Layout:
-    """R and pandas may print the row numbers first, and give them no cell in the header."""
-    rows = [row for row in head[layout.start :] if row]
-    if layout.header and len(rows) > 1 and all(len(row) == layout.width + 1 for row in rows):
-        labels = [row[0] for row in rows]
-        if labels in ([str(at + first) for at in range(len(rows))] for first in (0, 1)):
-            has_last = any(row[-1].strip() for row in rows)
-            if has_last:
-                return replace(layout, header=["", *layout.header], width=layout.width + 1)
-    return layout
 
 
 def _survey(source: Source) -> tuple[int, bool]:

@@ -18,20 +18,51 @@ SPACES = " "
 # Two or more spaces, or a tab, so that a cell can hold single spaces.
 GAPS = "  "
 
+# R writes a quote inside a cell with a backslash before it.
+_QUOTE = re.compile(r'[\\"]"')
 _CELL = {
-    SPACES: re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t\r\n]+)'),
+    SPACES: re.compile(r'"((?:\\"|[^"]|"")*)"(?!\S)|([^ \t\r\n]+)'),
     GAPS: re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t\r\n]+(?: [^ \t\r\n]+)*)'),
 }
 
 
-def split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
+@dataclass(frozen=True)
+class Quoting:
+    """The character that encloses a cell, and the one that escapes the next, if any."""
+
+    quote: str | None
+    escape: str | None = None
+
+
+STANDARD = Quoting('"')
+BACKSLASH = Quoting('"', "\\")
+SINGLE = Quoting("'", "\\")
+UNQUOTED = Quoting(None)
+
+
+def split(
+    lines: Iterable[str], separator: str, strict: bool = False, quoting: Quoting = STANDARD
+) -> Iterator[list[str]]:
     if separator in _CELL:
         cells = _CELL[separator].findall
-        return ([bare or quoted.replace('""', '"') for quoted, bare in cells(x)] for x in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+        return ([bare or _QUOTE.sub('"', quoted) for quoted, bare in cells(x)] for x in lines)
+    if quoting.escape:
+        # A backslash before anything else, as in \N or C:\data, is itself.
+        escapes = re.compile(r"\\(.?)", re.DOTALL)
+        special = (quoting.quote, quoting.escape, separator, "\r", "\n")
+        lines = (escapes.sub(lambda m: m[0] if m[1] in special else "\\" + m[0], x) for x in lines)
+    return csv.reader(
+        lines,
+        delimiter=separator,
+        quotechar=quoting.quote,
+        quoting=csv.QUOTE_MINIMAL if quoting.quote else csv.QUOTE_NONE,
+        escapechar=quoting.escape,
+        skipinitialspace=True,
+        strict=strict,
+    )
 
 
-def split_checked(lines: Iterable[str], separator: str, first_row: int) -> Iterator[list[str]]:
+def split_checked(lines: Iterable[str], separator: str, quoting: Quoting) -> Iterator[list[str]]:
     """As `split`, but a stray quote cannot swallow the lines after it."""
     taken: list[str] = []
 
@@ -40,8 +71,8 @@ def split_checked(lines: Iterable[str], separator: str, first_row: int) -> Itera
             taken.append(line)
             yield line
 
-    for row, cells in enumerate(split(take(), separator), first_row):
-        if len(taken) > 1:
+    for row, cells in enumerate(split(take(), separator, quoting=quoting), 1):
+        if len(taken) > 1 and quoting is STANDARD:
             _check_quotes(taken, separator, row)
         taken.clear()
         yield cells
@@ -55,6 +86,7 @@ def _check_quotes(lines: list[str], separator: str, row: int) -> None:
             f"Row {row} opens a quote that is not closed at the end of its cell. Close it, and "
             'write any quote inside a quoted cell twice: "a ""b"" c".',
             "file",
+            row,
         ) from None
 
 
@@ -63,9 +95,9 @@ def find_separator(lines: list[str]) -> str:
     tries = [_SeparatorGuess.of(lines, separator) for separator in "\t;|,"]
     best = max((one for one in tries if one.is_table), key=lambda one: one.score, default=None)
     if best is None or best.has_runs:
-        aligned = [
-            one for one in (_SeparatorGuess.of(lines, s) for s in (SPACES, GAPS)) if one.is_table
-        ]
+        has_gaps = any("  " in line or "\t" in line for line in lines)
+        guesses = (_SeparatorGuess.of(lines, s) for s in ((SPACES, GAPS) if has_gaps else [SPACES]))
+        aligned = [one for one in guesses if one.is_table]
         rivals = [one for one in aligned if best is None or one.evenness >= best.evenness]
         best = max([*filter(None, [best]), *rivals], key=lambda one: one.score, default=None)
     return best.separator if best else NONE

@@ -9,17 +9,22 @@ import pyarrow.compute as pc
 from foldwise.schemas.datasets import Column, ColumnType
 from foldwise.tables.cast import NOUNS, ColumnReader, ParseContext, ParsedColumn, booleans, failures
 from foldwise.tables.cells import DistinctTexts, RawColumn, even_sample, flags, matches, without
-from foldwise.tables.dates import by_format, parse_dates
+from foldwise.tables.dates import MONTH_DOT_YEAR, by_format, parse_dates
+from foldwise.tables.lookalikes import are_outline_numbers, periods_in_a_year, respelt_number
 from foldwise.tables.missing import na_is_a_code
 from foldwise.tables.names import fold, respellings, shown
 from foldwise.tables.numbers import SIGN, NumberParser, find_unit
+from foldwise.tables.times import LIKE_A_TIME, parse_times
 
 _MOST_STRAYS = 100
 _MOST_COMPARED = 1000
-_LIKE_A_DATE = re.compile(r"\d\d\D+\d|\d\D+\d\d|[a-z]{3}[- ]\d{4}$")
+_MOST_HOURS = 24
+_LIKE_A_DATE = re.compile(r"\d\d\D+\d|\d\D+\d\d|([a-z]{3}|^\d\d?)[-/ ]\d{4}$")
 _LIKE_A_NUMBER = re.compile(r"\W{0,3}([a-z]{1,2}\$\W{0,2})?\d")
-# Chinese and Japanese have no spaces, and about two characters to a word.
-_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
+# Chinese and Japanese have no spaces, and about two characters to a word. Thai, Lao, Tibetan,
+# Burmese and Khmer have none either, and about five.
+_HAN, _THAI = r"\u3040-\u9fff", r"\u0e00-\u109f\u1780-\u17ff"
+_WORD = re.compile(rf"[{_HAN}]{{1,2}}|[{_THAI}]{{1,5}}|[^\s{_HAN}{_THAI}]+")
 _NATIVE: tuple[ColumnType, ...] = ("boolean", "datetime", "number")
 
 
@@ -27,7 +32,9 @@ def infer(cells: RawColumn, style: ParseContext, given: ColumnType | None = None
     """Read a column as the `given` type, or as the one that suits it."""
     column = Column(name=cells.name, type=given or "text", missing=0, distinct=0)
     if given == "number" and cells.is_text:
-        column.unit = find_unit(DistinctTexts(cells).texts)
+        texts = DistinctTexts(cells).texts
+        column.time_of_day = parse_times(even_sample(texts)).is_valid().true_count > 0 or None
+        column.unit = None if column.time_of_day else find_unit(texts)
     reader = ColumnReader(cells, column, style)
     if given in NOUNS:
         reading = reader.read()
@@ -35,6 +42,8 @@ def infer(cells: RawColumn, style: ParseContext, given: ColumnType | None = None
         reading = _words(reader, DistinctTexts(cells.as_text()), given or "category")
     else:
         reading = _quickly(reader) or _from_text(reader, DistinctTexts(cells.as_text()))
+        if reading.type == "number" and not reading.hints.get("time_of_day"):
+            reading = _unless_lookalike(reader, reading)
     added = [*reader.markers.added, *reading.hints.get("missing_values", ())]
     reading.hints["missing_values"] = added or None
     return reading
@@ -47,6 +56,35 @@ def _quickly(reader: ColumnReader) -> ParsedColumn | None:
         return None
     reading = reading or reader.plain()
     return reading if reading and reading.values.null_count < len(reading.values) else None
+
+
+def _unless_lookalike(reader: ColumnReader, numbers: ParsedColumn) -> ParsedColumn:
+    """The numbers, unless they are months, weeks or codes."""
+    cells, name = reader.cells, reader.cells.name
+    as_number = f"Set types to {name}:number if they are numbers."
+    if highest := periods_in_a_year(numbers.values):
+        first = cells.place(pc.index(numbers.values.is_valid(), True).as_py())
+        words = DistinctTexts(cells.as_text())
+        if highest > 12:
+            message = (
+                f"{first}. Such values were taken for weeks and years, and read as a category."
+            )
+            return _words(reader, words).warn("number_like_dates", f"{message} {as_number}")
+        months = by_format(words.texts, MONTH_DOT_YEAR)
+        hints = {"missing_values": numbers.hints.get("missing_values", ())}
+        reading = ParsedColumn("datetime", months, hints | {"date_format": MONTH_DOT_YEAR})
+        message = f"{first}. Such values were read as a month and a year. {as_number}"
+        return reader.finish(words, reading).warn("number_like_dates", message)
+    if twins := respelt_number(cells, numbers.values):
+        words = DistinctTexts(cells)
+        found = f"{words.place(flags(pc.equal(words.texts, twins[1])))}, and another row holds "
+        found += f"{shown(twins[0])}."
+        if are_outline_numbers(cells):
+            message = f"{found} The column was read as codes, which keeps them apart. {as_number}"
+            return _words(reader, words).warn("possible_codes", message)
+        message = f"They were read as one number. If they are codes, set types to {name}:category."
+        numbers.warn("possible_codes", f"{found} {message}")
+    return numbers
 
 
 def _written_as(cells: RawColumn, date_format: str) -> bool:
@@ -64,6 +102,8 @@ def _from_text(reader: ColumnReader, words: DistinctTexts) -> ParsedColumn:
     starts = [text[:80].lower() for text in sample.to_pylist()]
     if 0 < len(starts) < 20 and {"true", "false"}.issuperset(starts):
         return reader.finish(words, booleans(texts))
+    if _are_times(sample, starts):
+        return _settle(reader, words, texts, reader.times(texts))
     may_be_dates = starts and (date_format or any(map(_LIKE_A_DATE.search, starts)))
     if may_be_dates and 2 * parse_dates(sample, date_format).values.null_count <= len(sample):
         return _settle(reader, words, texts, reader.dates(words, texts))
@@ -73,6 +113,17 @@ def _from_text(reader: ColumnReader, words: DistinctTexts) -> ParsedColumn:
         if (fits["."] | fits[","]).mean() >= 0.2:
             return _numbers(reader, words, texts, unit)
     return _words(reader, words)
+
+
+def _are_times(sample: pa.Array, starts: list[str]) -> bool:
+    """18.00.00 could be a code. Whole hours lose nothing as a category, so a few stay one."""
+    if not any(re.match(LIKE_A_TIME, start) for start in starts) and (
+        len(starts) <= _MOST_HOURS or not any(re.fullmatch(r"(\d\d\.){2}\d\d", s) for s in starts)
+    ):
+        return False
+    # 01.02.24 is a date sooner than a time.
+    is_dated = parse_dates(sample).values.null_count == 0
+    return not is_dated and 5 * parse_times(sample).null_count <= len(sample)
 
 
 def _numbers(
@@ -113,7 +164,8 @@ def _settle(
     strays = bad if infinite is None else bad & ~infinite
     stray_cells, good_cells = int(words.counts[strays].sum()), int(words.counts[good].sum())
     name, others = words.cells.name, int(words.counts[bad].sum()) - 1
-    found = f"{words.place(bad)}, which is not {NOUNS[reading.type]}"
+    noun = "a time of day" if reading.hints.get("time_of_day") else NOUNS[reading.type]
+    found = f"{words.place(bad)}, which is not {noun}"
     found += f", nor are {others} more of its cells." if others else "."
     few = stray_cells <= max(1, good_cells // 20) and bad.sum() <= _MOST_STRAYS
     # A word that recurs among a handful of numbers is a level, as in 0, 1, 2, 3+.
@@ -162,7 +214,9 @@ def _words(
     if kind is None and len(levels) <= _MOST_COMPARED:
         texts = _merge_case_variants(reading, words, texts)
         levels = pc.unique(texts)
-    reading.values, reading.distinct = words.spread(texts), len(levels) - levels.null_count
+    as_codes = reader.style.is_large and 2 * len(texts) < len(words.codes)
+    reading.values = words.spread_as_codes(texts) if as_codes else words.spread(texts)
+    reading.distinct = len(levels) - levels.null_count
     reading.hints["kept_values"] = list(markers.kept) or None
     present = len(reading.values) - reading.values.null_count
     reading.type = kind or ("text" if _is_prose(levels, present) else "category")

@@ -8,24 +8,29 @@ from itertools import pairwise
 
 from foldwise.errors import Invalid
 from foldwise.tables.dates import DATE
+from foldwise.tables.headers import PLACEHOLDERS, combined_names, groups
 from foldwise.tables.missing import AMONG_VALUES, clean
-from foldwise.tables.names import fold, listed, original_positions
+from foldwise.tables.names import fold, listed, original_positions, tidy_name
 from foldwise.tables.numbers import PATTERNS
 from foldwise.tables.source import Source, no_rows
+from foldwise.tables.times import LIKE_A_TIME
 
 HEAD_ROWS = 200
 # Enough columns to tell a header from data.
 _JUDGED = 200
 _MOST_TITLES = 60
-_TYPED = re.compile("|".join([*PATTERNS.values(), DATE, "^(true|false|[+-]?inf)$"]), re.IGNORECASE)
+_TYPED = re.compile(
+    "|".join([*PATTERNS.values(), DATE, LIKE_A_TIME, "^(true|false|[+-]?inf)$"]), re.IGNORECASE
+)
 _UNIT = re.compile(r"[\[(].*[\])]|[%$€£°µ].{0,3}|[kmc]?[gml]|[a-z]+/[a-z]+\d?|usd|eur|years|units?")
+_YEAR = re.compile(r"(19|20)\d\d")
 _DASHES = re.compile("[-–—=]+")
 
 Row = list[str]
 
 
 def is_typed(cell: str) -> bool:
-    """Whether a cell looks like a number, a date or a boolean."""
+    """Whether a cell looks like a number, a date, a time or a boolean."""
     return len(cell) < 60 and bool(_TYPED.match(clean(cell).strip("$€£%−() ")))
 
 
@@ -53,6 +58,8 @@ def find_layout(rows: Sequence[Row], source: Source, above: int = 0) -> Layout:
     """The first `above` rows are known to be no part of the table."""
     head = _FirstRows(rows, above, source)
     top, has_header = head.top()
+    upper = head.upper_of_two(top, has_header)
+    top, has_header = (top, has_header) if upper is None else (upper, True)
     source.read_as.header, source.read_as.header_row = has_header, top + 1 if has_header else None
     if titles := [at + 1 for at in head.rows if at < top]:
         source.read_as.skipped_rows = titles[:100]
@@ -62,11 +69,28 @@ def find_layout(rows: Sequence[Row], source: Source, above: int = 0) -> Layout:
                 f"The table was taken to start at row {top + 1}, leaving out row {listed(titles)} "
                 "above it. If that is wrong, set header to the number of the row with the names.",
             )
+    if upper is not None:
+        return _two_header_rows(head, upper)
     if has_header:
         header = head.rows[top]
+        source.read_as.renamed = header != list(rows[top]) or None
         return Layout(header, top + 1, len(header), head.units_row(top))
     widths = Counter(len(row) for at, row in head.rows.items() if at >= top)
     return Layout(None, top, max(widths.most_common(1)[0][0], len(head.rows[top])), None)
+
+
+def _two_header_rows(head: "_FirstRows", upper: int) -> Layout:
+    names = combined_names(head.rows[upper], head.rows[upper + 1])
+    head.source.read_as.header_rows = 2
+    head.source.subheaders = dict(zip(map(tidy_name, names), head.rows[upper + 1], strict=False))
+    head.source.warn(
+        "two_header_rows",
+        f"Rows {upper + 1} and {upper + 2} were both read as names, which gives "
+        f"{listed(names, 3)}. If row {upper + 2} is data, set skip_rows to none.",
+    )
+    # Qualtrics adds a third row, of its own ids.
+    has_ids = head.rows.get(upper + 2, [""])[0].startswith('{"ImportId"')
+    return Layout(names, upper + 2 + has_ids, len(names), None)
 
 
 class _FirstRows:
@@ -96,6 +120,66 @@ class _FirstRows:
             return named, True
         top = self._below_titles(option != "false")
         return top, option == "true" if option else self._has_names(top)
+
+    def upper_of_two(self, top: int, has_header: bool) -> int | None:
+        """The first of two header rows, if the row at `top` is one of two."""
+        options = self.source.options
+        if options.skip_rows or options.header == "false" or self.source.as_first_release:
+            return None
+        starts = [top] if (options.header or "").isdigit() else [top - 1, top]
+        wanted = {fold(column.name) for column in self.source.expect or ()}
+        alone = len(wanted.intersection(map(fold, self.rows[top])))
+        for at in (at for at in starts if {at, at + 1} <= self.rows.keys()):
+            names = combined_names(self.rows[at], self.rows[at + 1])
+            together = len(wanted.intersection(map(fold, names)))
+            if together != alone:
+                is_pair = together > alone and together == len(wanted)
+            else:
+                is_pair = has_header and (
+                    self._completes(at) if at < top else self._has_subheader(at)
+                )
+            if is_pair:
+                return at
+        return None
+
+    def _completes(self, at: int) -> bool:
+        """Whether a row above the header supplies the names that it lacks or repeats."""
+        upper, lower = self.rows[at], self.rows[at + 1]
+        filled = list(filter(None, upper))
+        if filled == upper[:1] or filled[0].startswith("#") or filled[0].endswith(":"):
+            return False
+        if any(is_typed(cell) and not _YEAR.fullmatch(cell) for cell in filled):
+            return False
+        names = list(filter(None, combined_names(upper, lower)))
+        # A name that is merged down both rows adds nothing to the lower one.
+        own = {below for above, below in zip(upper, lower, strict=False) if above != below}
+        return len(set(names)) == len(names) > len(own.union(lower[len(upper) :]) - {""})
+
+    def _has_subheader(self, top: int) -> bool:
+        """Whether the row under the header holds words that are foreign to their columns."""
+        upper, lower = self.rows[top], self.rows[top + 1][:_JUDGED]
+        trained = {(c.name, c.subheader) for c in self.source.expect or () if c.subheader}
+        if trained and trained.issubset(zip(map(tidy_name, upper), lower, strict=False)):
+            return True
+        filled = [at for at, cell in enumerate(lower) if cell and [cell] != upper[at : at + 1]]
+        spans = [at for group in groups(upper, lower) if len(group) > 1 for at in group]
+        cells = Counter(lower[at] for at in filled if lower[at] not in AMONG_VALUES)
+        are_years = spans and all(_YEAR.fullmatch(c) and n > 1 for c, n in cells.items())
+        if not cells or top + 1 == self.order[-1] or (any(map(is_typed, cells)) and not are_years):
+            return False
+        if any(self._recurs(top + 1, at) for at in filled):
+            return False
+        repeating = [at for at in filled if at not in self.typed and self._repeats(at)]
+        foreign = {at for at in filled if lower[at] in cells and at in (*self.typed, *repeating)}
+        if spans:
+            return foreign.issuperset(at for at in spans if at < _JUDGED)
+        if any(_UNIT.fullmatch(cell.lower()) or _DASHES.fullmatch(cell) for cell in cells):
+            return False
+        has_gap = len(filled) < self.used
+        if PLACEHOLDERS.intersection(map(str.lower, cells)):
+            return has_gap or bool(foreign) or max(cells.values()) > 1
+        is_repeated = max(Counter(lower[at] for at in foreign).values(), default=0) > 1
+        return (is_repeated and not lower[0]) or (len(repeating) > 1 and self._is_names(lower))
 
     def units_row(self, header: int) -> int | None:
         """The number of the row under the header, if it holds units instead of data."""

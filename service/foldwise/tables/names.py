@@ -47,28 +47,32 @@ def find_column(name: str, names: Iterable[str]) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def match_columns(wanted: Sequence[str], names: Iterable[str], where: str) -> list[str]:
+def match_columns(
+    wanted: Sequence[str], names: Iterable[str], where: str, row: int | None = None
+) -> list[str]:
     """For each wanted name, the one of `names` that supplies it."""
     index, exact = NameIndex(names), set(wanted)
     # A name that is wanted as it stands cannot also stand in for its twin in another case.
     found = [[n for n in index.candidates(name) if n == name or n not in exact] for name in wanted]
     if absent := [name for name, options in zip(wanted, found, strict=True) if not options]:
-        raise _absent(absent, [name for name in index.names if name not in exact], where)
+        raise _absent(absent, [name for name in index.names if name not in exact], where, row)
     uses = Counter(options[0] for options in found)
     for name, options in zip(wanted, found, strict=True):
         if len(options) > 1 or uses[options[0]] > 1:
             raise Invalid(
                 f"{where} has no clear match for column {name!r}: it has {listed(options)}. "
-                "Use the exact name, once."
+                "Use the exact name, once.",
+                row=row,
+                column=name,
             )
     return [options[0] for options in found]
 
 
-def _absent(absent: list[str], spare: list[str], where: str) -> Invalid:
+def _absent(absent: list[str], spare: list[str], where: str, row: int | None) -> Invalid:
     near = did_you_mean(absent[0], spare)
     hint = near if near.startswith(" Did") else ""
     noun = "column" if len(absent) == 1 else "columns"
-    return Invalid(f"{where} lacks the {noun} {listed(absent)}.{hint}")
+    return Invalid(f"{where} lacks the {noun} {listed(absent)}.{hint}", None, row, absent[0])
 
 
 def listed(items: Sequence[object], most: int = 5) -> str:

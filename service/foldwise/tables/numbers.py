@@ -3,17 +3,29 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.schemas.datasets import DecimalMark
-from foldwise.tables.cells import EXACT, blank_out, even_sample, flags, matches, rewrite, without
+from foldwise.tables.cells import (
+    EXACT,
+    blank_out,
+    even_sample,
+    flags,
+    in_slices,
+    matches,
+    narrowest,
+    rewrite,
+    without,
+)
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥￥₹₩₽₺₪฿])"
 SIGN = re.compile(rf"{_CURRENCY}|%")
 _BESIDE = re.compile(rf"[-−(]?({_CURRENCY}) ?[-−(]?[\d.,' ]+\)?|[-+−(]?[\d.,' ]*\d\)? ?(\D{{1,8}})")
+_LONG_SLICE = 262_144
 _OTHER: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
 
@@ -64,11 +76,36 @@ def _cast(texts: pa.ChunkedArray, decimal: DecimalMark | None) -> pa.ChunkedArra
     return numbers if pc.all(pc.less(pc.abs(numbers), EXACT), min_count=0).as_py() else None
 
 
-def narrowed(whole: pa.ChunkedArray) -> pa.ChunkedArray:
-    """In one or two bytes each if they fit. As int64, digits take four times their file's size."""
-    low, high = pc.min_max(whole).as_py().values()
-    size = max(-low, high)
-    return whole.cast(pa.int8() if size < 2**7 else pa.int16() if size < 2**15 else pa.int64())
+def narrow_plain_numbers(
+    texts: pa.ChunkedArray, decimal: DecimalMark | None, markers: frozenset[str]
+) -> pa.ChunkedArray | None:
+    """`plain_numbers` for a long column, whose whole numbers are never all held as int64."""
+    parts = []
+    for part in in_slices(texts, _LONG_SLICE):
+        if (numbers := plain_numbers(part, decimal, markers)) is None:
+            return None
+        parts.append(narrowed(numbers))
+    kind = pa.from_numpy_dtype(np.result_type(*(part.type.to_pandas_dtype() for part in parts)))
+    if kind == pa.int64() and any(part.null_count for part in parts):
+        kind = pa.float64()
+    try:
+        return pa.chunked_array([chunk.cast(kind) for part in parts for chunk in part.chunks], kind)
+    except pa.ArrowInvalid:  # a whole number that a float cannot hold
+        return None
+
+
+def narrowed(numbers: Any) -> Any:
+    """Whole numbers in as few bytes as hold them. As int64, digits take four times their text."""
+    if numbers.type != pa.int64():
+        return numbers
+    low, high = (end or 0 for end in pc.min_max(numbers).as_py().values())
+    return numbers.cast(narrowest(max(-low, high)))
+
+
+def find_currency(texts: pa.Array) -> str | None:
+    """The one currency sign that any of these numbers carry."""
+    unit = find_unit(texts.filter(matches(texts, _CURRENCY)))
+    return unit if unit and re.fullmatch(_CURRENCY, unit) else None
 
 
 def find_unit(texts: pa.Array) -> str | None:

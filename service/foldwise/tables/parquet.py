@@ -10,20 +10,19 @@ import pyarrow.parquet as pq
 
 from foldwise.tables.frames import to_arrow, to_pandas
 
+ParquetData = bytes | io.RawIOBase
+
 _GROUP_ROWS = (4096, 65_536)
 _GROUP_CELLS = 4_000_000
 
 
 def to_parquet(frame: pd.DataFrame) -> bytes:
-    """Whole numbers are stored as int64, and widened to that a group of rows at a time."""
+    """The compact columns of a large upload are widened a group of rows at a time."""
     names = [str(name) for name in frame.columns]
     table = pa.table([to_arrow(column) for _, column in frame.items()], names=names)
     # Measurements seldom repeat, so a dictionary of them is built only to be thrown away.
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
-    schema = pa.schema(
-        field.with_type(pa.int64()) if pa.types.is_integer(field.type) else field
-        for field in table.schema
-    )
+    schema = pa.schema(field.with_type(_widened(field.type)) for field in table.schema)
     sink, rows = io.BytesIO(), int(np.clip(_GROUP_CELLS // len(names), *_GROUP_ROWS))
     with pq.ParquetWriter(sink, schema, use_dictionary=repeating, write_statistics=False) as writer:
         for start in range(0, len(table), rows):
@@ -35,7 +34,7 @@ def from_parquet(data: bytes) -> pd.DataFrame:
     return to_pandas(_open(data).read())
 
 
-def parquet_slice(data: bytes, offset: int, limit: int) -> pd.DataFrame:
+def parquet_slice(data: ParquetData, offset: int, limit: int) -> pd.DataFrame:
     """Up to `limit` rows from `offset` on, decoding only the row groups that hold them."""
     file = _open(data)
     groups, start, skipped = [], 0, 0
@@ -48,13 +47,21 @@ def parquet_slice(data: bytes, offset: int, limit: int) -> pd.DataFrame:
         start = end
     if not groups:
         return to_pandas(file.schema_arrow.empty_table())
-    return to_pandas(file.read_row_groups(groups).slice(offset - skipped, limit))
+    # A wide table's row group is large, and is decoded no further than the last row asked for.
+    first = next(file.iter_batches(offset - skipped + max(limit, 1), groups))
+    return to_pandas(pa.table(first).slice(offset - skipped, limit))
 
 
-def parquet_batches(data: bytes, rows: int) -> Iterator[pd.DataFrame]:
+def parquet_batches(data: ParquetData, rows: int) -> Iterator[pd.DataFrame]:
     for batch in _open(data).iter_batches(batch_size=rows):
         yield to_pandas(pa.Table.from_batches([batch]))
 
 
-def _open(data: bytes) -> pq.ParquetFile:
-    return pq.ParquetFile(pa.BufferReader(data))
+def _widened(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return pa.large_string()
+    return pa.int64() if pa.types.is_integer(kind) else kind
+
+
+def _open(data: ParquetData) -> pq.ParquetFile:
+    return pq.ParquetFile(pa.BufferReader(data) if isinstance(data, bytes) else data)

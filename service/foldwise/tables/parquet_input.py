@@ -9,9 +9,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from foldwise.errors import Invalid
-from foldwise.tables.cells import RawColumn, from_python
+from foldwise.tables.cells import RawColumn, from_python, in_slices, joined
 from foldwise.tables.names import shown, unique_names
 from foldwise.tables.source import Block, Source
+
+PARQUET = b"PAR1"
 
 
 def read_parquet(source: Source) -> Iterator[Block]:
@@ -27,7 +29,8 @@ def read_parquet(source: Source) -> Iterator[Block]:
 
 def _blocks(source: Source) -> Iterator[Block]:
     with pq.ParquetFile(source.path) as plain:
-        _check_size(plain.metadata, source)
+        source.check_shape(plain.metadata.num_rows, plain.metadata.num_columns)
+        source.check_bytes(unpacked_size(plain.metadata))
         schema, metadata = plain.schema_arrow, plain.metadata
     # Text stays in dictionaries until its full size is known.
     leaves = [metadata.schema.column(at) for at in range(metadata.num_columns)]
@@ -41,7 +44,7 @@ def _blocks(source: Source) -> Iterator[Block]:
         first, unpacked = 1, 0
         for part in file.iter_batches(size) if size else [file.read()]:
             table = pa.table(part)
-            rows = np.arange(first, first + len(table))
+            rows = range(first, first + len(table))
             first += len(rows)
             unpacked += sum(_text_size(c) for at, _ in chosen for c in table.column(at).chunks)
             source.check_bytes(unpacked)
@@ -51,11 +54,10 @@ def _blocks(source: Source) -> Iterator[Block]:
             ]
 
 
-def _check_size(metadata: pq.FileMetaData, source: Source) -> None:
-    source.check_shape(metadata.num_rows, metadata.num_columns)
+def unpacked_size(metadata: pq.FileMetaData) -> int:
     groups = (metadata.row_group(at) for at in range(metadata.num_row_groups))
     chunks = (group.column(at) for group in groups for at in range(group.num_columns))
-    source.check_bytes(sum(max(c.total_uncompressed_size, 8 * c.num_values) for c in chunks))
+    return sum(max(c.total_uncompressed_size, 8 * c.num_values) for c in chunks)
 
 
 def _text_size(values: pa.Array) -> int:
@@ -73,7 +75,7 @@ def _is_text(kind: pa.DataType) -> bool:
 
 
 def _cells(
-    name: str, values: pa.ChunkedArray, declared: pa.DataType, rows: np.ndarray, source: Source
+    name: str, values: pa.ChunkedArray, declared: pa.DataType, rows: range, source: Source
 ) -> RawColumn:
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
@@ -91,4 +93,5 @@ def _cells(
         return RawColumn(name, values, rows)
     if pa.types.is_nested(kind):
         source.warn_of_nesting(f"Column {shown(name)}")
-    return from_python(name, values.to_pylist(), rows)
+    parts = [from_python(name, part.to_pylist(), rows) for part in in_slices(values)]
+    return joined(parts, rows) if parts else from_python(name, [], rows)

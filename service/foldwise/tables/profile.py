@@ -31,10 +31,11 @@ def describe(name: str, reading: ParsedColumn, headerless_width: int | None) -> 
 
 
 def _count_distinct(values: pa.ChunkedArray) -> int:
-    if not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+    if values.type not in (pa.float64(), pa.int64(), pa.int32()):
         return pc.count_distinct(values).as_py()
     # Sorting is several times quicker than hashing, and counts 0.0 and -0.0 as one.
-    ordered = np.sort(np.asarray(values.drop_null()))
+    ordered = np.require(np.asarray(values.drop_null()), requirements="WO")
+    ordered.sort()
     return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
 
 

@@ -1,8 +1,10 @@
 """Reads a file into a typed table. Its content decides the format; its name plays no part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from contextvars import copy_context
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,15 @@ import pandas as pd
 import pyarrow as pa
 
 from foldwise.errors import Invalid, did_you_mean
+from foldwise.interrupts import checkpoint
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column, ColumnType, ReadOptions
 from foldwise.settings import MB, Settings
+from foldwise.tables.arff import is_arff, read_arff
 from foldwise.tables.cast import ParseContext, ParsedColumn, cast
 from foldwise.tables.data_rows import is_empty
 from foldwise.tables.delimited import read_delimited
+from foldwise.tables.encoding import is_unicode, to_utf8, wrong_encoding
 from foldwise.tables.frames import frame_of
 from foldwise.tables.infer import infer
 from foldwise.tables.names import NameIndex, listed, shown
@@ -25,11 +30,11 @@ from foldwise.tables.profile import describe, review_numbers
 from foldwise.tables.records import STARTS_AS_JSON, read_records
 from foldwise.tables.source import Block, Source, no_rows
 from foldwise.tables.table import Table
-from foldwise.tables.unpack import gunzip, to_utf8, wrong_encoding
-from foldwise.tables.workbook import read_workbook
+from foldwise.tables.unpack import GZIP, ZIP, gunzip, unzip
+from foldwise.tables.xls import XLS, read_xls
+from foldwise.tables.xlsx import read_xlsx
 
 _OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook",
     b"%PDF-": "a PDF",
     b"\x89PNG": "a picture",
     b"\xff\xd8\xff": "a picture",
@@ -69,13 +74,15 @@ def read_batches(
     rows: int = 50_000,
     target: str | None = None,
     warnings: list[Notice] | None = None,
+    known_words: Iterable[str] = (),
 ) -> Iterator[pd.DataFrame]:
     """Read just the columns in `expect`, under their names and types, `rows` rows at a time.
 
     `target` names a model's target, which helps to place the columns of a file with no header.
     A fault late in the file is raised when it is reached. Warnings are added to `warnings`.
+    `known_words` are those that the model saw in training.
     """
-    source = Source(path, options, settings, expect, target, rows)
+    source = Source(path, options, settings, expect, target, rows, known_words)
     source.notices = [] if warnings is None else warnings
     columns, style, settled = list(expect), None, dict[tuple[str, str], str]()
     for block in _blocks(source):
@@ -98,6 +105,7 @@ def _carry_over(
                 f"Column {shown(column.name)} reads as {before!r} in its first rows, but as "
                 f"{value!r} further down. Write it one way, or set {option}.",
                 option,
+                column=column.name,
             )
     return column.model_copy(update=learnt)
 
@@ -117,18 +125,24 @@ def _blocks(source: Source) -> Iterator[Block]:
         raise no_rows()
 
 
-def _by_format(source: Source, cleanup: ExitStack) -> Iterator[Block]:
-    if _start(source.path).startswith(b"\x1f\x8b"):
+def _by_format(source: Source, cleanup: ExitStack) -> Iterable[Block]:
+    if _start(source.path).startswith(GZIP):
         gunzip(source, cleanup)
+    if _start(source.path).startswith(ZIP):
+        unzip(source, cleanup)
     start = _start(source.path)
     if start.startswith(b"PAR1\x15") or (start.startswith(b"PAR1") and b"\0" in start):
         return read_parquet(source)
-    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return read_workbook(source)
+    if start.startswith(ZIP[0]):
+        return read_xlsx(source)
+    if start.startswith(XLS):
+        return read_xls(source)
     for signature, what in _OTHER_FORMATS.items():
         if start.lstrip().startswith(signature):
             raise Invalid(f"The file is {what}. Send CSV, xlsx, Parquet or JSON.", "file")
     to_utf8(source, cleanup)
+    if is_arff(source):
+        return read_arff(source)
     is_json = STARTS_AS_JSON.match(_start(source.path).decode(errors="ignore"))
     return read_records(source) if is_json else read_delimited(source)
 
@@ -159,25 +173,34 @@ def _typed(
     block: Block, source: Source, width: int | None, is_large: bool
 ) -> list[tuple[ParsedColumn, Column]]:
     """Empties `block`, so that the text of each column is freed as soon as it has been read."""
-    style = _style(block, source)
+    style = replace(_style(block, source), is_large=is_large)
     given = _given_types(source.options, [cells.name for cells in block])
     waiting = dict(enumerate(block))
+    # Each column in hand has its working copies, which weigh much in a table of few columns.
+    threads = min(pa.cpu_count(), 4, len(block) // 4 + 1)
+    is_narrow = threads == 1
     block.clear()
 
     def read(at: int) -> tuple[ParsedColumn, Column]:
+        checkpoint()
         cells = waiting.pop(at)
         reading = infer(cells, style, given.get(cells.name))
         if reading.type == "number":
             review_numbers(cells, reading)
         column = describe(cells.name, reading, width)
-        if is_large and reading.values.type == pa.int64() and not column.missing:
+        if is_large and not column.missing:
             reading.values = narrowed(reading.values)
+        if is_large and is_narrow:
+            del cells
+            pa.default_memory_pool().release_unused()
         return reading, column
 
     if not is_large:
         return [read(at) for at in range(len(waiting))]
-    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
-        typed = list(pool.map(read, range(len(waiting))))
+    with ThreadPoolExecutor(threads) as pool:
+        # `checkpoint` finds its signal in the caller's context.
+        futures = [pool.submit(copy_context().run, read, at) for at in range(len(waiting))]
+        typed = [future.result() for future in futures]
     pa.default_memory_pool().release_unused()
     return typed
 
@@ -194,6 +217,12 @@ def _given_types(options: ReadOptions, names: list[str]) -> dict[str, ColumnType
 
 
 def _record_decisions(columns: Sequence[Column], source: Source) -> None:
+    encoding = source.read_as.encoding
+    for column in columns if encoding and not is_unicode(encoding) else ():
+        if column.type in ("category", "text") or not column.name.isascii():
+            column.encoding = encoding
+    for column in columns:
+        column.subheader = source.subheaders.get(column.name) or None
     formats = {column.name: column.date_format for column in columns if column.date_format}
     source.read_as.date_formats = formats or None
     if any(column.decimal == "," for column in columns):

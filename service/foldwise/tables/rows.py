@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,12 @@ from foldwise.tables.dates import STAMP
 from foldwise.tables.frames import frame_of, to_arrow
 from foldwise.tables.missing import MissingMarkers, clean, markers_of
 from foldwise.tables.names import listed, match_columns, shown
+from foldwise.tables.zones import moment_on_clock
 
 Values = dict[str, list[Any] | np.ndarray]
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_PLAIN_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 _ARROW = {"number": pa.float64(), "boolean": pa.bool_(), "datetime": STAMP}
 
@@ -32,7 +35,7 @@ class RowReader:
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = list(columns)
         self._names = [column.name for column in columns]
-        self._plans = [(c, _PLAIN[c.type], markers_of(c)) for c in columns]
+        self._plans = [(c, _plain_reader(c), markers_of(c)) for c in columns]
 
     def read(self, rows: Sequence[Any]) -> Values:
         """One list for each column, under the model's names and in its order.
@@ -60,15 +63,17 @@ class RowReader:
     def _in_order(self, row: Any, at: int, keys: dict[tuple[str, ...], list[str]]) -> list[Any]:
         if isinstance(row, dict):
             if (shape := tuple(row)) not in keys:
-                keys[shape] = match_columns(self._names, shape, f"Row {at + 1}")
+                keys[shape] = match_columns(self._names, shape, f"Row {at + 1}", at + 1)
             return [row[key] for key in keys[shape]]
         if not isinstance(row, list):
-            raise Invalid(f"Row {at + 1} must be an object or a list of values.", f"rows.{at}")
+            message = f"Row {at + 1} must be an object or a list of values."
+            raise Invalid(message, f"rows.{at}", at + 1)
         if len(row) != len(self._names):
             raise Invalid(
                 f"Row {at + 1} has {len(row)} values, but the model takes {len(self._names)}, "
                 f"in this order: {listed(self._names, 30)}.",
                 f"rows.{at}",
+                at + 1,
             )
         return row
 
@@ -113,11 +118,23 @@ def _boolean(value: Any, markers: MissingMarkers) -> bool | None:
     return _nothing(value, markers)
 
 
-def _datetime(value: Any, markers: MissingMarkers) -> datetime | None:
+def _hours(value: Any, markers: MissingMarkers) -> float:
+    if isinstance(value, str) and (clock := _PLAIN_TIME.fullmatch(value)):
+        if value not in markers.values:
+            return (int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3] or 0)) / 3600
+    elif isinstance(value, bool):
+        raise ValueError
+    hours = _number(value, markers)
+    if hours < 0 or hours > 24:
+        raise ValueError
+    return hours
+
+
+def _datetime(column: Column, value: Any, markers: MissingMarkers) -> datetime | None:
     if not isinstance(value, str) or not _ISO_DATE.fullmatch(value) or value in markers.values:
         return _nothing(value, markers)
     moment = datetime.fromisoformat(value)
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return moment_on_clock(moment, column) if moment.tzinfo else moment
 
 
 def _nothing(value: Any, markers: MissingMarkers) -> Any:
@@ -131,8 +148,13 @@ _PLAIN: dict[str, Callable[[Any, MissingMarkers], Any]] = {
     "category": _word,
     "text": _word,
     "boolean": _boolean,
-    "datetime": _datetime,
 }
+
+
+def _plain_reader(column: Column) -> Callable[[Any, MissingMarkers], Any]:
+    if column.type == "datetime":
+        return partial(_datetime, column)
+    return _hours if column.time_of_day else _PLAIN[column.type]
 
 
 def _as_in_a_file(cells: Sequence[Any], column: Column) -> list[Any]:
@@ -144,8 +166,10 @@ def _as_in_a_file(cells: Sequence[Any], column: Column) -> list[Any]:
                 f"Row {at + 1}, column {shown(column.name)} holds {what}. "
                 "Send one finite value, or null if it is missing.",
                 f"rows.{at}.{column.name}",
+                at + 1,
+                column.name,
             )
-    rows = np.arange(1, len(cells) + 1)
+    rows = range(1, len(cells) + 1)
     values = cast(from_python(column.name, cells, rows), column, ParseContext()).values.to_pylist()
     if column.type == "number":
         return [math.nan if value is None else float(value) for value in values]

@@ -1,7 +1,7 @@
 """A file that is being read, and what every format needs to know about it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -28,14 +28,23 @@ class Source:
     target: str | None = None
     # About how many rows a block should hold; None for one block with all of them.
     block_rows: int | None = None
+    # Names and values that the model saw in training.
+    known_words: Iterable[str] = ()
     notices: list[Notice] = field(default_factory=list)
     read_as: ReadAs = field(default_factory=lambda: ReadAs(format="csv"))
     # The columns that the file gives no name, and that are left out if they hold nothing.
     unnamed: set[str] = field(default_factory=set)
+    # What a second header row holds, by the column's name.
+    subheaders: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def skip_rows(self) -> frozenset[int]:
         return frozenset(map(int, re.findall(r"\d+", self.options.skip_rows or "")))
+
+    @cached_property
+    def as_first_release(self) -> bool:
+        """Whether the file is for a model whose training file release 0.1.0 read."""
+        return any(column.read_by for column in self.expect or ())
 
     def warn(self, code: str, message: str) -> None:
         """Only the first of each kind is kept."""

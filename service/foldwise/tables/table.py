@@ -14,11 +14,12 @@ class Table:
 
     `frame` has a plain range index, and one dtype for each column type:
 
-    - `number`: int64, or float64 with NaN for missing; a large upload has narrower whole numbers
-      until it is stored
+    - `number`: int64, or float64 with NaN for missing
     - `category` and `text`: pandas' `str`, with NaN for missing
     - `boolean`: bool, or pandas' `boolean` where values are missing
-    - `datetime`: datetime64[us] with no zone; zoned input is turned to UTC
+    - `datetime`: datetime64[us] with no zone, as the column's own clock read
+
+    Until it is stored, a large upload has narrower numbers, and categoricals for repeated text.
     """
 
     frame: pd.DataFrame

@@ -1,31 +1,33 @@
-"""Decompresses an uploaded file, and converts its text to UTF-8."""
+"""Takes a table out of a gzip or zip file."""
 
-import codecs
 import gzip
-import os
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from io import BufferedIOBase
+from lzma import LZMAError
+from pathlib import Path, PurePosixPath
+from typing import IO
+from zipfile import BadZipFile, ZipFile
 
-import charset_normalizer
-
-from foldwise.errors import Invalid
+from foldwise.errors import Invalid, did_you_mean
+from foldwise.interrupts import checkpoint
+from foldwise.scratch import scratch_file
 from foldwise.settings import MB
-from foldwise.tables.names import shown
+from foldwise.tables.names import find_column, listed, shown
 from foldwise.tables.source import Source
 
-# With ASCII on the list, the library settles on sound UTF-8 without weighing it against the rest.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "gb18030"]
-_UNMARKED = ("cp1252", "gb18030")
-_ENOUGH_LETTERS = 4
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
-_SAMPLE_BYTES = 64 * 1024
-_NOT_PLAIN = re.compile(rb"[\x00\x80-\xff]")
+GZIP = b"\x1f\x8b"
+ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+ZIP_ERRORS = (BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError, ValueError, OSError)
+
+_HIDDEN = re.compile(r"(^|/)(__MACOSX/|\.[^/]|~\$)|/$")
+_DESCRIPTION = re.compile(
+    r"(?i)(^|/)(read.?me|licen[cs]e|index$|thumbs\.db)[^/]*$"
+    r"|\.(md|rst|pdf|docx?|html?|names|info|png|jpe?g|py|r|ipynb|ini)$"
+)
 
 
 def blocks_of(path: Path) -> Iterator[bytes]:
@@ -34,78 +36,65 @@ def blocks_of(path: Path) -> Iterator[bytes]:
 
 
 def gunzip(source: Source, cleanup: ExitStack) -> None:
-    unpacked = _scratch_file(cleanup)
     try:
-        with gzip.open(source.path) as packed, unpacked.open("wb") as out:
-            while block := packed.read(MB):
-                source.check_bytes(out.tell() + len(block))
-                out.write(block)
+        with gzip.open(source.path) as packed:
+            _unpack(packed, source, cleanup)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise Invalid("The gzip file is damaged or cut short. Send it again.", "file") from None
-    source.path, source.read_as.compression = unpacked, "gzip"
+    source.read_as.compression = "gzip"
 
 
-def to_utf8(source: Source, cleanup: ExitStack) -> None:
-    """Leave `source.path` at UTF-8 text, which may start with a byte-order mark."""
-    encoding = source.options.encoding or _encoding(source)
-    source.read_as.encoding = codecs.lookup(encoding).name
-    if source.read_as.encoding == "utf-8":
-        return
-    recoded = _scratch_file(cleanup)
-    with recoded.open("wb") as out:
-        out.writelines(map(str.encode, codecs.iterdecode(blocks_of(source.path), encoding)))
-    source.path = recoded
+def unzip(source: Source, cleanup: ExitStack) -> None:
+    """Leave `source.path` at the zip's table. A workbook is a zip too, and stays as it is."""
+    try:
+        with ZipFile(source.path) as archive:
+            names = archive.namelist()
+            if "xl/workbook.xml" in map(str.lower, names):
+                return
+            if {"mimetype", "[Content_Types].xml"}.intersection(names):
+                raise Invalid(
+                    "The file is a document, but not xlsx. Save it as xlsx or CSV.", "file"
+                )
+            name = _chosen([name for name in names if not _HIDDEN.search(name)], source)
+            with archive.open(name) as packed:
+                _unpack(packed, source, cleanup)
+    except ZIP_ERRORS:
+        message = "The zip file or workbook is damaged or locked. Save it again, with no password."
+        raise Invalid(message, "file") from None
+    source.read_as.compression, source.read_as.sheet = "zip", name
 
 
-def wrong_encoding(encoding: str | None = None) -> Invalid:
-    problem = f"is not valid {encoding} text" if encoding else "is not text in a known encoding"
-    return Invalid(
-        f"The file {problem}. Set encoding, for example to cp1251 or shift_jis, or send CSV, "
-        "xlsx, Parquet or JSON saved as UTF-8.",
-        "encoding",
-    )
+def named_sheet(asked: str, names: list[str], what: str) -> str:
+    """The one of `names` that the option `sheet` gives by name or by number."""
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    if name := find_column(asked, names) or by_number.get(asked):
+        return name
+    raise Invalid(f"The {what} {shown(asked)}.{did_you_mean(asked, names)}", "sheet")
 
 
-def _encoding(source: Source) -> str:
-    sample = _telling_lines(source.path)
-    best = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS).best()
-    if best is None:
-        raise wrong_encoding()
-    if best.encoding in _UNMARKED and len(set(_NOT_ASCII.findall(str(best)))) < _ENOUGH_LETTERS:
-        word = next((word for word in re.split(r"[\s,;]", str(best)) if not word.isascii()), "")
-        source.warn(
-            "ambiguous_encoding",
-            f"The file has few letters that show its encoding. It was read as {best.encoding}, "
-            f"which gives {shown(word)}. If that looks wrong, set encoding.",
+def _chosen(names: list[str], source: Source) -> str:
+    tables = [name for name in names if not _DESCRIPTION.search(name)]
+    asked = source.options.sheet
+    if asked and not (len(tables) == 1 and tables[0].lower().endswith((".xlsx", ".xls"))):
+        source.options = source.options.model_copy(update={"sheet": None})
+        paths = {name: PurePosixPath(name) for name in names}
+        found = [name for name, path in paths.items() if asked in (name, path.name, path.stem)]
+        return found[0] if len(found) == 1 else named_sheet(asked, tables, "zip has no table")
+    if len(tables) > 1:
+        raise Invalid(
+            f"The zip holds several tables: {listed(tables, 20)}. Set sheet to the one to read.",
+            "sheet",
         )
-    return "utf_8" if best.encoding == "ascii" else best.encoding
+    if not tables:
+        raise Invalid("The zip holds no table. Send CSV, xlsx, Parquet or JSON.", "file")
+    return tables[0]
 
 
-def _telling_lines(path: Path) -> bytes:
-    """The first few lines, and the first ones that are not plain ASCII, wherever they are."""
-    lines, size = [], 0
-    with path.open("rb") as file:
-        head = [_whole_lines(file, 1) for _ in range(5)]
-        while size < _SAMPLE_BYTES and (block := _whole_lines(file, _SAMPLE_BYTES)):
-            if not block.isascii() or b"\0" in block:
-                found = list(filter(_NOT_PLAIN.search, block.splitlines(keepends=True)))
-                lines += found
-                size += sum(map(len, found))
-    sample = b"".join(head + lines)
-    # A cut after a line end may fall inside a two-byte unit.
-    return sample + b"\n" * (len(sample) % 2)
-
-
-def _whole_lines(file: BinaryIO, at_least: int) -> bytes:
-    """A very long line is cut, but after a byte that cannot be part of a longer character."""
-    block = file.read(at_least - 1) + file.readline(MB)
-    if not block.endswith(b"\n"):
-        after = file.read(_SAMPLE_BYTES)
-        end = match.end() if (match := re.search(rb"[\0-/]", after)) else len(after)
-        file.seek(end - len(after), os.SEEK_CUR)
-        block += after[:end]
-    return block
-
-
-def _scratch_file(cleanup: ExitStack) -> Path:
-    return Path(cleanup.enter_context(TemporaryDirectory(prefix="foldwise-"))) / "table"
+def _unpack(packed: IO[bytes] | BufferedIOBase, source: Source, cleanup: ExitStack) -> None:
+    unpacked = cleanup.enter_context(scratch_file())
+    with unpacked.open("wb") as out:
+        while block := packed.read(MB):
+            checkpoint()
+            source.check_bytes(out.tell() + len(block))
+            out.write(block)
+    source.path = unpacked
