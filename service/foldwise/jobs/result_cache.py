@@ -46,7 +46,9 @@ def context_key(problem: Problem, data_digest: str) -> str | None:
     pipeline = joblib.hash(problem.search_data.estimator, "sha1")
     # A split's key counts within the training rows, and `cv` can decide which rows those are.
     rows = hashlib.blake2b(problem.train.positions.astype("<i8").tobytes()).hexdigest()
-    return _digest([data_digest, rows, spec, pipeline, library_versions()])
+    # The grid can decide the plans of the estimators that it swaps in.
+    plan = problem.column_plan and problem.column_plan.model_dump(mode="json")
+    return _digest([data_digest, rows, spec, pipeline, plan, library_versions()])
 
 
 def candidate_key(params: Params) -> str:
