@@ -7,6 +7,7 @@ from foldwise.diagnostics.dummy import baseline
 from foldwise.engine.fitting import run_unit
 from foldwise.engine.grouping import plan
 from foldwise.engine.search_data import Cell
+from foldwise.problem.inner_folds import on_split
 from foldwise.schemas.jobs import Job, Progress, RowCounts
 from foldwise.search.refit import refit
 from foldwise.search.strategies import choose, search
@@ -24,7 +25,8 @@ def evaluate(problem, proposed, cells=None):
     positions = range(len(proposed.splits))
     for split in positions if proposed.only_splits is None else proposed.only_splits:
         for group in groups:
-            unit = run_unit(problem.search_data, proposed.splits[split], [built[c] for c in group])
+            members = on_split(problem, proposed.splits[split], [built[c] for c in group])
+            unit = run_unit(problem.search_data, proposed.splits[split], members)
             for at, cell in zip(group, unit, strict=True):
                 reason = problem.space.obstacle(proposed.candidates[at], rows)
                 cells[at, split] = Cell(failed, failed, error=reason) if reason else cell

@@ -32,7 +32,42 @@ DRAWN = {
     "degree": {"randint": [1, 4]},
 }
 TREE = {"estimator": "DecisionTreeClassifier", "params": {"max_depth": 2}}
+COPIES = table_of(pd.concat([BINARY.frame, BINARY.frame[::2]]))
+CALIBRATED = {"params": {"estimator": TREE, "cv": 3}, "scoring": "neg_brier_score"}
 JOBS = {
+    "copies, inner folds, nested": (
+        COPIES,
+        "CalibratedClassifierCV",
+        CALIBRATED | {"nested_cv": 2, "holdout": {"size": 40}, "refit_on": "all"},
+    ),
+    "copies across groups": (
+        table_of(COPIES.frame.assign(g=np.arange(180))),
+        "GaussianNB",
+        {"groups": "g", "duplicates": "together"},
+    ),
+    "inner folds by group": (messy_table(), "GaussianNB", {"groups": "visits"}),
+    "inner folds in time": (BINARY, "CalibratedClassifierCV", CALIBRATED | {"order_by": "g"}),
+    "a fold column": (BINARY, "GaussianNB", {"cv": {"kind": "predefined", "column": "g"}}),
+    "a validation set": (
+        BINARY,
+        "GaussianNB",
+        {"cv": {"kind": "predefined", "column": "g", "test": ["3", 4]}},
+    ),
+    "metrics with arguments": (
+        BINARY,
+        "TunedThresholdClassifierCV",
+        {
+            "scoring": [
+                {"metric": "cost", "params": {"false_positive": 1, "false_negative": 4}},
+                {"name": "f2", "metric": "fbeta_score", "params": {"beta": 2}},
+            ]
+        },
+    ),
+    "a quantile": (
+        AMOUNTS,
+        "XGBRegressor",
+        {"params": {"objective": "reg:quantileerror", "quantile_alpha": 0.8, "n_estimators": 5}},
+    ),
     "every column type": (
         messy_table(),
         "LogisticRegression",
@@ -142,7 +177,7 @@ def run(argv, monkeypatch):
 @pytest.mark.parametrize("name", JOBS)
 def test_the_script_gets_the_jobs_numbers(name, tmp_path, monkeypatch):
     table, estimator, fields = JOBS[name]
-    problem = problem_of(table, estimator, cv=2, **fields)
+    problem = problem_of(table, estimator, **{"cv": 2} | fields)
     trials, job = finish(problem)
     got = run(written(table, problem, trials, tmp_path), monkeypatch)
     results, same = got["search"].cv_results_, partial(pytest.approx, abs=1e-12)

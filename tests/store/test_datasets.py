@@ -3,6 +3,7 @@ from contextlib import suppress
 import pytest
 
 from foldwise.errors import Conflict, NotFound
+from foldwise.schemas.spec import Holdout
 from foldwise.store import datasets, endings, jobs
 from tests.store.records import add_dataset, add_job, contents, together
 
@@ -32,6 +33,15 @@ def test_a_dataset_can_be_deleted_once_its_jobs_have_ended(db):
     datasets.delete(db, dataset.id)
     assert jobs.get(db, job.id).status == "cancelled"
     assert not contents(db)["chunks"]
+
+
+def test_a_dataset_is_kept_while_a_job_holds_it_out(db):
+    held_out = add_dataset(db).id
+    other = add_job(db)
+    spec = other.spec.changed(holdout=Holdout(dataset=held_out))
+    jobs.add(db, other.model_copy(update={"id": "job_2", "spec": spec}), None, "request", 9)
+    with pytest.raises(Conflict, match="job_2"):
+        datasets.delete(db, held_out)
 
 
 def test_no_job_is_queued_on_a_dataset_that_is_being_deleted(db):

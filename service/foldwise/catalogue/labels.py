@@ -16,13 +16,15 @@ def codes_of(values: Any) -> np.ndarray:
     return pd.factorize(values, sort=True)[0]
 
 
-def match_label(given: Any, classes: Sequence[Label], field: str) -> Label:
+def match_label(
+    given: Any, classes: Sequence[Label], field: str, what: str = "a class of the target"
+) -> Label:
     """The class that `given` names. JSON keys are strings, so "1" names 1 and "true" names true."""
     for matches in (lambda label: label == given, lambda label: _spelt(label) == _spelt(given)):
         if found := [label for label in classes if matches(label)]:
             return found[0]
     hint = did_you_mean(str(given), map(str, classes))
-    raise Invalid(f"{given!r:.80} is not a class of the target.{hint}", field)
+    raise Invalid(f"{given!r:.80} is not {what}.{hint}", field)
 
 
 def list_counts(classes: Sequence[Label], counts: Sequence[int] | np.ndarray) -> str:

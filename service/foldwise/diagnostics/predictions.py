@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from foldwise.engine.capture_warnings import capture_warnings
-from foldwise.engine.fitting import fit_candidate
 from foldwise.problem.definition import Problem, Rows
 from foldwise.schemas.common import Params
-from foldwise.search.refit import fit_on_training_rows
+from foldwise.search.refit import fit_on_rows, fit_on_training_rows
 
 
 def split_predictions(problem: Problem, params: Params, split_index: int | None) -> pd.DataFrame:
@@ -46,10 +45,7 @@ def _fitted(problem: Problem, params: Params, split_index: int | None) -> tuple[
         assert problem.holdout is not None
         return fit_on_training_rows(problem, params), problem.holdout, slice(None)
     rows, split = problem.train, problem.splits[split_index]
-    train, built = split.train, problem.space.build(params)
-    weights = None if rows.sample_weight is None else rows.sample_weight[train]
-    model = fit_candidate(problem.search_data, built, rows.X.iloc[train], rows.y[train], weights)
-    return model, rows, split.test
+    return fit_on_rows(problem, params, rows.take(split.train)), rows, split.test
 
 
 def _confidences(model: Any, X: pd.DataFrame, classes: list[Any]) -> dict[str, np.ndarray]:

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from foldwise.errors import Conflict
+from foldwise.errors import Conflict, Invalid, NotFound
 from foldwise.problem.definition import Problem
 from foldwise.problem.prepare import prepare
 from foldwise.schemas.column_plan import ColumnPlan
@@ -14,6 +14,8 @@ from foldwise.settings import Settings
 from foldwise.store import datasets
 from foldwise.store.database import Database
 from foldwise.store.tables import new_id, now
+from foldwise.tables.conform import conform
+from foldwise.tables.names import NameIndex
 from foldwise.tables.parquet import from_parquet, to_parquet
 from foldwise.tables.read import read_table
 from foldwise.tables.samples import SAMPLES, sample
@@ -58,6 +60,13 @@ class Datasets:
             return _sample_parquet(dataset_id)
         return datasets.parquet(self._db, dataset_id)
 
+    def parquet_like(self, dataset_id: str, other_id: str) -> bytes:
+        """The columns that a table shares with another, read with that one's names and types."""
+        frame = self.table(dataset_id).frame
+        names = NameIndex(frame.columns)
+        shared = [column for column in self.get(other_id).columns if names.candidates(column.name)]
+        return to_parquet(conform(frame, shared))
+
     def digest(self, dataset_id: str) -> str:
         """Equal for the same table. A sample is fixed by its name and scikit-learn's version."""
         return dataset_id if dataset_id in SAMPLES else datasets.digest(self._db, dataset_id)
@@ -71,7 +80,19 @@ class Datasets:
 
     def problem(self, spec: JobSpec, plan: ColumnPlan | None) -> Problem:
         """Check a job against its dataset, and make it concrete, with any plan that it stored."""
-        return prepare(spec, self.table(spec.dataset), self._settings, plan)
+        return prepare(spec, self.table(spec.dataset), self._settings, plan, self._test_table(spec))
+
+    def _test_table(self, spec: JobSpec) -> Table | None:
+        if spec.holdout is None or (dataset_id := spec.holdout.dataset) is None:
+            return None
+        if dataset_id == spec.dataset:
+            message = "The hold-out cannot be the training table. Upload the test rows apart."
+            raise Invalid(message, "holdout.dataset")
+        try:
+            return self.table(dataset_id)
+        except NotFound:
+            message = f"There is no dataset {dataset_id!r:.100}. Upload the test table first."
+            raise Invalid(message, "holdout.dataset") from None
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.diagnostics.dummy import baseline
+from foldwise.diagnostics.optimism import optimistic_splits
 from foldwise.errors import FoldwiseError
 from foldwise.jobs import outcome, tasks
 from foldwise.jobs.clock import Clock
@@ -17,7 +18,7 @@ from foldwise.jobs.scheduler import RoundScheduler
 from foldwise.jobs.transient_errors import is_transient
 from foldwise.problem.definition import Problem
 from foldwise.schemas.common import Notice, Params
-from foldwise.schemas.jobs import Job
+from foldwise.schemas.jobs import Finding, Job
 from foldwise.schemas.models import Model
 from foldwise.search.results import Leaderboard
 from foldwise.search.strategies import choose, nested_scores, search
@@ -25,6 +26,7 @@ from foldwise.search.trials import Round, Trial, provisional_means
 from foldwise.settings import Settings
 from foldwise.store.cells import StoredRound
 from foldwise.store.queue import Claim
+from foldwise.tables.names import listed
 from foldwise.workers import PoolSession
 from foldwise.workers.calls import Call
 
@@ -76,6 +78,7 @@ class JobExecution:
         if best is not None:
             self._start_refit(best, trials[best].params)
         dummy = Call(self._session, baseline, time_limit=self._settings.time_limit)
+        stricter = self._start_stricter_splits(trials[best]) if best is not None else None
         nested = self._nested() if best is not None and self._problem.outer_cv else None
         self._cache.flush()
         if best is None:
@@ -85,6 +88,7 @@ class JobExecution:
             self._claim.job, self._problem, trials, best, fitted, dummy.result(), nested
         )
         job.warnings += self._warnings
+        job.findings = self._finish_stricter_splits(stricter) + job.findings
         return Success(job, outcome.model(job, self._problem, fitted), fitted.package.files)
 
     def evaluate(
@@ -159,6 +163,23 @@ class JobExecution:
             message = "time_limit came before nested_cv was done, so there is no nested_score."
             self._warnings.append(Notice(code="time_limit", message=message))
             return None
+
+    def _start_stricter_splits(self, winner: Trial) -> Call[list[Finding]] | None:
+        if not self._problem.suspects:
+            return None
+        limit = self._settings.time_limit
+        return Call(self._session, optimistic_splits, winner, time_limit=limit)
+
+    def _finish_stricter_splits(self, call: Call[list[Finding]] | None) -> list[Finding]:
+        """The job has its model whatever becomes of this check."""
+        try:
+            return call.result() if call else []
+        except Exception as error:
+            if is_transient(error):
+                raise
+            names = listed([suspect.column for suspect in self._problem.suspects])
+            message = f"The winner could not be scored on unseen values of {names}. {error}"
+            return [Finding(code="split_not_checked", message=message)]
 
     def _refit_leader(self) -> None:
         """Use a worker that the search has left idle to refit the likely winner."""

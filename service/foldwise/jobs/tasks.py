@@ -9,6 +9,7 @@ from foldwise.engine.fitting import run_unit
 from foldwise.engine.search_data import Cell, Split
 from foldwise.engine.sklearn_fallback import run_in_sklearn
 from foldwise.problem.definition import Problem
+from foldwise.problem.inner_folds import on_split
 from foldwise.schemas.common import Params
 from foldwise.schemas.jobs import Interval
 from foldwise.search.refit import refit
@@ -41,7 +42,8 @@ def run_units(
     """
     started = time.monotonic()
     cells = []
-    for split, built in units:
+    for split, candidates in units:
+        built = on_split(problem, split, candidates)
         if problem.spec.engine == "sklearn":
             cells.append(run_in_sklearn(problem.search_data, split, built))
         else:

@@ -1,13 +1,14 @@
 """A job made concrete: its rows, pipeline, splits, scorers and candidates."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import BaseCrossValidator
 
 from foldwise.engine.search_data import SearchData, Split
 from foldwise.problem.space import Space
+from foldwise.problem.suspects import Suspect
 from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.common import Label, Notice, Task
 from foldwise.schemas.datasets import Column
@@ -20,9 +21,28 @@ class Rows:
 
     X: pd.DataFrame  # the feature columns, with a plain range index
     y: np.ndarray  # the user's own labels, in their own type
-    positions: np.ndarray  # where each row stands in the dataset
+    positions: np.ndarray  # where each row stands in its dataset
     sample_weight: np.ndarray | None
-    groups: np.ndarray | None
+    groups: np.ndarray | None  # equal for the rows of a group, or for copies that stay together
+    periods: np.ndarray | None = None  # in time order, each row's place among the distinct times
+    folds: np.ndarray | None = None  # each row's test fold, where a column gives it
+
+    @property
+    def units(self) -> np.ndarray | None:
+        """Equal for rows that belong on one side of a split."""
+        return self.periods if self.groups is None else self.groups
+
+    def take(self, at: np.ndarray) -> "Rows":
+        """Some of these rows."""
+        X, *arrays = vars(self).values()
+        taken: list[Any] = [None if each is None else each[at] for each in arrays]
+        return Rows(X.take(at).reset_index(drop=True), *taken)
+
+    def followed_by(self, others: "Rows") -> "Rows":
+        """These rows and then the others."""
+        frames, *pairs = zip(vars(self).values(), vars(others).values(), strict=True)
+        joined: list[Any] = [None if b is None else np.concatenate([a, b]) for a, b in pairs]
+        return Rows(pd.concat(frames, ignore_index=True), *joined)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +59,13 @@ class Problem:
     holdout: Rows | None
     dropped: int
     search_data: SearchData  # the training rows, and an unfitted `Pipeline` that ends in `model`
-    cv: BaseCrossValidator
-    outer_cv: BaseCrossValidator | None
+    cv: Any  # a splitter, which takes the rows' `units` as its groups
+    outer_cv: Any | None
     splits: list[Split]
     space: Space
     warnings: list[Notice]
+    suspects: list[Suspect]  # columns by which the winner is also scored
+
+    def all_rows(self) -> Rows:
+        """The training rows and then the hold-out."""
+        return self.train.followed_by(self.holdout) if self.holdout else self.train

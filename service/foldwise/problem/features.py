@@ -45,6 +45,11 @@ def name_columns(spec: JobSpec, table: Table) -> JobSpec:
     exclude = [spelt(name, "exclude") for name in spec.exclude]
     features = spec.features and list(dict.fromkeys(spelt(n, "features") for n in spec.features))
     spec = spec.changed(**roles, exclude=exclude, features=features)
+    if spec.fold_column is not None and not isinstance(spec.cv, int):
+        column = spelt(spec.fold_column, "cv.column")
+        if column == spec.target:
+            raise Invalid(f"{column!r} is the target, so it cannot hold the folds.", "cv.column")
+        spec = spec.changed(cv=spec.cv.model_copy(update={"column": column}))
     if not isinstance(spec.preprocessing, Preprocessing):
         return spec
     branches = []
@@ -56,8 +61,16 @@ def name_columns(spec: JobSpec, table: Table) -> JobSpec:
     return spec.changed(preprocessing=spec.preprocessing.model_copy(update={"branches": branches}))
 
 
+def _roles(spec: JobSpec) -> dict[str | None, str]:
+    """The columns that are no features, with what each is. `features` can make `order_by` one."""
+    roles = [
+        role for role in ROLES if role != "order_by" or spec.order_by not in (spec.features or ())
+    ]
+    return {getattr(spec, role): role for role in roles} | {spec.fold_column: "fold column"}
+
+
 def _check_branch_columns(names: list[str], spec: JobSpec, field: str) -> None:
-    roles = {getattr(spec, role): role for role in ROLES}
+    roles = _roles(spec)
     features, seen = set(spec.features or ()), set[str]()
     for name in names:
         if name in seen:
@@ -79,7 +92,7 @@ def choose_features(
 
     A stored `plan` has already settled which they are.
     """
-    roles = {getattr(spec, role): role for role in ROLES}
+    roles = _roles(spec)
     excluded = set(spec.exclude)
     if spec.remainder == "drop":
         excluded |= {column.name for column in table.columns} - _in_branches(spec)
@@ -112,7 +125,7 @@ def _in_branches(spec: JobSpec) -> set[str]:
 
 
 def _named(
-    names: list[str], roles: dict[str, str], excluded: set[str], table: Table
+    names: list[str], roles: dict[str | None, str], excluded: set[str], table: Table
 ) -> list[Column]:
     by_name = {column.name: column for column in table.columns}
     for name in names:
@@ -218,7 +231,7 @@ def _unnamed_groups(columns: list[Column], spec: JobSpec, rows: int) -> list[Not
         for column in columns
         if _ROWS_TO_TELL <= column.distinct <= rows / 2 and _ID_NAME.search(column.name)
     ]
-    if not repeating or spec.groups or spec.order_by or spec.features:
+    if not repeating or spec.groups or spec.order_by or spec.features or spec.fold_column:
         return []
     message = (
         f"Ids repeat in {listed(repeating)}, so the scores hold only for ids seen in training. "

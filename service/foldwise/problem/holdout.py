@@ -1,84 +1,151 @@
 """Splits a table into the training rows and the hold-out, which the search never sees."""
 
 import math
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
-from foldwise.catalogue.labels import codes_of, list_counts
+from foldwise.catalogue.labels import list_counts
 from foldwise.errors import Invalid
+from foldwise.problem import roles
 from foldwise.problem.definition import Rows
+from foldwise.problem.duplicates import RowComparer, count_copies
+from foldwise.problem.holdout_table import with_test_rows
+from foldwise.problem.portable.groups import joined_groups
+from foldwise.problem.portable.periods import between_periods, period_edges
 from foldwise.problem.target import Target
 from foldwise.schemas.datasets import Column
-from foldwise.schemas.spec import Holdout, JobSpec, Splitter
+from foldwise.schemas.spec import Holdout, JobSpec
 from foldwise.tables.table import Table
 
 
-def in_time_order(spec: JobSpec) -> bool:
-    """A `time_series` splitter with no `order_by` takes the file's order as time."""
-    kinds = [cv.kind for cv in (spec.cv, spec.nested_cv) if isinstance(cv, Splitter)]
-    return spec.order_by is not None or "time_series" in kinds
+class PartedRows(NamedTuple):
+    """A job's rows, and its spec with `holdout`, `duplicates` and any fold values decided."""
+
+    spec: JobSpec
+    train: Rows
+    holdout: Rows | None
+    copies: int  # rows that repeat another, and were kept with it
 
 
-def resolve_holdout(spec: JobSpec, target: Target) -> Holdout | None:
-    """The hold-out with `stratify` decided."""
-    if spec.groups is not None and in_time_order(spec):
-        raise Invalid(
-            "One split cannot both keep groups whole and follow time. Use groups to score on new "
-            "groups, or order_by to score on later rows.",
-            "groups",
+def part_rows(
+    spec: JobSpec, table: Table, columns: list[Column], target: Target, test: Table | None
+) -> PartedRows:
+    """The training rows and the hold-out. `test` is the table that `holdout.dataset` names."""
+    spec, originals = _decide_duplicates(spec, RowComparer(table.frame, columns, target))
+    frame, own_rows = table.frame, len(target.y)
+    if test is not None:
+        frame, target = with_test_rows(spec, table, columns, target, test)
+        originals = None if originals is None else RowComparer(frame, columns, target).originals()
+    groups, periods = _units(spec, frame, target, originals)
+    weights = roles.read_weights(spec, frame, target)
+    features = frame[[column.name for column in columns]]
+
+    def rows(at: np.ndarray) -> Rows:
+        return Rows(
+            features.take(target.positions[at]).reset_index(drop=True),
+            target.y[at],
+            target.positions[at],
+            *(None if each is None else each[at] for each in (weights, groups, periods)),
         )
+
+    order = np.arange(len(target.y)) if periods is None else np.argsort(periods, kind="stable")
     if spec.holdout is None:
-        return None
-    held = _rows_held(spec.holdout.size, len(target.y))
-    hindrance = _against_stratifying(spec, target, held)
+        train, held = rows(order), None
+    elif spec.holdout.size is None:
+        train, held = rows(order[order < own_rows]), rows(order[order >= own_rows])
+        held = replace(held, positions=held.positions - len(table.frame))
+    else:
+        spec = spec.changed(holdout=_stratified(spec, target, groups))
+        train, held = map(rows, _draw(spec, target, order, groups, periods))
+    if held is not None and held.sample_weight is not None and not held.sample_weight.any():
+        raise Invalid(
+            "Every row of the hold-out has weight 0. Remove the rows that weigh nothing.",
+            "sample_weight",
+        )
+    if spec.fold_column is not None:
+        cv, folds = roles.read_folds(spec.cv, table.frame[spec.fold_column], train.positions)
+        spec, train = spec.changed(cv=cv), replace(train, folds=folds)
+    return PartedRows(spec, train, held, 0 if originals is None else count_copies(originals))
+
+
+def _decide_duplicates(spec: JobSpec, comparer: RowComparer) -> tuple[JobSpec, np.ndarray | None]:
+    """With `duplicates` decided; and if copies stay together, the first row that is like each."""
+    told_how = spec.groups or spec.fold_column or roles.in_time_order(spec)
+    if spec.duplicates == "apart" or (spec.duplicates == "auto" and told_how):
+        return spec.changed(duplicates="apart"), None
+    originals = comparer.originals()
+    if spec.duplicates == "auto" and not comparer.beyond_chance(originals):
+        return spec.changed(duplicates="apart"), None
+    return spec.changed(duplicates="together"), originals if count_copies(originals) else None
+
+
+def _units(
+    spec: JobSpec, frame: pd.DataFrame, target: Target, originals: np.ndarray | None
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Each row's group and period. Copies of one row are a group, or join those that hold them."""
+    groups = roles.read_groups(spec, frame, target)
+    periods = roles.read_periods(spec, frame, target)
+    if originals is None:
+        return groups, periods
+    if periods is None:
+        return originals if groups is None else joined_groups(groups, originals), None
+    if spec.tied_times != "together" or (periods != periods[originals]).any():
+        raise Invalid(
+            "Identical rows have different times, or a cut may fall inside one time, so they "
+            'cannot stay together in time order. Set "duplicates": "apart", or remove the copies.',
+            "duplicates",
+        )
+    return None, periods
+
+
+def _draw(
+    spec: JobSpec,
+    target: Target,
+    order: np.ndarray,
+    groups: np.ndarray | None,
+    periods: np.ndarray | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on and those to hold out."""
+    assert spec.holdout is not None and spec.holdout.size is not None
+    size = spec.holdout.size
+    if periods is not None:
+        cut = len(order) - _rows_held(size, len(order))
+        if spec.tied_times == "together":
+            cut = _between_periods(cut, periods[order])
+        return order[:cut], order[cut:]
+    if groups is not None and isinstance(size, int):
+        size /= len(order)
+    if spec.groups is not None and groups is not None:
+        return _whole_groups(groups, size, spec.seed)
+    drawn = order if groups is None else np.unique(groups)  # a copy's group is its original's row
+    classes = target.codes[drawn] if spec.holdout.stratify and target.codes is not None else None
+    train, held = train_test_split(drawn, test_size=size, random_state=spec.seed, stratify=classes)
+    if groups is None:
+        return train, held
+    with_copies = pd.Index(groups).get_indexer_for
+    return with_copies(train), with_copies(held)
+
+
+def _stratified(spec: JobSpec, target: Target, groups: np.ndarray | None) -> Holdout:
+    """The hold-out with `stratify` decided."""
+    assert spec.holdout is not None and spec.holdout.size is not None
+    size, drawn = spec.holdout.size, np.arange(len(target.y))
+    held = _rows_held(size, len(drawn))
+    if groups is not None and spec.groups is None:
+        drawn = np.unique(groups)
+        held = _rows_held(size / len(groups) if isinstance(size, int) else size, len(drawn))
+    hindrance = _against_stratifying(spec, target, drawn, held)
     if spec.holdout.stratify and hindrance:
         raise Invalid(
             f'The hold-out cannot be stratified: {hindrance}. Set "stratify": false.',
             "holdout.stratify",
         )
     stratify = not hindrance if spec.holdout.stratify is None else spec.holdout.stratify
-    return Holdout(size=spec.holdout.size, stratify=stratify)
-
-
-def part_rows(
-    spec: JobSpec, table: Table, columns: list[Column], target: Target
-) -> tuple[Rows, Rows | None]:
-    """The training rows and the hold-out of a spec whose `holdout` is resolved."""
-    features = table.frame[[column.name for column in columns]]
-    weights = _weights(spec, table, target)
-    grouping = _role(spec, "groups", table, target)
-    groups = None if grouping is None else codes_of(grouping)
-
-    def rows(at: np.ndarray) -> Rows:
-        return Rows(
-            X=features.take(target.positions[at]).reset_index(drop=True),
-            y=target.y[at],
-            positions=target.positions[at],
-            sample_weight=None if weights is None else weights[at],
-            groups=None if groups is None else groups[at],
-        )
-
-    order = _order(spec, table, target)
-    if spec.holdout is None:
-        return rows(order), None
-    if groups is not None:
-        train, held = _whole_groups(groups, spec.holdout.size, spec.seed)
-    else:
-        train, held = train_test_split(
-            order,
-            test_size=spec.holdout.size,
-            random_state=spec.seed,
-            shuffle=not in_time_order(spec),
-            stratify=target.codes if spec.holdout.stratify else None,
-        )
-    if weights is not None and not weights[held].any():
-        raise Invalid(
-            "Every row of the hold-out has weight 0. Remove the rows that weigh nothing.",
-            "sample_weight",
-        )
-    return rows(train), rows(held)
+    return Holdout(size=size, stratify=stratify)
 
 
 def _rows_held(size: float, rows: int) -> int:
@@ -98,23 +165,33 @@ def _rows_held(size: float, rows: int) -> int:
     return held
 
 
-def _against_stratifying(spec: JobSpec, target: Target, held: int) -> str | None:
+def _against_stratifying(spec: JobSpec, target: Target, drawn: np.ndarray, held: int) -> str | None:
     if target.classes is None or target.codes is None:
         return "a regression has no classes"
     if spec.groups is not None:
         return "it takes whole groups"
-    if in_time_order(spec):
+    if roles.in_time_order(spec):
         return "it takes the latest rows"
-    counts = np.bincount(target.codes)
+    counts = np.bincount(target.codes[drawn])
     if counts.min() < 2:
         return f"a class has only one row ({list_counts(target.classes, counts)})"
-    if min(held, len(target.y) - held) < len(counts):
+    if min(held, len(drawn) - held) < len(counts):
         return f"each side needs a row for each of the {len(counts)} classes"
     return None
 
 
-def _whole_groups(groups: np.ndarray, size: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    share = size / len(groups) if isinstance(size, int) else size
+def _between_periods(cut: int, periods: np.ndarray) -> int:
+    edges = period_edges(periods)
+    if (count := len(edges) - 1) < 4:
+        raise Invalid(
+            f"order_by has only {count} different times: too few periods to hold the latest out "
+            'and cross-validate on the rest. Order by a finer column, or set "holdout": null.',
+            "order_by",
+        )
+    return int(between_periods([cut], edges)[0])
+
+
+def _whole_groups(groups: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     count = int(groups.max()) + 1
     if count - math.ceil(share * count) < 2:
         raise Invalid(
@@ -125,41 +202,3 @@ def _whole_groups(groups: np.ndarray, size: float, seed: int) -> tuple[np.ndarra
     return next(
         GroupShuffleSplit(1, test_size=share, random_state=seed).split(groups, None, groups)
     )
-
-
-def _role(spec: JobSpec, role: str, table: Table, target: Target) -> pd.Series | None:
-    if (name := getattr(spec, role)) is None:
-        return None
-    values = table.frame[name].take(target.positions)
-    if values.hasnans:
-        raise Invalid(
-            f"{role} needs a value in every row, but {name!r} lacks {values.isna().sum():,}, the "
-            f"first in row {values.isna().idxmax() + 1:,}. Fill them in, or remove those rows.",
-            role,
-        )
-    return values
-
-
-def _order(spec: JobSpec, table: Table, target: Target) -> np.ndarray:
-    values = _role(spec, "order_by", table, target)
-    if values is None:
-        return np.arange(len(target.y))
-    if values.dtype.kind not in "iufM":
-        raise Invalid(
-            f"{values.name!r} holds neither dates nor numbers, so its order in time is unknown. "
-            "Name another column, or upload the file with a date_format.",
-            "order_by",
-        )
-    return np.argsort(values.to_numpy(), kind="stable")
-
-
-def _weights(spec: JobSpec, table: Table, target: Target) -> np.ndarray | None:
-    values = _role(spec, "sample_weight", table, target)
-    if values is None:
-        return None
-    if values.dtype.kind not in "iuf" or values.min() < 0 or not 0 < values.max() < math.inf:
-        raise Invalid(
-            f"Weights are numbers of 0 or more, and not all 0. {values.name!r} is not that.",
-            "sample_weight",
-        )
-    return values.to_numpy(dtype=float)

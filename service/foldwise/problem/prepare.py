@@ -7,6 +7,7 @@ from operator import or_
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from foldwise.catalogue.build import Builder
@@ -17,18 +18,21 @@ from foldwise.engine.search_data import SearchData, Split
 from foldwise.errors import Invalid
 from foldwise.problem.checks import leaks, limits, metrics
 from foldwise.problem.checks.branches import IN_BRANCH, BranchChecker
+from foldwise.problem.checks.doubts import column_doubts
 from foldwise.problem.checks.folds import SplitChecker, SplitMinimums
 from foldwise.problem.checks.obstacles import CandidateRequirements
 from foldwise.problem.checks.rules import FoldShape
 from foldwise.problem.definition import Problem, Rows
 from foldwise.problem.features import choose_features, name_columns, used_for_presence
 from foldwise.problem.grids import Grid, read_grids
-from foldwise.problem.holdout import in_time_order, part_rows, resolve_holdout
+from foldwise.problem.holdout import part_rows
 from foldwise.problem.pipeline import ModelInputs, make_pipeline
 from foldwise.problem.planning import plan_columns
+from foldwise.problem.roles import in_time_order
 from foldwise.problem.space import Space
-from foldwise.problem.splits import RowStructure, make_cv, resolve_cv
+from foldwise.problem.splits import RowStructure, resolve_cv
 from foldwise.problem.suggested import suggest_grid
+from foldwise.problem.suspects import find_suspects
 from foldwise.problem.target import Target, choose_positive, read_target
 from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.common import Notice, Task
@@ -51,6 +55,7 @@ class _JobData:
     train: Rows
     holdout: Rows | None
     split_checker: SplitChecker
+    copies: int  # rows that are kept with an identical one
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +71,16 @@ class _JobSplits:
 
 
 def prepare(
-    spec: JobSpec, table: Table, settings: Settings, plan: ColumnPlan | None = None
+    spec: JobSpec,
+    table: Table,
+    settings: Settings,
+    plan: ColumnPlan | None = None,
+    test: Table | None = None,
 ) -> Problem:
     """Raises `Invalid` for a job that cannot succeed. The resolved spec gives the same problem.
 
     `plan` is the column plan that a job has stored. Without one, the spec's rules make it.
+    `test` is the table that `holdout.dataset` names.
     """
     spec = spec.changed(preprocessing_version=spec.preprocessing_version or LATEST_PREPROCESSING)
     task = _task(spec)
@@ -79,7 +89,9 @@ def prepare(
     target = read_target(target_column, table.frame[spec.target], task)
     columns, notices = choose_features(spec, table, plan)
     spec = _with_defaults(spec, target, settings)
-    data = _part(spec, table, task, columns, target)
+    spec, train, holdout, copies = part_rows(spec, table, columns, target, test)
+    split_checker = SplitChecker(train, target.classes, target.codes_at(train.positions), spec)
+    data = _JobData(task, columns, target, train, holdout, split_checker, copies)
     folds = _fold(spec, data, settings)
     spec = spec.changed(cv=folds.cv, nested_cv=folds.outer_cv)
     if spec.scoring is None:
@@ -102,7 +114,7 @@ def prepare(
     space = space_of(_grids(spec, data, folds, settings))
     _check_some_can_run(spec, space, folds.least.train_rows)
     notices += space.notices()
-    train, dropped = data.train, len(table.frame) - len(target.y)
+    dropped = len(table.frame) - len(target.y)
     return Problem(
         spec=spec,
         task=task,
@@ -123,12 +135,18 @@ def prepare(
             kernel_bytes=settings.kernel_memory_mb * MB,
             step_fitter=FastStepFitter,
         ),
-        cv=make_cv(folds.cv),
-        outer_cv=make_cv(folds.outer_cv) if folds.outer_cv else None,
+        cv=split_checker.splitter(folds.cv),
+        outer_cv=split_checker.splitter(folds.outer_cv) if folds.outer_cv else None,
         splits=folds.splits,
         space=space,
         warnings=_row_notices(spec, dropped) + notices + _data_notices(spec, table, data, folds),
+        suspects=find_suspects(spec, table, columns) if _splits_at_random(spec) else [],
     )
+
+
+def _splits_at_random(spec: JobSpec) -> bool:
+    given_holdout = spec.holdout is not None and spec.holdout.dataset is not None
+    return not (spec.groups or spec.fold_column or in_time_order(spec) or given_holdout)
 
 
 def _task(spec: JobSpec) -> Task:
@@ -144,7 +162,9 @@ def _task(spec: JobSpec) -> Task:
 
 def _with_defaults(spec: JobSpec, target: Target, settings: Settings) -> JobSpec:
     return spec.changed(
-        holdout=resolve_holdout(spec, target),
+        tied_times=spec.tied_times or "together",
+        inner_folds=spec.inner_folds or "follow",
+        refit_on=spec.refit_on or ("all" if in_time_order(spec) else "train"),
         positive_label=choose_positive(spec.positive_label, target),
         estimator_defaults=spec.estimator_defaults or "job",
         search=limits.resolve_search(spec.search),
@@ -153,21 +173,13 @@ def _with_defaults(spec: JobSpec, target: Target, settings: Settings) -> JobSpec
     )
 
 
-def _part(
-    spec: JobSpec, table: Table, task: Task, columns: list[Column], target: Target
-) -> _JobData:
-    train, holdout = part_rows(spec, table, columns, target)
-    split_checker = SplitChecker(train, target.classes, target.codes_at(train.positions))
-    return _JobData(task, columns, target, train, holdout, split_checker)
-
-
 def _fold(spec: JobSpec, data: _JobData, settings: Settings) -> _JobSplits:
-    groups, split_checker = data.train.groups, data.split_checker
+    groups, split_checker = data.train.groups if spec.groups else None, data.split_checker
     layout = RowStructure(
         classifying=data.task == "classification",
         groups=None if groups is None else int(np.count_nonzero(np.bincount(groups))),
         ordered=in_time_order(spec),
-        shuffled=data.holdout is not None,
+        shuffled=spec.holdout is not None and spec.holdout.dataset is None,
         seed=spec.seed,
     )
     cv = resolve_cv(spec.cv, layout, "cv")
@@ -177,6 +189,12 @@ def _fold(spec: JobSpec, data: _JobData, settings: Settings) -> _JobSplits:
     if spec.nested_cv is None:
         return _JobSplits(cv, None, splits, 1, own, least)
     outer_cv = resolve_cv(spec.nested_cv, layout, "nested_cv")
+    if "predefined" in (cv.kind, outer_cv.kind):
+        raise Invalid(
+            "Predefined folds cannot be nested. Leave nested_cv out, or name the column in groups "
+            "and use leave_one_group_out.",
+            "nested_cv",
+        )
     outer = split_checker.split(outer_cv, "nested_cv")
     limits.check_cells(1, len(splits) * (1 + len(outer)), settings, "nested_cv")
     smallest = sorted(outer, key=lambda split: split.train_size)[:_OUTER_SPLITS_CHECKED]
@@ -188,9 +206,8 @@ def _fold(spec: JobSpec, data: _JobData, settings: Settings) -> _JobSplits:
 def _holdout_minimums(data: _JobData, own: SplitMinimums) -> SplitMinimums:
     if data.holdout is None:
         return own
-    codes = data.target.codes_at(data.holdout.positions)
-    classes = 0 if codes is None else np.count_nonzero(np.bincount(codes))
-    return replace(own, test_rows=len(data.holdout.y), test_classes=int(classes))
+    classes = len(pd.unique(data.holdout.y)) if data.target.classes else 0
+    return replace(own, test_rows=len(data.holdout.y), test_classes=classes)
 
 
 def _check_metrics(spec: JobSpec, data: _JobData, folds: _JobSplits) -> list[Notice]:
@@ -278,12 +295,16 @@ def _row_notices(spec: JobSpec, dropped: int) -> list[Notice]:
 
 
 def _data_notices(spec: JobSpec, table: Table, data: _JobData, folds: _JobSplits) -> list[Notice]:
+    roles = [spec.target, spec.groups, spec.order_by, spec.sample_weight, spec.fold_column]
     notices = [
+        *column_doubts(table.warnings, [*filter(None, roles), *data.train.X]),
+        *leaks.copies_kept_together(data.copies),
         *data.split_checker.rare_classes(folds.cv, folds.own),
         *leaks.target_leaks(data.train, data.columns, data.split_checker.codes),
         *leaks.duplicate_rows(data.train, data.holdout, folds.splits[0], data.columns),
     ]
-    if spec.order_by:
-        times = table.frame[spec.order_by]
-        notices += leaks.tied_times(times, data.train, data.holdout, folds.splits)
+    if spec.order_by and spec.tied_times == "apart":
+        notices += leaks.tied_times(spec.order_by, data.train, data.holdout, folds.splits)
+    if data.holdout and spec.holdout and spec.holdout.dataset:
+        notices += leaks.overlapping_tables(spec, data.train, data.holdout)
     return notices

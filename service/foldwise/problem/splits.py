@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.model_selection import BaseCrossValidator
 
 from foldwise.catalogue.labels import codes_of
 from foldwise.engine.search_data import Split
 from foldwise.errors import Invalid, did_you_mean
 from foldwise.problem.definition import Rows
+from foldwise.problem.portable.copies import CopiesTogether
+from foldwise.problem.portable.periods import WholePeriods
 from foldwise.schemas.spec import Splitter
 
 SPLITTERS = {
@@ -51,6 +52,8 @@ def resolve_cv(cv: int | Splitter, layout: RowStructure, field: str) -> Splitter
     """The splitter with all its arguments spelt out."""
     if isinstance(cv, int):
         cv = Splitter.model_validate({"kind": _kind_for(layout), "n_splits": cv})
+    if cv.kind == "predefined":
+        return cv  # which `read_folds` has resolved; its splits are checked once they are made
     _check_kind(cv.kind, layout, field)
     given = cv.model_extra or {}
     parameters = inspect.signature(SPLITTERS[cv.kind]).parameters
@@ -67,22 +70,26 @@ def resolve_cv(cv: int | Splitter, layout: RowStructure, field: str) -> Splitter
     return Splitter(kind=cv.kind, **arguments)
 
 
-def make_cv(cv: Splitter) -> BaseCrossValidator:
-    """The stock splitter of a resolved `cv`."""
-    return SPLITTERS[cv.kind](**cv.model_extra or {})
+def make_cv(cv: Splitter, rows: Rows, whole_periods: bool) -> Any:
+    """The splitter of a resolved `cv`: the stock one, unless these rows have copies or ties."""
+    if cv.kind == "predefined":
+        return model_selection.PredefinedSplit(rows.folds)
+    stock = SPLITTERS[cv.kind](**cv.model_extra or {})
+    if whole_periods and rows.periods is not None and not np.diff(rows.periods).all():
+        return WholePeriods(stock)
+    return CopiesTogether(stock) if rows.groups is not None and "group" not in cv.kind else stock
 
 
-def make_splits(
-    cv: BaseCrossValidator, rows: Rows, within: np.ndarray | None = None
-) -> list[Split]:
+def make_splits(cv: Any, rows: Rows, within: np.ndarray | None = None) -> list[Split]:
     """The splits of all the rows, or of those at `within`, as positions among all the rows."""
     total = len(rows.y)
     if within is None and isinstance(cv, model_selection.LeaveOneOut):
         return [Split(test, total) for test in np.arange(total).reshape(-1, 1)]
     at = np.arange(total) if within is None else np.asarray(within)
-    y = codes_of(rows.y[at]) if "Stratified" in type(cv).__name__ else None
-    groups = None if rows.groups is None else codes_of(rows.groups[at])
-    return [Split.of(at[train], at[test], total) for train, test in cv.split(at, y, groups)]
+    y = codes_of(rows.y[at]) if "Stratified" in type(getattr(cv, "splitter", cv)).__name__ else None
+    reads_units = "Group" in type(cv).__name__ or isinstance(cv, CopiesTogether | WholePeriods)
+    units = codes_of(rows.units[at]) if reads_units and rows.units is not None else None
+    return [Split.of(at[train], at[test], total) for train, test in cv.split(at, y, units)]
 
 
 def _kind_for(layout: RowStructure) -> str:

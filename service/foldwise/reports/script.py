@@ -7,27 +7,19 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 from sklearn.metrics import get_scorer
-from sklearn.pipeline import Pipeline
 
 from foldwise.catalogue.scorers import response_methods
 from foldwise.problem.definition import Problem
-from foldwise.problem.holdout import in_time_order
-from foldwise.problem.splits import SPLITTERS
 from foldwise.reports.grids import one_by_one, preprocessing_variable, stock_grids
+from foldwise.reports.script_rows import RowsWriter
 from foldwise.reports.source import Code, PythonSource
 from foldwise.schemas.common import Params
 from foldwise.schemas.datasets import Dataset
 from foldwise.schemas.scoring import Metric, name_of
 from foldwise.search.strategies.simplicity import complexities
 from foldwise.search.trials import Trial
-from foldwise.tables.samples import SAMPLES
 
 _PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*")
-_SAMPLE_HEAD = '"""Repeats a Foldwise job with plain scikit-learn."""'
-_UPLOAD_HEAD = '''"""Repeats a Foldwise job with plain scikit-learn.
-
-Its argument is the Parquet file from GET /datasets/{id}/download.
-"""'''
 _WEIGHTED = '''
 def alone(scorer):
     """GridSearchCV passes no weights to the scorers of a pipeline, so look them up by row."""
@@ -52,48 +44,33 @@ def simplest(results):
 
 def script(problem: Problem, dataset: Dataset, trials: Sequence[Trial] = ()) -> str:
     """scikit-learn has no `bayes` search: given `trials`, the script scores their candidates."""
-    writer = _ScriptWriter(problem, dataset, trials)
-    parts = (writer.rows, writer.pipeline, writer.scoring, writer.search, writer.report)
+    writer = _ScriptWriter(problem, dataset.id, trials)
+    parts = (writer.data.rows, writer.pipeline, writer.scoring, writer.search, writer.report)
     body = ["\n".join(part()) for part in parts]
-    head = _SAMPLE_HEAD if dataset.id in SAMPLES else _UPLOAD_HEAD
+    head = writer.data.head()
     return "\n\n".join([head, writer.source.imports(), *writer.source.definitions(), *body]) + "\n"
 
 
 class _ScriptWriter:
     """Writes a job's script. Each public method yields the lines of one paragraph."""
 
-    def __init__(self, problem: Problem, dataset: Dataset, trials: Sequence[Trial]) -> None:
+    def __init__(self, problem: Problem, dataset_id: str, trials: Sequence[Trial]) -> None:
         self.source = PythonSource()
-        self._problem, self._spec, self._dataset = problem, problem.spec, dataset
+        self.data = RowsWriter(problem, dataset_id, self.source)
+        self._problem, self._spec = problem, problem.spec
         self._kind = self._spec.search.kind
         self._tried = [trial.params for trial in trials] if self._kind == "bayes" else []
         self._several = len(self._spec.metrics) > 1 and self._kind != "halving"
         self._column = self._spec.metrics[0] if self._several else "score"
 
-    def rows(self) -> Iterator[str]:
-        spec, assign = self._spec, self.source.assign
-        yield self._load()
-        yield assign("features", [column.name for column in self._problem.columns])
-        roles = {"target": spec.target, "group": spec.groups, "weight": spec.sample_weight}
-        yield from (assign(role, name) for role, name in roles.items() if name is not None)
-        if self._problem.dropped:
-            yield "data = data.dropna(subset=[target])"
-        dtype = self._problem.train.y.dtype
-        if dtype.kind in "biuf" and (
-            self._problem.dropped or self._problem.target.type != "number"
-        ):
-            yield f'data[target] = data[target].astype("{dtype.name}")'
-        if spec.order_by is not None:
-            yield assign("data", self._call(Code("data.sort_values"), spec.order_by, kind="stable"))
-        yield from self._part()
-        yield "X, y = train[features], train[target]"
-
     def pipeline(self) -> Iterator[str]:
+        kind, definition = self.data.pipeline_class()
+        yield from definition
         steps = dict(self._problem.search_data.estimator.steps)
         if "preprocessing" in steps:
             yield from self._preprocessing("preprocessing", steps["preprocessing"])
             steps["preprocessing"] = Code("preprocessing")
-        yield self.source.assign("pipeline", self._call(Pipeline, list(steps.items())))
+        yield self.source.assign("pipeline", self._call(kind, list(steps.items())))
         for name, other in self._problem.space.inputs.others.items():
             yield ""
             yield from self._preprocessing(preprocessing_variable(name), other.preprocessing())
@@ -109,7 +86,7 @@ class _ScriptWriter:
     def search(self) -> Iterator[str]:
         grids = None if self._tried else stock_grids(self._problem.space, self.source)
         options: Params = {"scoring": Code("scorers") if self._several else self._first_scorer()}
-        options["cv"] = self._splitter(self._spec.cv)
+        options["cv"] = self.data.splitter(self._spec.cv, self._problem.cv)
         if self._spec.select == "one_standard_error" and self._kind != "halving":
             yield from self._simplest()
             options["refit"] = Code("simplest")
@@ -147,14 +124,6 @@ class _ScriptWriter:
     def _call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return self.source.call(function, *args, **kwargs)
 
-    def _load(self) -> str:
-        if self._dataset.id in SAMPLES:
-            load = self.source.name("sklearn.datasets", f"load_{self._dataset.id}")
-            return f"data = {load}(as_frame=True).frame"
-        argv, default = f"{self.source.module('sys')}.argv", f"{self._dataset.id}.parquet"
-        path = f"{argv}[1] if len({argv}) > 1 else {self.source.line(default)}"
-        return f"data = {self.source.module('pandas')}.read_parquet({path})"
-
     def _preprocessing(self, variable: str, step: Any) -> Iterator[str]:
         """A statement for each branch. Only a plain name becomes part of a variable's name."""
         branches = []
@@ -167,26 +136,6 @@ class _ScriptWriter:
             branches.append((name, branch, Code("features") if every else columns))
         arguments = step.get_params(deep=False) | {"transformers": branches}
         yield self.source.assign(variable, self.source.construct(type(step), arguments))
-
-    def _part(self) -> Iterator[str]:
-        spec, assign = self._spec, self.source.assign
-        if spec.holdout is None:
-            yield "train = data"
-            return
-        options: Params = {"test_size": spec.holdout.size, "random_state": spec.seed}
-        if spec.groups is not None:
-            if isinstance(spec.holdout.size, int):
-                options["test_size"] = Code(f"{spec.holdout.size} / len(data)")
-            yield assign("parting", self._call(model_selection.GroupShuffleSplit, 1, **options))
-            yield "kept, held = next(parting.split(data, groups=data[group]))"
-            yield "train, holdout = data.iloc[kept], data.iloc[held]"
-            return
-        if in_time_order(spec):
-            options = {"test_size": spec.holdout.size, "shuffle": False}
-        elif spec.holdout.stratify:
-            options["stratify"] = Code("data[target]")
-        split = self._call(model_selection.train_test_split, Code("data"), **options)
-        yield assign("train, holdout", split)
 
     def _scorer(self, entry: str | Metric) -> Any:
         scorer = self._problem.search_data.scorers[name_of(entry)]
@@ -202,9 +151,6 @@ class _ScriptWriter:
         confident = sum(response_methods(scorer) != ("predict",) for scorer in scorers)
         named = [scorer._kwargs.get("pos_label") for scorer in scorers]
         return confident > 1 and classes is not None and classes[0] in named
-
-    def _splitter(self, cv: Any) -> Any:
-        return self.source.construct(SPLITTERS[cv.kind], cv.model_extra)
 
     def _candidates(self) -> list[Params]:
         space, n_iter = self._problem.space, self._spec.search.n_iter
@@ -240,13 +186,14 @@ class _ScriptWriter:
 
     def _extras(self) -> Params:
         """What `search.fit` takes besides X and y."""
-        groups = {"groups": Code("train[group]")} if self._spec.groups else {}
+        groups = {"groups": Code("units.loc[X.index]")} if self.data.splits_by_units else {}
         weights = {"model__sample_weight": Code("train[weight].to_numpy(float)")}
         return groups | (weights if self._spec.sample_weight else {})
 
     def _nested(self) -> Any:
         extras = self._extras()
-        options = {"scoring": self._first_scorer(), "cv": self._splitter(self._spec.nested_cv)}
+        outer = self.data.splitter(self._spec.nested_cv, self._problem.outer_cv)
+        options = {"scoring": self._first_scorer(), "cv": outer}
         options |= {"groups": extras["groups"]} if "groups" in extras else {}
         options |= {"params": extras} if extras else {}
         return self._call(

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
 
 from foldwise.schemas.common import Input, Label, Params
 from foldwise.schemas.scoring import Metric, Scoring, entries_of, name_of
@@ -22,15 +30,33 @@ CVKind = Literal[
     "stratified_group_kfold",
     "leave_one_group_out",
     "time_series",
+    "predefined",
 ]
 
 
 class Splitter(BaseModel):
-    """A scikit-learn splitter: its `kind`, and its own arguments such as `n_splits`."""
+    """A scikit-learn splitter: its `kind`, and its own arguments such as `n_splits`.
+
+    `predefined` takes the `column` of folds, and under `test` which of its values to test on.
+    """
 
     model_config = ConfigDict(extra="allow")
 
     kind: CVKind
+
+    @model_validator(mode="after")
+    def _check_predefined(self) -> "Splitter":
+        given = {"test": None} | (self.model_extra or {})
+        if self.kind == "predefined" and not (
+            given.keys() == {"column", "test"}
+            and isinstance(given["column"], str)
+            and (given["test"] is None or (isinstance(given["test"], list) and given["test"]))
+        ):
+            raise ValueError(
+                'predefined takes the "column" that holds the folds and, to test on only some of '
+                'them, a list such as "test": ["valid"].'
+            )
+        return self
 
 
 CV = Annotated[
@@ -83,8 +109,21 @@ PreprocessingChoice = Annotated[
 class Holdout(Input):
     """Rows that the search never sees."""
 
-    size: int | float = Field(0.2, description="A share below 1, or a number of rows.")
+    size: int | float | None = Field(0.2, description="A share below 1, or a number of rows.")
     stratify: bool | None = Field(None, description="True by default for classifiers.")
+    dataset: str | None = Field(
+        None,
+        description="In place of `size`, the id of a separate test table.",
+        exclude_if=lambda dataset: dataset is None,
+    )
+
+    @model_validator(mode="after")
+    def _drawn_or_given(self) -> "Holdout":
+        if self.dataset is not None and "size" not in self.model_fields_set:
+            self.size = None
+        if (self.size is None) == (self.dataset is None) or (self.dataset and self.stratify):
+            raise ValueError("Give either a size to draw, or a dataset to hold out whole.")
+        return self
 
 
 class Search(Input):
@@ -132,11 +171,26 @@ class JobSpec(Input):
     return_train_score: bool = False
     groups: str | None = Field(None, description="Rows that share this column stay together.")
     order_by: str | None = Field(None, description="Later rows in this order are never fitted on.")
+    duplicates: Literal["auto", "together", "apart"] = Field(
+        "auto",
+        description="Whether identical rows stay on one side of every split. With `auto` they do "
+        "if rows repeat more than chance explains. `apart` is scikit-learn's way.",
+        exclude_if=lambda choice: choice == "auto",
+    )
+    tied_times: Literal["together", "apart"] | None = _settled_on_submit(
+        "By default (`together`), no cut falls among rows with the same `order_by`."
+    )
+    inner_folds: Literal["follow", "plain"] | None = _settled_on_submit(
+        "By default (`follow`), the folds inside target encoding, calibration, stacking and "
+        "threshold tuning follow the job's groups, copies or time."
+    )
     sample_weight: str | None = Field(None, description="A column of weights.")
     search: Search = Search()
     select: Literal["best", "one_standard_error"] = "best"
     nested_cv: CV | None = None
-    refit_on: Literal["train", "all"] = "train"
+    refit_on: Literal["train", "all"] | None = _settled_on_submit(
+        "The rows that the served model is fitted on. By default `all` in time order, else `train`."
+    )
     time_limit: float | None = Field(None, gt=0, description="Seconds for the search.")
     fit_time_limit: float | None = Field(None, gt=0, description="Seconds for one fit.")
     engine: Literal["shared", "sklearn"] = "shared"
@@ -163,6 +217,15 @@ class JobSpec(Input):
             return "auto" if self.preprocessing == "auto" else "passthrough"
         return self.preprocessing.remainder
 
+    @property
+    def fold_column(self) -> str | None:
+        """The column that a `predefined` splitter reads."""
+        return (
+            getattr(self.cv, "column", None)
+            if getattr(self.cv, "kind", 0) == "predefined"
+            else None
+        )
+
     def estimator_of(self, candidate: Params) -> str:
         """The class that a candidate fits: the job's own, unless its `model` swaps that."""
         model = candidate.get("model", self.estimator)
@@ -174,11 +237,19 @@ class JobSpec(Input):
 
 
 # Storage format 0001 lacks these fields. Its jobs ran as if they had had these values.
-_FORMAT_0001 = {"preprocessing_version": 1, "estimator_defaults": "library"}
+_FORMAT_0001 = {
+    "preprocessing_version": 1,
+    "estimator_defaults": "library",
+    "duplicates": "apart",
+    "tied_times": "apart",
+    "inner_folds": "plain",
+}
 
 
 def _as_stored(spec: JobSpec) -> JobSpec:
-    lacking = {name: old for name, old in _FORMAT_0001.items() if getattr(spec, name) is None}
+    lacking = {
+        name: old for name, old in _FORMAT_0001.items() if getattr(spec, name) in (None, "auto")
+    }
     return spec.changed(**lacking) if lacking else spec
 
 

@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from foldwise.catalogue.stock_objects import drop_cost_scorers
 from foldwise.engine.capture_warnings import capture_warnings, drain
 from foldwise.engine.fitting import fit_candidate
 from foldwise.problem.definition import Problem, Rows
-from foldwise.problem.holdout import in_time_order
+from foldwise.problem.inner_folds import InnerFolds
 from foldwise.schemas.common import Params
 from foldwise.schemas.jobs import Interval
 from foldwise.schemas.scoring import scorer_name_of
-from foldwise.search.holdout_scorer import HoldoutScorer, joined_weights, part_of
+from foldwise.search.holdout_scorer import HoldoutScorer, part_of
 from foldwise.search.interval import interval, median_interval
 from foldwise.search.trials import finite
 
@@ -37,35 +36,44 @@ def refit(problem: Problem, params: Params, threads: int = 1) -> Refit:
         if problem.holdout:
             scores, bounds = _examine(problem, problem.holdout, pipeline)
         if problem.holdout and problem.spec.refit_on == "all":
-            pipeline = _fit(problem, params, [problem.train, problem.holdout], threads)
+            pipeline = fit_on_rows(problem, params, problem.all_rows(), threads)
     drop_cost_scorers(pipeline)
     return Refit(pipeline, scores, bounds, drain(log))
 
 
 def fit_on_training_rows(problem: Problem, params: Params, threads: int = 1) -> Pipeline:
     """The candidate as it is when it meets the hold-out."""
-    return _fit(problem, params, [problem.train], threads)
+    return fit_on_rows(problem, params, problem.train, threads)
 
 
-def _fit(problem: Problem, params: Params, parts: list[Rows], threads: int) -> Pipeline:
-    X = pd.concat([part.X for part in parts], ignore_index=True)
-    y = np.concatenate([part.y for part in parts])
-    built = problem.space.build(params)
-    return fit_candidate(problem.search_data, built, X, y, joined_weights(parts), threads)
+def fit_on_rows(problem: Problem, params: Params, rows: Rows, threads: int = 1) -> Pipeline:
+    """The candidate fitted on any of the job's rows."""
+    built, inner = problem.space.build(params), InnerFolds(problem, rows)
+    X, y = rows.X.copy(deep=False), rows.y.copy()
+    pipeline = fit_candidate(
+        problem.search_data, inner.added_to(built), X, y, rows.sample_weight, threads
+    )
+    # Folds of these rows would be wrong for whoever fits the stored pipeline again.
+    return pipeline.set_params(**{key: step.cv for key, step in inner.steps(built).items()})
 
 
 def _examine(
     problem: Problem, holdout: Rows, pipeline: Pipeline
 ) -> tuple[dict[str, float | None], Interval | None]:
     holdout_scorer, metrics = HoldoutScorer(problem), problem.spec.metrics
-    predict, rows = holdout_scorer.predictions(pipeline, holdout.X), holdout_scorer.holdout
+    rows, ordered = holdout_scorer.holdout, holdout.periods is not None
+    if problem.spec.holdout and problem.spec.holdout.dataset and not ordered:
+        # The interval needs rows in random order, and a separate table may be sorted.
+        shuffled = np.random.default_rng(problem.spec.seed).permutation(len(rows))
+        holdout, rows = holdout.take(shuffled), rows[shuffled]
+    predict = holdout_scorer.predictions(pipeline, holdout.X)
     scorers = [holdout_scorer.scorer(metric, pipeline) for metric in metrics]
     scores = [scorer(predict, rows) for scorer in scorers]
 
     def score_on(some: np.ndarray) -> float:
         return scorers[0](part_of(predict, some), rows[some])
 
-    ordered, first = in_time_order(problem.spec), scorer_name_of(problem.spec.scoring_entries[0])
+    first = scorer_name_of(problem.spec.scoring_entries[0])
     if first == "neg_median_absolute_error" and np.isfinite(scores[0]):
         bounds = median_interval(np.abs(predict("predict") - holdout.y), holdout, ordered)
     else:

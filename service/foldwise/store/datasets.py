@@ -65,7 +65,10 @@ def delete(db: Database, dataset_id: str) -> None:
     """Delete a dataset that no unfinished job needs. Its jobs and models stay."""
     with db.deleting() as session:
         row = require(session, DatasetRow, dataset_id, "dataset")
-        users = select(JobRow.id).filter_by(dataset_id=dataset_id)
+        users = select(JobRow.id).where(  # to train on, or as `holdout.dataset`
+            (col(JobRow.dataset_id) == dataset_id)
+            | col(JobRow.document).contains(f'"{dataset_id}"')
+        )
         if job_id := session.exec(users.where(col(JobRow.status).in_(UNFINISHED))).first():
             raise Conflict(f"Job {job_id} still needs this dataset. Cancel it, or let it end.")
         session.delete(row)

@@ -51,6 +51,9 @@ def test_honest_tables_are_left_in_peace(seed):
 def test_duplicates_on_both_sides(fields):
     frame = numeric_table(101).frame
     assert "duplicates" in said("duplicate_rows", pd.concat([frame, frame]), **fields)
+    assert "flatters" in said(
+        "duplicate_rows", pd.concat([frame] * 2), **fields, duplicates="apart"
+    )
 
 
 def test_duplicates_that_stay_together_or_come_by_chance():
@@ -61,6 +64,7 @@ def test_duplicates_that_stay_together_or_come_by_chance():
 
 def test_a_time_too_coarse_to_part_the_rows():
     frame = numeric_table(600).frame
-    by_year = said("tied_times", frame.assign(t=np.arange(600) // 300), order_by="t")
+    plain = {"order_by": "t", "tied_times": "apart"}
+    by_year = said("tied_times", frame.assign(t=np.arange(600) // 300), **plain)
     assert by_year.startswith("Up to 100% of a split's test rows have the same 't'")
-    assert not said("tied_times", frame.assign(t=np.arange(600) // 7), order_by="t")
+    assert not said("tied_times", frame.assign(t=np.arange(600) // 7), **plain)

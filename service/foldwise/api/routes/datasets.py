@@ -84,8 +84,11 @@ def list_rows(
     response_class=Response,
     responses=also(_PARQUET),
 )
-def download_dataset(services: ServicesDep, id: DatasetId) -> Response:
-    return attachment(services.datasets.parquet(id), _PARQUET, f"{id}.parquet")
+def download_dataset(services: ServicesDep, id: DatasetId, like: str | None = None) -> Response:
+    """With `like`, the id of another dataset, its columns get that one's names and types."""
+    datasets = services.datasets
+    data = datasets.parquet(id) if like is None else datasets.parquet_like(id, like)
+    return attachment(data, _PARQUET, f"{id}.parquet")
 
 
 @router.delete("/{id}", summary="Delete a dataset; its jobs and models stay", status_code=204)

@@ -1,17 +1,19 @@
 """Makes a job's CV splits, and checks that each has enough rows, groups and classes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.model_selection import LeaveOneOut
+from sklearn.model_selection import LeaveOneOut, PredefinedSplit
 
 from foldwise.catalogue.labels import list_counts
 from foldwise.engine.search_data import Split
 from foldwise.errors import Invalid
 from foldwise.problem.definition import Rows
+from foldwise.problem.portable.periods import WholePeriods
 from foldwise.problem.splits import make_cv, make_splits
 from foldwise.schemas.common import Label, Notice
-from foldwise.schemas.spec import Splitter
+from foldwise.schemas.spec import JobSpec, Splitter
 
 _MOST_SPLITS = 10_000
 _MOST_SPLIT_ROWS = 200_000_000  # each split lists every row
@@ -45,12 +47,22 @@ class SplitChecker:
     rows: Rows
     classes: list[Label] | None
     codes: np.ndarray | None  # each row's index in `classes`
+    spec: JobSpec
+
+    def splitter(self, cv: Splitter) -> Any:
+        """What splits these rows as a resolved `cv` says."""
+        return make_cv(cv, self.rows, whole_periods=self.spec.tied_times == "together")
 
     def split(self, cv: Splitter, field: str, within: np.ndarray | None = None) -> list[Split]:
         """The splits, or a refusal that gives the counts that stand in their way."""
         at = np.arange(len(self.rows.y)) if within is None else within
         self._check_counts(cv, at, field)
-        splitter = make_cv(cv)
+        splitter = self.splitter(cv)
+        if isinstance(splitter, WholePeriods):
+            self._check_periods(splitter.get_n_splits(), at, field)
+        if isinstance(splitter, PredefinedSplit):
+            _check_effort(splitter.get_n_splits(), len(at), field)
+            return self._checked_predefined(make_splits(splitter, self.rows))
         if not isinstance(splitter, LeaveOneOut):
             groups = None if self.rows.groups is None else self.rows.groups[at]
             _check_effort(splitter.get_n_splits(at, None, groups), len(at), field)
@@ -123,7 +135,8 @@ class SplitChecker:
             return
         folds = (cv.model_extra or {})["n_splits"]
         groups = self.rows.groups
-        most, unit = (len(at), "rows") if groups is None else (len(np.unique(groups[at])), "groups")
+        most = len(at) if groups is None else len(np.unique(groups[at]))
+        unit = "rows" if groups is None else "groups" if self.spec.groups else "rows that differ"
         if "stratified" in cv.kind and self.classes and (counts := self._count(at)).max() < folds:
             raise Invalid(
                 f"{folds} stratified folds need a class with {folds} rows, but the training rows "
@@ -135,6 +148,34 @@ class SplitChecker:
                 f"{folds} folds need {folds} training {unit}, but there are {most}. {_fewer(most)}",
                 field,
             )
+
+    def _check_periods(self, splits: int, at: np.ndarray, field: str) -> None:
+        assert self.rows.periods is not None
+        if (count := len(np.unique(self.rows.periods[at]))) <= splits:
+            fewer = f"Use {count - 1} splits or fewer, or order" if count > 2 else "Order"
+            raise Invalid(
+                f"{splits} splits in time need {splits + 1} periods, but the training rows have "
+                f"{count} values of {self.spec.order_by!r:.80}, and no cut may fall inside one. "
+                f"{fewer} by a finer column.",
+                field,
+            )
+
+    def _checked_predefined(self, splits: list[Split]) -> list[Split]:
+        """Refuses folds that undo what `groups`, `duplicates` or `order_by` asks for."""
+        groups, periods = self.rows.groups, self.rows.periods
+        for split in (each for each in splits if each.train_size):
+            if groups is not None and np.isin(groups[split.test], groups[split.train]).any():
+                what, role = ("a group", "groups") if self.spec.groups else ("copies", "duplicates")
+                fault = f"puts {what} on both sides of a split"
+            elif periods is not None and periods[split.train].max() > periods[split.test].min():
+                fault, role = "would fit on later rows to predict earlier ones", "order_by"
+            else:
+                continue
+            raise Invalid(
+                f"{self.spec.fold_column!r:.80} {fault}. Change the folds, or leave {role} out.",
+                "cv",
+            )
+        return splits
 
     def _check_weights(self, splits: list[Split]) -> None:
         weights = self.rows.sample_weight

@@ -9,6 +9,7 @@ from foldwise.engine.search_data import Split
 from foldwise.problem.definition import Rows
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column
+from foldwise.schemas.spec import JobSpec
 from foldwise.tables.names import listed
 
 _SAMPLE_CELLS = 100_000
@@ -66,25 +67,46 @@ def duplicate_rows(
     where = "a test fold" if holdout is None else "the hold-out"
     message = (
         f"About {repeats.mean():.0%} of the rows in {where} are duplicates of training rows, which "
-        "flatters models that memorise. Remove duplicates, or keep them together with groups."
+        "flatters models that memorise. Remove them, or set duplicates to together."
     )
     return [Notice(code="duplicate_rows", message=message)]
 
 
-def tied_times(
-    times: pd.Series, train: Rows, holdout: Rows | None, splits: list[Split]
-) -> list[Notice]:
+def copies_kept_together(copies: int) -> list[Notice]:
+    """Says that the splits are not scikit-learn's, and why."""
+    message = (
+        f"{copies:,} rows are duplicates of others. Each stays on the same side of every split as "
+        "its original, so that memorising earns nothing. If new rows will repeat these too, set "
+        '"duplicates": "apart".'
+    )
+    return [Notice(code="duplicate_rows", message=message)] if copies else []
+
+
+def overlapping_tables(spec: JobSpec, train: Rows, test: Rows) -> list[Notice]:
+    """A separate test table that does not keep to the job's groups or time order."""
+    if train.units is None or test.units is None or not (name := spec.groups or spec.order_by):
+        return []
+    seen = np.isin(test.units, train.units) if spec.groups else test.units <= train.units.max()
+    fault = "is in the training table too" if spec.groups else "is not after the training table's"
+    message = (
+        f"In {seen.sum():,} of the test table's rows, {name!r:.80} {fault}, so the hold-out may "
+        "flatter the model. Move those rows out of one of the tables."
+    )
+    return [Notice(code="holdout_overlaps", message=message)] if seen.any() else []
+
+
+def tied_times(name: str, train: Rows, holdout: Rows | None, splits: list[Split]) -> list[Notice]:
     """Cuts that fall inside one value of `order_by`, where that holds many of the test rows."""
-    values = times.to_numpy()
-    cuts = [(train.positions[split.train], train.positions[split.test]) for split in splits[-5:]]
-    cuts += [(train.positions, holdout.positions)] if holdout else []
-    share = max(np.mean(values[tested] == values[fitted[-1]]) for fitted, tested in cuts)
+    assert train.periods is not None
+    cuts = [(train.periods[split.train], train.periods[split.test]) for split in splits[-5:]]
+    cuts += [(train.periods, holdout.periods)] if holdout and holdout.periods is not None else []
+    share = max(np.mean(tested == fitted[-1]) for fitted, tested in cuts)
     if share < _TIED_SHARE:
         return []
     message = (
-        f"Up to {share:.0%} of a split's test rows have the same {times.name!r:.80} as rows that "
-        "it fits on, so the scores are partly for times already seen. Order by a finer column, or "
-        "name this one in groups instead, to score on whole unseen values of it."
+        f"Up to {share:.0%} of a split's test rows have the same {name!r:.80} as rows that "
+        "it fits on, so the scores are partly for times already seen. To cut only between times, "
+        'set "tied_times": "together".'
     )
     return [Notice(code="tied_times", message=message)]
 

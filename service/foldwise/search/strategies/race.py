@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from foldwise.problem.holdout import in_time_order
+from foldwise.problem.roles import in_time_order
 from foldwise.schemas.spec import JobSpec
 from foldwise.search.trials import Decide, Evaluate, Round, Trial, mean_scores, score_table
 

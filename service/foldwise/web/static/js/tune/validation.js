@@ -37,10 +37,11 @@ export const typed = (control) => parseOr(control.value, control.value);
 export const numberInput = (value) => input(String(value), { inputmode: "decimal" });
 
 export function validationCard(spec, startingKind) {
-  const holdout = numberInput(spec.holdout === null ? 0 : (spec.holdout?.size ?? 0.2));
+  const earlier = spec.holdout?.dataset ?? spec.holdout?.size ?? 0.2;
+  const holdout = numberInput(spec.holdout === null ? 0 : earlier);
   const splits = splitFields(spec, () => holdout.value === holdout.defaultValue);
   const metric = metricField(spec, startingKind);
-  const hint = "Rows kept for a final test: a share, a count or 0.";
+  const hint = "Rows kept for a final test: a share, a count, 0, or a dataset's id.";
   const fields = [
     splits.fields,
     metric.element,
@@ -49,6 +50,7 @@ export function validationCard(spec, startingKind) {
 
   function holdoutSpec() {
     if (Number(typed(holdout)) === 0) return null;
+    if (holdout.value.trim().startsWith("data_")) return { dataset: holdout.value.trim() };
     const unstratified = startingKind === "classifier" && spec.holdout?.stratify === false;
     return { size: typed(holdout), stratify: unstratified ? false : undefined };
   }
@@ -62,7 +64,8 @@ export function validationCard(spec, startingKind) {
 
 function splitFields(spec, sameRows) {
   const { kind: earlierKind, n_splits = 5, n_repeats = 3, ...others } = spec.cv ?? {};
-  const kind = select(KINDS, earlierKind);
+  const given = earlierKind === "predefined" ? [[earlierKind, `By ${others.column}`]] : [];
+  const kind = select([...KINDS, ...given], earlierKind);
   const [splits, repeats] = [numberInput(n_splits), numberInput(n_repeats)];
   const splitsField = field("Splits", splits, { path: "cv.n_splits" });
   const repeatsField = field("Repeats", repeats, { path: "cv.n_repeats" });
@@ -70,7 +73,7 @@ function splitFields(spec, sameRows) {
   if (others.random_state === spec.seed) delete others.random_state; // so that it follows the seed
 
   function update() {
-    splitsField.hidden = kind.value.startsWith("leave_one");
+    splitsField.hidden = kind.value.startsWith("leave_one") || kind.value === "predefined";
     repeatsField.hidden = !kind.value.startsWith("repeated");
     // The server names a number of folds `cv`, and a splitter's `cv.n_splits`.
     splitsField.dataset.field = kind.value ? "cv.n_splits" : "cv";
@@ -79,6 +82,7 @@ function splitFields(spec, sameRows) {
 
   function value() {
     if (!kind.value) return typed(splits);
+    if (kind.value === "predefined") return spec.cv;
     return {
       kind: kind.value,
       n_splits: splitsField.hidden ? undefined : typed(splits),

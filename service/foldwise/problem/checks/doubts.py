@@ -1,0 +1,27 @@
+"""Repeats a dataset's open questions about the columns that a job uses."""
+
+from collections.abc import Iterable, Sequence
+
+from foldwise.schemas.common import Notice
+from foldwise.tables.names import listed, shown
+
+# These report what reading has done, and leave nothing for the user to decide.
+_SETTLED = {
+    *("case_joined", "sign_removed", "units_in_cells", "na_kept", "nested_values"),
+    *("duplicate_names", "empty_rows", "short_rows", "title_rows", "totals_row", "other_sheets"),
+}
+_AND_OTHERS = "The same goes for "
+
+
+def column_doubts(warnings: Sequence[Notice], used: Iterable[str]) -> list[Notice]:
+    """Those of a dataset's warnings that are about these columns, and are not settled."""
+    doubts: dict[Notice, None] = {}
+    used = list(used)
+    for notice in (each for each in warnings if each.code not in _SETTLED):
+        if not (names := [name for name in used if shown(name) in notice.message]):
+            continue
+        if notice.message.startswith(_AND_OTHERS):  # which needs the warning that it refers to
+            doubts[next(each for each in warnings if each.code == notice.code)] = None
+            notice = Notice(code=notice.code, message=f"{_AND_OTHERS}{listed(names, 50)}.")
+        doubts[notice] = None
+    return list(doubts)
