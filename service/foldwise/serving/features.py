@@ -1,22 +1,18 @@
 """A request's values as the matrix that a stored pipeline's steps make of them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 from sklearn.compose import ColumnTransformer
-from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
 
 from foldwise.columns.serving import Features, ServingColumns, encoded_categories, stock_features
-from foldwise.columns.steps import kind_of, steps_of
-from foldwise.columns.steps.inputs import DenseNumbers, as_floats
-from foldwise.columns.steps.kind import covered, require
+from foldwise.columns.steps import steps_of
+from foldwise.columns.steps.inputs import as_floats
 from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.schemas.datasets import Column
-
-Transform = Callable[[Any], Any]
+from foldwise.serving.steps import Transform, fast_step
 
 # The attributes in which a fitted estimator keeps others that are given its own input.
 _FITTED_MEMBERS = (
@@ -42,7 +38,7 @@ def fast_features(steps: Sequence[Any], columns: Sequence[Column]) -> Features:
 
 def fast_steps(steps: Sequence[Any]) -> Transform:
     """What the fitted steps make of a matrix."""
-    return partial(through, [_fast_step(step) for step in steps])
+    return partial(through, [fast_step(step) for step in steps])
 
 
 def through(transforms: Sequence[Transform], X: Any) -> Any:
@@ -73,22 +69,3 @@ def known_categories(pipeline: Any) -> dict[str, frozenset[str | None]]:
         for name, seen in encoded_categories(step):
             known[name] = known.get(name, frozenset([None])).union(seen)
     return known
-
-
-def _fast_step(step: Any) -> Transform:
-    """A step's serving form takes finite float64. Anything else is for the step itself to judge."""
-    fast: Transform
-    try:
-        if isinstance(step, SelectorMixin):
-            fast = partial(np.take, indices=step.get_support(indices=True), axis=1)
-        else:
-            require(covered(step, (kind := kind_of(step)).serving_covers))
-            fast = kind.serving(step, DenseNumbers(np.asarray)).numbers()
-    except FastPathUnavailable:
-        return step.transform
-
-    def transform(X: Any) -> Any:
-        is_plain = type(X) is np.ndarray and X.dtype == np.float64 and np.isfinite(X).all()
-        return fast(X) if is_plain else step.transform(X)
-
-    return transform
