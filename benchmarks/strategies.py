@@ -1,8 +1,10 @@
-"""Random and halving searches beside scikit-learn's, and Bayesian search against random.
+"""The searches other than the full grid, each beside its peers.
 
-python -m benchmarks.strategies [--quick]
+python -m benchmarks.strategies [--part sklearn|bayes|simulation|race] [--quick]
 
-Exits with 1 if an answer differs from scikit-learn's.
+`sklearn` times random and halving searches beside scikit-learn's, and exits with 1 if an answer
+differs. `bayes` compares Bayesian with random search. `simulation` counts the fits that a race
+saves and the winners that it misses, and needs no clock. `race` times it beside the full grid.
 """
 
 import argparse
@@ -11,19 +13,21 @@ import sys
 import tempfile
 import time
 import warnings
-from statistics import median
+from statistics import geometric_mean, median
 
 import numpy as np
 from scipy.stats import binomtest
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import HalvingGridSearchCV, RandomizedSearchCV
 
+from benchmarks import racing
 from foldwise.problem.prepare import prepare
 from foldwise.schemas.spec import JobSpec
 from foldwise.settings import Settings
 from foldwise.tables.samples import sample
 from tests.server import Server, ok
 
+PARTS = ["sklearn", "bayes", "simulation", "race"]
 TARGET = 2.0
 HALVING = {"kind": "halving", "factor": 3}
 NEIGHBOURS = {"n_neighbors": {"range": [1, 31]}, "weights": ["uniform", "distance"], "p": [1, 2]}
@@ -51,7 +55,7 @@ def drawn(n_iter: int, kind: str = "random") -> dict:
     return {"kind": kind, "n_iter": n_iter}
 
 
-RACES = [
+BESIDE_SKLEARN = [
     spec("breast_cancer", "KNeighborsClassifier", NEIGHBOURS, drawn(40)),
     spec("diabetes", "Ridge", {"alpha": {"loguniform": [1e-3, 1e3]}}, drawn(60)),
     spec("wine", "RandomForestClassifier", {"n_estimators": {"randint": [10, 150]}}, drawn(10)),
@@ -101,7 +105,7 @@ def in_sklearn(request: dict) -> tuple[float, int, np.ndarray]:
     return time.perf_counter() - started, search.best_index_, search.cv_results_["mean_test_score"]
 
 
-def race(server: Server, request: dict, repeats: int) -> bool:
+def beside_sklearn(server: Server, request: dict, repeats: int) -> bool:
     """Print the median times. Returns whether the answers agree."""
     ours = [over_http(server, request) for _ in range(repeats)]
     theirs = [in_sklearn(request) for _ in range(repeats)]
@@ -149,22 +153,53 @@ def compare_searches(server: Server, contests: list[dict], budget: int, seeds: i
         print(f"{name}: {tally(lead)}, mean lead {lead.mean():+.4f}, sign test p = {p:.2g}")
 
 
+def time_races(server: Server, quick: bool) -> None:
+    """From POST to succeeded, refit included."""
+    print(f"\n{'Seconds':42}{'folds':>6}{'grid':>9}{'race':>9}{'ratio':>8}{'fewer fits':>12}")
+    table = server.upload(racing.made_table(300 if quick else 4000, seed=0))["id"]
+    for folds, target in racing.TARGETS.items():
+        ratios = []
+        for estimator, grid in racing.UNSHARED[: 1 if quick else None]:
+            request = spec(table, estimator, grid, {"kind": "grid"}) | {"cv": folds}
+            (full, whole, _), (raced, job, means) = (
+                over_http(server, request | {"search": {"kind": kind}}) for kind in ("grid", "race")
+            )
+            ratios.append(full / raced)
+            saved = whole["progress"]["total"] / job["progress"]["total"]
+            lost = whole["best_score"] - means[job["best_index"]]
+            print(
+                f"{estimator:42}{folds:6}{full:9.2f}{raced:9.2f}{ratios[-1]:7.1f}x{saved:11.1f}x"
+                f"  score lost: {lost:.4f}"
+            )
+        print(f"Geometric mean {geometric_mean(ratios):.1f}x; the target is {target:g}x.")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
-    quick = parser.parse_args().quick
+    parser.add_argument("--part", choices=PARTS, help="by default, all of them")
+    options = parser.parse_args()
+    quick, parts = options.quick, [options.part] if options.part else PARTS
     os.environ["PYTHONWARNINGS"] = "ignore"  # for scikit-learn's workers
     warnings.simplefilter("ignore")
     sys.stdout.reconfigure(line_buffering=True)
+    if "simulation" in parts:
+        racing.simulate(quick)
+    if parts == ["simulation"]:
+        return 0
+    agreed = []
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
         over_http(server, TINY[0])  # both sides start their workers
-        in_sklearn(TINY[0])
-        print(f"Seconds on {os.cpu_count()} cores. The target is {TARGET:g}x where work is shared.")
-        print(f"{'':50}{'foldwise':>9}{'sklearn':>9}{'ratio':>8}")
-        agreed = [
-            race(server, request, 1 if quick else 3) for request in (TINY if quick else RACES)
-        ]
-        compare_searches(server, *((CONTESTS[:1], 10, 1) if quick else (CONTESTS, 32, 6)))
+        if "sklearn" in parts:
+            in_sklearn(TINY[0])
+            print(f"Seconds on {os.cpu_count()} cores. The target is {TARGET:g}x with shared work.")
+            print(f"{'':50}{'foldwise':>9}{'sklearn':>9}{'ratio':>8}")
+            requests = TINY if quick else BESIDE_SKLEARN
+            agreed = [beside_sklearn(server, each, 1 if quick else 3) for each in requests]
+        if "bayes" in parts:
+            compare_searches(server, *((CONTESTS[:1], 10, 1) if quick else (CONTESTS, 32, 6)))
+        if "race" in parts:
+            time_races(server, quick)
     return 0 if all(agreed) else 1
 
 

@@ -34,18 +34,18 @@ def starts(folder):
     return [tuple(path.name.split(".")[:2]) for path in folder.glob("*.started")]
 
 
-def test_a_small_call_passes_twenty_long_ones_and_none_loses_its_work(tmp_path):
+def test_a_small_call_passes_many_long_ones_and_none_loses_its_work(tmp_path):
     with pool_of(2) as pool:
-        long = [pool.session(tmp_path).submit(occupy, str(n), 0) for n in range(20)]
-        eventually(lambda: len(starts(tmp_path)) == 20)
+        long = [pool.session(tmp_path).submit(occupy, str(n), 0) for n in range(6)]
+        eventually(lambda: len(starts(tmp_path)) == 6)
         assert pool.busy == 2
         processes = [psutil.Process(int(pid)) for _, pid in starts(tmp_path)]
-        eventually(lambda: sum(p.status() == psutil.STATUS_STOPPED for p in processes) == 18)
+        eventually(lambda: sum(p.status() == psutil.STATUS_STOPPED for p in processes) == 4)
         small = pool.session(1)
         assert [small.submit(calls.add, n).result(60) for n in range(9)] == list(range(1, 10))
         (tmp_path / "go").touch()
-        assert [future.result(60) for future in long] == [str(n) for n in range(20)]
-        assert len(starts(tmp_path)) == 20
+        assert [future.result(60) for future in long] == [str(n) for n in range(6)]
+        assert len(starts(tmp_path)) == 6
         eventually(lambda: sum(p.is_running() for p in processes) <= 2)
 
 

@@ -55,9 +55,9 @@ def _leaderboard(job: Job, results: Results) -> None:
     items, (first, *others) = results.items, job.spec.metrics
     columns: dict[str, list] = {
         "rank": [each.rank for each in items],
-        metric_name(first): [score(first, each.scores[first].mean) for each in items],
+        metric_name(first): [_mean(first, each) for each in items],
         "± std": [_spread(each.scores[first].std) for each in items],
-        **{metric_name(m): [score(m, each.scores[m].mean) for each in items] for m in others},
+        **{metric_name(m): [_mean(m, each) for each in items] for m in others},
     }
     if job.spec.search.kind == "halving":
         columns["rows"] = [each.n_resources for each in items]
@@ -75,6 +75,11 @@ def _leaderboard(job: Job, results: Results) -> None:
         terminal.paragraph("failed: ", reason, "red")
 
 
+def _mean(metric: str, candidate: Candidate) -> str | None:
+    scores = candidate.scores[metric]
+    return score(metric, scores.provisional_mean if scores.mean is None else scores.mean)
+
+
 def _spread(std: float | None) -> str | None:
     return None if std is None else f"{std:#.2g}" if std < 10 else f"{std:.0f}"
 
@@ -87,6 +92,10 @@ def _setting(candidate: Candidate, key: str) -> str:
 def _note(candidate: Candidate, job: Job) -> str:
     if candidate.index == job.best_index:
         return "winner"
+    scores = candidate.scores[job.spec.metrics[0]]
+    if scores.provisional_mean is not None and not candidate.error:
+        scored = sum(each is not None for each in scores.splits)
+        return f"{candidate.status}, {scored} of {len(scores.splits)} splits"
     return "failed" if candidate.error else "tied" if candidate.tied_with_best else ""
 
 

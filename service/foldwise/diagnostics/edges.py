@@ -12,7 +12,7 @@ from foldwise.errors import Invalid
 from foldwise.problem.definition import Problem
 from foldwise.problem.grids import Distribution
 from foldwise.schemas.common import Params
-from foldwise.search.trials import Trial, mean_scores
+from foldwise.search.trials import Trial, estimated_means
 
 FURTHER = 3  # values added to a list
 MARGIN = 0.05  # the share of a distribution's range that counts as its edge
@@ -68,7 +68,7 @@ class _EdgeFinder:
         boosts = problem.spec.estimator_of(self._winner).startswith("AdaBoost")
         self._useful = _USEFUL_IN_ADABOOST if boosts else _USEFUL
         self._rivals = first_round(trials)
-        self._means = np.nan_to_num(mean_scores(self._rivals), nan=-math.inf)
+        self._means = np.nan_to_num(estimated_means(self._rivals), nan=-math.inf)
         self._score = trials[best].mean() if trials[best].n_resources is None else None
         self._room = MOST_CELLS / (len(trials) * len(problem.splits))
 

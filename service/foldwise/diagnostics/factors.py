@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.diagnostics.formatting import value_text
 from foldwise.schemas.common import Params
-from foldwise.search.trials import Trial
+from foldwise.search.trials import Trial, score_table
 
 UNSET = "(not set)"
 
@@ -79,7 +79,18 @@ def factors(candidates: Sequence[Params]) -> list[Factor]:
 
 def inert_parameters(trials: Sequence[Trial]) -> list[str]:
     """The parameters whose values all gave the same scores, whenever nothing else differed."""
-    scored = [trial for trial in first_round(trials) if np.isfinite(trial.mean())]
+    trials = first_round(trials)
+    scored = [trial for trial in trials if np.isfinite(trial.mean())]
+    if not (inert := _inert_among(scored)):
+        return []
+    # Equal candidates finish a race together, so those that were dropped must agree as well.
+    scored += [t for t in trials if t.status == "dropped" and t.splits_scored]
+    common = np.flatnonzero(np.isfinite(score_table(scored)).all(axis=0)).tolist()
+    also = _inert_among([Trial(t.params, [t.cells[at] for at in common]) for t in scored])
+    return [key for key in inert if key in also]
+
+
+def _inert_among(scored: Sequence[Trial]) -> list[str]:
     varied = factors([trial.params for trial in scored])
     scores = [tuple(cell.test for cell in trial.cells if cell) for trial in scored]
     if len(set(scores)) == 1:

@@ -14,7 +14,7 @@ from foldwise.schemas.jobs import Job
 from foldwise.schemas.results import Importance
 from foldwise.search.holdout_scorer import HoldoutScorer, part_of
 from foldwise.search.refit import fit_on_training_rows
-from foldwise.search.trials import Trial, mean_scores
+from foldwise.search.trials import Trial, estimated_means
 
 REPEATS = 5
 MAX_COLUMNS = 1000
@@ -25,7 +25,7 @@ SAMPLE_ROWS = (100, 2000)
 def parameter_importance(trials: Sequence[Trial]) -> list[Importance]:
     """The share of the variance in mean scores that each parameter explains by itself."""
     trials = first_round(trials)
-    means = mean_scores(trials)
+    means = estimated_means(trials)
     scored = np.flatnonzero(np.isfinite(means))
     return _most_first(
         Importance(name=factor.key, importance=variance_share(factor, means[scored]))

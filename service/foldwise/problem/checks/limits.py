@@ -13,8 +13,10 @@ _MOST_TO_DRAW_FROM = 2**62  # scikit-learn numbers the candidates of a grid with
 
 def resolve_search(search: Search) -> Search:
     """The search with its defaults, and without what its kind would ignore."""
-    if search.n_iter is not None and search.kind not in _DRAWS:
-        raise Invalid("n_iter is for random and bayes searches. Set one as kind.", "search.n_iter")
+    if search.n_iter is not None and search.kind not in (*_DRAWS, "race"):
+        raise Invalid(
+            "n_iter is for random and bayes searches, and races. Set one as kind.", "search.n_iter"
+        )
     if search.kind != "halving":
         if search.factor is not None:
             raise Invalid("factor is for halving. Set that as kind.", "search.factor")
@@ -62,6 +64,11 @@ def check_halving(splits: int, classes: int, rows: int) -> None:
 
 def _candidates(size: int | None, search: Search) -> int:
     if search.n_iter is None:
+        if size is None and search.kind == "race":
+            raise Invalid(
+                "A race over a distribution needs n_iter: how many candidates to draw.",
+                "search.n_iter",
+            )
         if size is None:
             raise Invalid(
                 f"A {search.kind} search cannot draw from a distribution. List the values, or set "

@@ -21,7 +21,7 @@ _SEVERAL = when(lambda job_data: len(job_data.scored) > 1)
 def split_scores(figure: "Figure", job_data: JobData) -> None:
     """The spread behind the means."""
     leaderboard, axes = job_data.leaderboard, figure.subplots()
-    top = leaderboard.leaderboard[: min(TOP, len(job_data.scored))]
+    top = leaderboard.leaderboard[np.isin(leaderboard.leaderboard, job_data.scored)][:TOP]
     if leaderboard.winner not in top:
         top = np.append(top[:-1], [leaderboard.winner])
     rows = job_data.trials[top[0]].n_resources
@@ -29,7 +29,8 @@ def split_scores(figure: "Figure", job_data: JobData) -> None:
     scores, places = job_data.sign * leaderboard.scores[top], np.arange(len(top))
     heights = places[:, None] + np.linspace(-0.22, 0.22, scores.shape[1] + 2)[1:-1]
     axes.scatter(scores, heights, s=16, color=canvas.BLUE, alpha=0.55, lw=0, label="one split")
-    axes.vlines(job_data.shown[top], places - 0.33, places + 0.33, "black", label="mean")
+    exact = job_data.sign * leaderboard.means[top]  # a dropped candidate has none
+    axes.vlines(exact, places - 0.33, places + 0.33, "black", label="mean")
     won = top == leaderboard.winner
     axes.scatter(job_data.shown[top[won]], places[won], label="winner", **canvas.WINNER)
     axes.set_yticks(places, [_describe(job_data, index) for index in top], size=8)
@@ -46,7 +47,7 @@ def history(figure: "Figure", job_data: JobData) -> None:
     rounds = np.array([job_data.trials[index].n_resources or 0 for index in scored])
     for rows in np.unique(rounds):
         own = scored[rounds == rows]
-        best = job_data.sign * np.maximum.accumulate(job_data.leaderboard.means[own])
+        best = job_data.sign * np.fmax.accumulate(job_data.leaderboard.means[own])
         label = "best so far" if rows == rounds[0] else None
         axes.step(own, best, where="post", color=canvas.BLUE, label=label)
         if rows != rounds[0]:
@@ -64,7 +65,7 @@ def fit_time(figure: "Figure", job_data: JobData) -> None:
     axes = figure.subplots()
     seconds = np.array(
         [
-            sum(c.fit_seconds for c in trial.cells if c) / len(trial.cells)
+            sum(c.fit_seconds for c in trial.cells if c) / max(trial.splits_scored, 1)
             for trial in job_data.trials
         ]
     )
@@ -79,8 +80,11 @@ def fit_time(figure: "Figure", job_data: JobData) -> None:
 
 
 def _dots(axes: "Axes", job_data: JobData, x: np.ndarray) -> None:
-    scored, winner = job_data.scored, job_data.leaderboard.winner
-    y = job_data.shown
+    y, winner, dropped = job_data.shown, job_data.leaderboard.winner, job_data.estimated
+    scored = job_data.scored[~dropped[job_data.scored]]
+    if dropped.any():
+        label = "dropped, mean estimated"
+        axes.scatter(x[dropped], y[dropped], s=16, fc="none", ec=canvas.GREY, label=label)
     axes.scatter(x[scored], y[scored], s=16, color=canvas.GREY, alpha=0.7, lw=0, label="candidate")
     axes.scatter(x[winner], y[winner], label="winner", **canvas.WINNER)
     axes.set_ylabel(job_data.metric_label)

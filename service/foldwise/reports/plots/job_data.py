@@ -13,7 +13,7 @@ from foldwise.diagnostics.importance import variance_share
 from foldwise.schemas.jobs import Job
 from foldwise.schemas.results import Importance
 from foldwise.search.results import Leaderboard
-from foldwise.search.trials import Trial
+from foldwise.search.trials import Trial, estimated_means
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +32,20 @@ class JobData:
         return Leaderboard(self.trials, self.job)
 
     @cached_property
+    def means(self) -> np.ndarray:
+        """Each trial's mean. That of a candidate which a race dropped is an estimate."""
+        is_race = self.job.spec.search.kind == "race"
+        return estimated_means(self.trials) if is_race else self.leaderboard.means
+
+    @cached_property
+    def estimated(self) -> np.ndarray:
+        """Which trials' means are estimates."""
+        return np.isfinite(self.means) & ~self.leaderboard.complete
+
+    @cached_property
     def scored(self) -> np.ndarray:
         """The indices of the trials that have a mean score."""
-        return np.flatnonzero(np.isfinite(self.leaderboard.means))
+        return np.flatnonzero(np.isfinite(self.means))
 
     @cached_property
     def compared(self) -> np.ndarray:
@@ -47,7 +58,7 @@ class JobData:
     @cached_property
     def factors(self) -> list[Factor]:
         """The parameters that vary among the compared trials, the most important first."""
-        means, unswapped = self.leaderboard.means[self.compared], {"model": self.job.spec.estimator}
+        means, unswapped = self.means[self.compared], {"model": self.job.spec.estimator}
         found = factors([unswapped | self.trials[index].params for index in self.compared])
         return sorted(found, key=lambda factor: -variance_share(factor, means))
 
@@ -64,7 +75,7 @@ class JobData:
     @cached_property
     def shown(self) -> np.ndarray:
         """Each trial's mean as people read it: an error is positive."""
-        return self.sign * self.leaderboard.means
+        return self.sign * self.means
 
     @property
     def sign(self) -> int:

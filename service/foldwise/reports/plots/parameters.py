@@ -88,7 +88,7 @@ def heat_map(figure: "Figure", job_data: JobData, *pair: Factor) -> None:
     binned = (f.binned(8 if f.scattered else MAX_SQUARES) for f in pair)
     y, x = sorted(binned, key=lambda factor: len(factor.levels))
     best = np.full((len(y.levels), len(x.levels)), np.nan)
-    np.fmax.at(best, (y.codes, x.codes), job_data.leaderboard.means[job_data.compared])
+    np.fmax.at(best, (y.codes, x.codes), job_data.means[job_data.compared])
     axes, colors = figure.subplots(), "viridis" if job_data.sign > 0 else "viridis_r"
     image = axes.imshow(job_data.sign * best, cmap=colors, aspect="auto", origin="lower")
     figure.colorbar(image, ax=axes, label=job_data.metric_label)
@@ -115,9 +115,7 @@ def _curve(
     axes: "Axes", job_data: JobData, x: Factor, among: np.ndarray, spread: bool, **style: Any
 ) -> None:
     """Through the best candidate at each value. `among` are positions in `job_data.compared`."""
-    best_first = among[
-        np.argsort(-job_data.leaderboard.means[job_data.compared[among]], kind="stable")
-    ]
+    best_first = among[np.argsort(-job_data.means[job_data.compared[among]], kind="stable")]
     levels, first = np.unique(x.codes[best_first], return_index=True)
     chosen = job_data.compared[best_first[first]]
     places, means, stds = (
@@ -160,3 +158,5 @@ def _winner(job_data: JobData) -> int | None:
 def _note_round(axes: "Axes", job_data: JobData) -> None:
     if rows := job_data.trials[job_data.compared[0]].n_resources:
         axes.set_title(f"First round, on {rows:,} rows", size=10)
+    elif job_data.estimated.any():
+        axes.set_title("Dropped candidates are estimated from the splits that they ran", size=10)

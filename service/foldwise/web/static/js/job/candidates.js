@@ -9,6 +9,8 @@ import { action, downloadButton } from "../parts/buttons.js";
 import { card } from "../parts/layout.js";
 import { pagedTable, remote } from "../parts/table.js";
 
+export const meanSoFar = ({ mean, provisional_mean }) => mean ?? provisional_mean;
+
 export function candidateColumns(job) {
   const { param_grid, scoring, search } = job.spec;
   const names = new Set([param_grid].flat().flatMap(Object.keys));
@@ -27,8 +29,9 @@ export function candidateColumns(job) {
   ];
 }
 
-function standing(job, { index, rank, tied_with_best, error }) {
+function standing(job, { index, rank, status, tied_with_best, error }) {
   if (error) return [h("span.badge.failed", "Failed"), h("small.reason", error)];
+  if (status === "dropped") return h("span.badge", "Dropped");
   const chosen = index === job.best_index && h("span.badge.succeeded", "Winner");
   const tied = job.best_index != null && tied_with_best && h("span.badge.tied", "Tied");
   return [h("span.rank", rank ? whole(rank) : NONE), chosen || tied];
@@ -45,16 +48,21 @@ function parameterColumn(name) {
 }
 
 function scoreColumn(metric) {
-  const cell = ({ mean, std }) =>
-    mean == null
-      ? NONE
-      : [h("strong", scoreText(metric, mean)), h("span.muted", ` ± ${spread(std, mean)}`)];
+  function cell({ mean, std, provisional_mean, splits }) {
+    if (mean != null)
+      return [h("strong", scoreText(metric, mean)), h("span.muted", ` ± ${spread(std, mean)}`)];
+    if (provisional_mean == null) return NONE;
+    const scored = whole(splits.filter((score) => score != null).length);
+    const basis = ` on ${scored} of ${whole(splits.length)} splits`;
+    return [scoreText(metric, provisional_mean), h("span.muted", basis)];
+  }
+
   return {
     title: metricName(metric),
     descending: shown(metric, 1) > 0,
     cell: ({ scores }) => cell(scores[metric]),
     sortBy: ({ scores }) =>
-      scores[metric].mean == null ? null : shown(metric, scores[metric].mean),
+      meanSoFar(scores[metric]) == null ? null : shown(metric, meanSoFar(scores[metric])),
   };
 }
 

@@ -8,7 +8,7 @@ import { firstMetric, metricLabel } from "../lib/metrics.js";
 import { card } from "../parts/layout.js";
 import { notice, notices } from "../parts/states.js";
 import { table } from "../parts/table.js";
-import { candidateColumns } from "./candidates.js";
+import { candidateColumns, meanSoFar } from "./candidates.js";
 
 const LEADERS = 10;
 const LEAST_REST_MS = 700;
@@ -56,12 +56,13 @@ function outlook(status, { done, total, eta_seconds }) {
 
 function leaderboard(job, signal) {
   const element = h("div", h("p.empty", "The first scores will appear here."));
+  const metric = firstMetric(job.spec);
   let [latest, shown, stopped] = [0, 0, false];
 
   async function refresh() {
     const asked = latest;
     const { items } = await get(`jobs/${job.id}/results`, { sort: "rank", limit: LEADERS });
-    const ranked = items.filter(({ rank }) => rank);
+    const ranked = items.filter(({ rank, scores }) => rank || meanSoFar(scores[metric]) != null);
     shown = asked;
     if (!ranked.length) return;
     const fresh = table("Leaderboard", candidateColumns(job), ranked);

@@ -9,6 +9,7 @@ import { numberInput, typed } from "./validation.js";
 const SEARCHES = [
   ["grid", "Grid: every candidate"],
   ["random", "Random: a sample of them"],
+  ["race", "Race: drop those that fall behind, fold by fold"],
   ["halving", "Halving: drop the weak ones early"],
   ["bayes", "Bayesian: follow the scores"],
 ];
@@ -59,16 +60,24 @@ export function moreCard({ columns }, spec, others) {
 
 function searchFields(earlier) {
   const kind = select(SEARCHES, earlier?.kind);
-  const draws = numberInput(earlier?.n_iter ?? 20);
+  const draws = numberInput(earlier?.n_iter ?? "");
   const drawsField = field("Candidates to try", draws, { path: "search.n_iter" });
-  const update = () => (drawsField.hidden = !["random", "bayes"].includes(kind.value));
+  let edited = earlier?.n_iter != null;
+
+  function update() {
+    drawsField.hidden = !["random", "bayes", "race"].includes(kind.value);
+    draws.placeholder = kind.value === "race" ? "All" : "";
+    if (!edited) draws.value = kind.value === "race" ? "" : 20;
+  }
 
   function value() {
     if (kind.value === "grid") return undefined;
     if (kind.value === "halving") return { kind: kind.value, factor: earlier?.factor ?? undefined };
+    if (kind.value === "race" && !draws.value.trim()) return { kind: kind.value };
     return { kind: kind.value, n_iter: typed(draws) };
   }
 
+  draws.addEventListener("input", () => (edited = true));
   kind.addEventListener("input", update);
   update();
   return { fields: [field("Search", kind, { path: "search" }), drawsField], value };
