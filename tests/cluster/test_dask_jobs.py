@@ -25,6 +25,12 @@ JOBS = {
         "param_grid": {"max_iter": [2, 100]},
         "scoring": "neg_log_loss",
     },
+    "race": {
+        "dataset": "breast_cancer",
+        "estimator": "GaussianNB",
+        "param_grid": {"var_smoothing": {"logspace": [-3, 2, 8]}},
+        "search": {"kind": "race"},
+    },
     "nested": {
         "dataset": "diabetes",
         "estimator": "Ridge",

@@ -43,7 +43,7 @@ def simplest(results):
 
 
 def script(problem: Problem, dataset: Dataset, trials: Sequence[Trial] = ()) -> str:
-    """scikit-learn has no `bayes` search: given `trials`, the script scores their candidates."""
+    """scikit-learn has no `bayes` or `race`: given `trials`, the script scores their finalists."""
     writer = _ScriptWriter(problem, dataset.id, trials)
     parts = (writer.data.rows, writer.pipeline, writer.scoring, writer.search, writer.report)
     body = ["\n".join(part()) for part in parts]
@@ -59,7 +59,12 @@ class _ScriptWriter:
         self.data = RowsWriter(problem, dataset_id, self.source)
         self._problem, self._spec = problem, problem.spec
         self._kind = self._spec.search.kind
-        self._tried = [trial.params for trial in trials] if self._kind == "bayes" else []
+        self._proposed = [trial.params for trial in trials if self._kind in ("bayes", "race")]
+        # The positions of those to score, where scikit-learn could not choose them by itself.
+        self._scored = [
+            at for at in range(len(self._proposed)) if self._kind == "bayes" or trials[at].complete
+        ]
+        self._tried = [self._proposed[at] for at in self._scored]
         self._several = len(self._spec.metrics) > 1 and self._kind != "halving"
         self._column = self._spec.metrics[0] if self._several else "score"
 
@@ -157,7 +162,8 @@ class _ScriptWriter:
         return self._tried or list(space.draws(n_iter, self._spec.seed) if n_iter else space)
 
     def _simplest(self) -> Iterator[str]:
-        order = np.unique(complexities(self._candidates(), self._spec), return_inverse=True)[1]
+        ranked = complexities(self._proposed if self._tried else self._candidates(), self._spec)
+        order = np.unique(ranked[self._scored or slice(None)], return_inverse=True)[1]
         self.source.module("numpy")
         yield "# Each candidate's place in the order of simplicity."
         yield self.source.assign("complexity", order.tolist()) + "\n"
@@ -165,9 +171,15 @@ class _ScriptWriter:
 
     def _notes(self) -> Iterator[str]:
         if self._tried:
-            yield "# scikit-learn has no Bayesian search. These are the job's candidates."
+            yield (
+                "# scikit-learn has no race. These are the candidates that finished the job's."
+                if self._kind == "race"
+                else "# scikit-learn has no Bayesian search. These are the job's candidates."
+            )
             if self._spec.nested_cv is not None:
                 yield "# The job searched afresh in each outer split, so its nested score differs."
+        elif self._kind == "race":
+            yield "# scikit-learn has no race. This scores every candidate on every split."
         elif self._kind == "bayes":
             yield "# scikit-learn has no Bayesian search. This draws as many candidates at random."
         elif self._kind == "halving" and self._spec.select != "best":

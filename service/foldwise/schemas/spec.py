@@ -129,8 +129,8 @@ class Holdout(Input):
 class Search(Input):
     """How candidates are proposed."""
 
-    kind: Literal["grid", "random", "halving", "bayes"] = "grid"
-    n_iter: int | None = Field(None, ge=1, description="For `random` and `bayes`.")
+    kind: Literal["grid", "random", "halving", "bayes", "race"] = "grid"
+    n_iter: int | None = Field(None, ge=1, description="For `random`, `bayes` and `race`.")
     factor: int | float | None = Field(None, description="For `halving`.")
 
 
