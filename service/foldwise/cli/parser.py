@@ -109,7 +109,7 @@ def _job_fields(group: Any) -> None:
     add("--order-by", metavar="COLUMN", help="never fit on later rows")
     add("--sample-weight", metavar="COLUMN", help="a column of weights")
     add("--positive-label", type=values.value, metavar="LABEL", help="for f1 and its like")
-    add("--search", metavar="KIND", help="grid, random, halving or bayes")
+    add("--search", metavar="KIND", help="grid, random, race, halving or bayes")
     add("--n-iter", type=int, metavar="N", help="candidates, for random and bayes")
     add("--select", metavar="RULE", help="best or one_standard_error")
     add("--preprocessing", metavar="KIND", help="auto or none")
