@@ -1,11 +1,12 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldwise.errors import Invalid
 from foldwise.schemas.datasets import Column
 from foldwise.serving.reading import BatchReader
-from foldwise.tables.rows import RowReader
+from foldwise.tables.rows import NotPlain, RowReader
 
 FACTS = {"missing": 0, "distinct": 2}
 COLUMNS = [
@@ -38,3 +39,11 @@ def test_it_reads_and_refuses_as_the_row_reader_does(at, cell, form):
     np.testing.assert_equal(
         outcome(BatchReader(COLUMNS, KNOWN), rows), outcome(RowReader(COLUMNS), rows)
     )
+
+
+def test_a_quick_reading_leaves_what_needs_converting_to_a_thread():
+    reader = BatchReader([Column(name="price", type="number", unit="$", **FACTS)], {})
+    assert reader.read([[5], ["5.5"]], quickly=True) == {"price": [5.0, 5.5]}
+    with pytest.raises(NotPlain):
+        reader.read([["$5"]], quickly=True)
+    assert reader.read([["$5"]]) == {"price": [5.0]}

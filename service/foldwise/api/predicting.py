@@ -1,29 +1,93 @@
 """The steps of a prediction that the predict route, its shortcut, MLflow and `/v2` share."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, Protocol
 
 from starlette.responses import Response
 from starlette.types import Receive
 
 from foldwise.api import bodies, replies, sources
 from foldwise.api.services import Services
+from foldwise.errors import TooLarge
 from foldwise.schemas.common import Notice
 from foldwise.schemas.predict import PredictRequest
 from foldwise.serving.inputs import FrameReader
-from foldwise.serving.loaded_model import LoadedModel, Reply
+from foldwise.serving.loaded_model import LoadedModel, Piece, Reply
 from foldwise.serving.outputs import OutputOptions, Outputs, requested_outputs
+from foldwise.settings import MB, Settings
+
+Pieces = Callable[[list[Notice]], Iterable[Piece]]
+"""Answers a request's rows piece by piece, adding any warnings to the list."""
+Spool = Callable[[Iterable[Piece], list[Notice]], replies.SpooledBody]
+"""Writes the pieces in a reply's format."""
 
 _SPOOLS = {replies.JSON: replies.spool_json, replies.CSV: replies.spool_csv}
+_MOST_VALUES_HELD = 20_000  # of a reply that is made whole, in memory
+_BYTES_PER_VALUE = 20
+
+
+class QueryOptions(OutputOptions, Protocol):
+    """The options of predict that can come in the query as well as in a JSON body."""
+
+    @property
+    def keep(self) -> list[str] | None: ...
+
+
+def kept_names(*options: QueryOptions | None) -> list[str]:
+    """The columns that any of a request's sources of options keeps, each once."""
+    return list({name: None for each in options if each and each.keep for name in each.keep})
+
+
+def is_small(loaded: LoadedModel, rows: Sequence[Any], outputs: Outputs, kept: int = 0) -> bool:
+    """Whether the reply for these rows can be made whole, rather than spooled."""
+    return len(rows) * (loaded.width(outputs) + kept) <= _MOST_VALUES_HELD
+
+
+async def predict_small(
+    services: Services,
+    loaded: LoadedModel,
+    body: bytes,
+    rows: Sequence[Any],
+    outputs: Outputs,
+    keep: Sequence[str] = (),
+) -> Reply:
+    """Answer the rows that were read from `body`, if their reply `is_small`."""
+    reply = await loaded.predict(rows, outputs, keep, sources.is_short(body))
+    services.metrics.predicted_rows.inc(len(rows))
+    return reply
 
 
 async def predict_rows(
-    services: Services, loaded: LoadedModel, body: bytes, rows: Sequence[Any], outputs: Outputs
-) -> Reply:
-    """Answer the rows that were read from `body`."""
-    reply = await loaded.predict(rows, outputs, sources.is_short(body))
-    services.metrics.predicted_rows.inc(len(rows))
-    return reply
+    services: Services,
+    loaded: LoadedModel,
+    body: bytes,
+    rows: Sequence[Any],
+    outputs: Outputs,
+    keep: Sequence[str] = (),
+    media_type: str = replies.JSON,
+) -> bytes | Response:
+    """Answer the rows that were read from `body`. The usual reply, a little JSON, is just bytes."""
+    if media_type == replies.JSON and is_small(loaded, rows, outputs, len(keep)):
+        reply = await predict_small(services, loaded, body, rows, outputs, keep)
+        return replies.as_json(loaded.model, reply)
+    spool = partial(_SPOOLS[media_type], loaded.model)
+    return await spool_rows(services, loaded, rows, outputs, keep, spool)
+
+
+async def spool_rows(
+    services: Services,
+    loaded: LoadedModel,
+    rows: Sequence[Any],
+    outputs: Outputs,
+    keep: Sequence[str],
+    spool: Spool,
+) -> Response:
+    """Answer JSON rows in bounded memory, however large their reply."""
+    loaded.check_offered(outputs)
+    _check_size(len(rows), loaded.width(outputs), services.settings)
+    pieces = partial(loaded.pieces_of_rows, rows, outputs, keep)
+    return await _spooled(services, pieces, loaded.width(outputs), spool)
 
 
 async def predict_json(
@@ -32,29 +96,56 @@ async def predict_json(
     receive: Receive,
     role: str,
     media_type: str = replies.JSON,
-    query: OutputOptions | None = None,
+    query: QueryOptions | None = None,
 ) -> bytes | Response:
-    """Answer a JSON request. The usual reply, JSON for rows, is just its body."""
+    """Answer a JSON request, for rows or for a stored dataset."""
     body = await bodies.json_bytes(receive, services.settings)
     asked = await sources.parse_request(PredictRequest, body, services)
     outputs = requested_outputs(asked, query)
-    if asked.rows is not None and asked.dataset is None and media_type == replies.JSON:
-        reply = await predict_rows(services, loaded, body, asked.rows, outputs)
-        return replies.as_json(loaded.model, reply)
-    frames = sources.frames_of(asked, loaded.model, role, services)
-    return await predict_table(services, loaded, frames, outputs, media_type)
+    keep = kept_names(asked, query) if asked.keep or query else ()
+    if asked.rows is not None and asked.dataset is None:
+        return await predict_rows(services, loaded, body, asked.rows, outputs, keep, media_type)
+    frames = sources.frames_of(asked, loaded.model, role, services, keep)
+    return await predict_table(services, loaded, frames, outputs, media_type, keep)
 
 
 async def predict_table(
-    services: Services, loaded: LoadedModel, frames: FrameReader, outputs: Outputs, media_type: str
+    services: Services,
+    loaded: LoadedModel,
+    frames: FrameReader,
+    outputs: Outputs,
+    media_type: str,
+    keep: Sequence[str] = (),
 ) -> Response:
-    """Answer any number of rows in bounded memory."""
-    model, warnings = loaded.model, list[Notice]()
+    """Answer a file or a dataset in bounded memory."""
+    pieces = partial(loaded.pieces_of_table, frames, outputs, keep)
+    spool = partial(_SPOOLS[media_type], loaded.model)
+    return await _spooled(services, pieces, loaded.width(outputs), spool)
 
-    def work() -> replies.SpooledBody:
-        pieces = loaded.predict_frames(frames(model.columns, warnings), outputs, warnings)
-        return _SPOOLS[media_type](model, pieces, warnings)
 
-    body = await services.in_pieces(work)
+def as_response(reply: bytes | Response) -> Response:
+    """What `predict_rows` gave, for a route to return."""
+    return Response(reply, media_type=replies.JSON) if isinstance(reply, bytes) else reply
+
+
+async def _spooled(services: Services, pieces: Pieces, width: int, spool: Spool) -> Response:
+    warnings: list[Notice] = []
+
+    def within_limit() -> Iterator[Piece]:
+        rows = 0
+        for piece in pieces(warnings):
+            _check_size(rows := rows + piece.rows, width, services.settings)
+            yield piece
+
+    body = await services.in_pieces(spool, within_limit(), warnings)
     services.metrics.predicted_rows.inc(body.rows)
-    return replies.streamed(body, media_type, model, warnings)
+    return replies.sent(body)
+
+
+def _check_size(rows: int, width: int, settings: Settings) -> None:
+    if rows > (most := settings.max_unpacked_mb * MB // (_BYTES_PER_VALUE * width)):
+        raise TooLarge(
+            f"At {width:,} values for each row, the reply would take more than "
+            f"{settings.max_unpacked_mb} MB. Send up to {most:,} rows at a time, or raise "
+            "FOLDWISE_MAX_UNPACKED_MB."
+        )

@@ -21,6 +21,7 @@ from foldwise.schemas.models import Model
 from foldwise.schemas.predict import PredictRequest, RowSource, ScoreRequest
 from foldwise.serving.inputs import FrameReader
 from foldwise.tables.conform import conform
+from foldwise.tables.names import match_columns
 from foldwise.tables.parquet import parquet_batches
 from foldwise.tables.read import read_batches
 from foldwise.tables.rows import RowReader, to_frame
@@ -90,8 +91,10 @@ async def detect_json(request: Request) -> tuple[Request, bool]:
     return Request(request.scope, receive), bool(_OUR_JSON.match(unread[0].get("body", b"")))
 
 
-def frames_of(source: RowSource, model: Model, role: str, services: Services) -> FrameReader:
-    """The rows or the dataset that a JSON request names."""
+def frames_of(
+    source: RowSource, model: Model, role: str, services: Services, keep: Sequence[str] = ()
+) -> FrameReader:
+    """The rows or the dataset that a JSON request names. `keep` is as in `read_batches`."""
     rows, dataset = source.rows, source.dataset
     if rows is not None and dataset is None:
         return lambda columns, _: iter([to_frame(RowReader(columns).read(rows), columns)])
@@ -104,7 +107,10 @@ def frames_of(source: RowSource, model: Model, role: str, services: Services) ->
         first_row, stored = 1, services.datasets.get(dataset).columns
         for frame in parquet_batches(services.datasets.parquet(dataset), _piece(len(stored))):
             checkpoint()
-            yield conform(frame, columns, model.target.name, first_row, stored)
+            typed = conform(frame, columns, model.target.name, first_row, stored)
+            for at, name in enumerate(keep):
+                typed[at] = frame[match_columns([name], frame.columns, "The dataset")[0]]
+            yield typed
             first_row += len(frame)
 
     return read
@@ -112,7 +118,11 @@ def frames_of(source: RowSource, model: Model, role: str, services: Services) ->
 
 @asynccontextmanager
 async def file_frames(
-    request: Request, options: ReadOptions, model: Model, services: Services
+    request: Request,
+    options: ReadOptions,
+    model: Model,
+    services: Services,
+    keep: Sequence[str] = (),
 ) -> AsyncIterator[FrameReader]:
     """The file that a request holds, read with the model's own types."""
     settings, target = services.settings, model.target.name
@@ -123,7 +133,9 @@ async def file_frames(
 
         def read(columns: Sequence[Column], warnings: list[Notice]) -> Iterator[pd.DataFrame]:
             rows, path = _piece(len(columns)), upload.path
-            frames = read_batches(path, options, settings, columns, rows, target, warnings, words)
+            frames = read_batches(
+                path, options, settings, columns, rows, target, warnings, words, keep
+            )
             for frame in frames:
                 checkpoint()
                 yield frame
@@ -151,7 +163,7 @@ def _parse_long(body: bytes) -> Any:
     with suppress(Invalid, ValueError):
         first, *middle = slices
         head = _parse(body[first] + b"]}")
-        [rows] = (value for value in head.values() if isinstance(value, list))
+        *_, rows = (value for value in head.values() if isinstance(value, list))
         for each in middle:
             rows += _parse(b"[" + body[each] + b"]")
         tail = _parse(b'{"":[' + body[start:])

@@ -10,6 +10,8 @@ from foldwise.schemas.scoring import Scoring
 Row = SkipValidation[dict[str, Any] | list[Any]]
 """Only a model can tell whether a row is right."""
 
+MOST_KEPT = 200
+
 
 class RowSource(Input):
     """The input of predict or score: either `rows` or `dataset`."""
@@ -24,6 +26,11 @@ class PredictRequest(RowSource):
     """Rows to predict: either `rows` or `dataset`."""
 
     probabilities: bool = False
+    keep: list[str] | None = Field(
+        None,
+        max_length=MOST_KEPT,
+        description="Columns, such as an id, to return beside the predictions as they were sent.",
+    )
 
 
 class Predictions(BaseModel):
@@ -33,6 +40,7 @@ class Predictions(BaseModel):
     predictions: list[Label | None]
     classes: list[Label] | None = Field(None, description="The columns of `probabilities`.")
     probabilities: list[list[float | None]] | None = Field(None, description="When asked for.")
+    kept: dict[str, list[Label | None]] | None = Field(None, description="What `keep` named.")
     warnings: list[Notice]
 
 

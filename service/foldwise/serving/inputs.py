@@ -112,6 +112,7 @@ class InputValidator:
             "properties": {
                 "rows": {"type": "array", "items": row},
                 "probabilities": {"type": "boolean", "default": False},
+                "keep": {"type": "array", "items": {"type": "string"}},
             },
             "required": ["rows"],
             "additionalProperties": False,

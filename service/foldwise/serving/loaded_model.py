@@ -1,33 +1,59 @@
 """A model in memory: the one path from rows to predictions, whatever the route."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from foldwise.errors import Invalid, Unavailable
+from foldwise.interrupts import checkpoint
 from foldwise.schemas.common import Notice
 from foldwise.schemas.models import Model
 from foldwise.serving.batching import Batcher
 from foldwise.serving.direct import waits_for_numba
 from foldwise.serving.features import known_categories
-from foldwise.serving.inputs import InputValidator, unseen_notices, values_of
+from foldwise.serving.inputs import (
+    FrameReader,
+    InputValidator,
+    count,
+    part,
+    unseen_notices,
+    values_of,
+)
+from foldwise.serving.kept import Kept, kept_of_frame, kept_of_rows
 from foldwise.serving.outputs import FORMATS, AnswerLists, Answers, Outputs, as_lists
 from foldwise.serving.predictor import Predictor
 from foldwise.serving.reading import BatchReader
 from foldwise.serving.threads import ThreadPools
-from foldwise.tables.rows import Values
+from foldwise.tables.rows import NotPlain, Values
 
+# What the event loop takes on itself: so many rows, and so many values in them or their answers.
 _FEW_ROWS = 64
+_FEW_VALUES = 2048
+_VALUES_IN_A_PIECE = 100_000
 
 
 class Reply(NamedTuple):
     """The answers for one request's rows, with any warnings about them."""
 
     answers: AnswerLists
+    kept: Kept
     warnings: list[Notice]
+
+
+class Piece(NamedTuple):
+    """The answers for some of a long request's rows, and those rows' kept columns."""
+
+    answers: Answers
+    kept: Kept
+
+    @property
+    def rows(self) -> int:
+        return len(self.answers["predictions"])
 
 
 class LoadedModel:
@@ -59,30 +85,46 @@ class LoadedModel:
         known = known_categories(pipeline)
         self.validator = InputValidator(model, known, imputes)
         self._reader = BatchReader(model.columns, known)
+        self._widths = {name: len(form.csv_columns(model)) for name, form in FORMATS.items()}
+        widest = max(len(model.columns), self.width(self.predictor.outputs))
+        self._few_rows = min(_FEW_ROWS, _FEW_VALUES // widest)
         self._threads = threads
         self._batcher = Batcher(self.predictor, threads.models)
 
-    async def predict(self, rows: Sequence[Any], outputs: Outputs, short: bool) -> Reply:
+    def width(self, outputs: Outputs) -> int:
+        """How many values these outputs hold for each row."""
+        return sum(map(self._widths.__getitem__, outputs))
+
+    async def predict(
+        self, rows: Sequence[Any], outputs: Outputs, keep: Sequence[str], short: bool
+    ) -> Reply:
         """Answer JSON rows: a few from a `short` body with other requests, or else in a thread."""
-        if not (short and 0 < len(rows) <= _FEW_ROWS):
-            return await self._threads.run_batch(self.predict_now, rows, outputs)
-        values, warnings = self._read(rows, outputs)
-        return Reply(await self._batcher.submit(values, len(rows), outputs), warnings)
+        if short and 0 < len(rows) <= self._few_rows:
+            with suppress(NotPlain):
+                values, kept, warnings = self._read(rows, outputs, keep, quickly=True)
+                return Reply(await self._batcher.submit(values, len(rows), outputs), kept, warnings)
+        return await self._threads.run_batch(self.predict_now, rows, outputs, keep)
 
-    def predict_now(self, rows: Sequence[Any], outputs: Outputs) -> Reply:
+    def predict_now(self, rows: Sequence[Any], outputs: Outputs, keep: Sequence[str] = ()) -> Reply:
         """Answer JSON rows in this thread."""
-        values, warnings = self._read(rows, outputs)
-        if not rows:
-            return Reply({name: [] for name in FORMATS if name in outputs}, warnings)
-        return Reply(as_lists(self.predictor.answer(values, outputs)), warnings)
+        values, kept, warnings = self._read(rows, outputs, keep)
+        return Reply(as_lists(self._answer(values, outputs)), kept, warnings)
 
-    def predict_frames(
-        self, frames: Iterable[pd.DataFrame], outputs: Outputs, warnings: list[Notice]
-    ) -> Iterator[Answers]:
+    def pieces_of_rows(
+        self, rows: Sequence[Any], outputs: Outputs, keep: Sequence[str], warnings: list[Notice]
+    ) -> Iterator[Piece]:
+        """Answer JSON rows piece by piece, adding to `warnings`."""
+        values, kept, found = self._read(rows, outputs, keep)
+        warnings += found
+        yield from self._pieces(values, outputs, kept)
+
+    def pieces_of_table(
+        self, read: FrameReader, outputs: Outputs, keep: Sequence[str], warnings: list[Notice]
+    ) -> Iterator[Piece]:
         """Answer a table piece by piece. At its end, add to `warnings`."""
         self.check_offered(outputs)
-        for _, values in self.validated_frames(frames, warnings):
-            yield self.predictor.answer(values, outputs)
+        for frame, values in self.validated_frames(read(self.model.columns, warnings), warnings):
+            yield from self._pieces(values, outputs, kept_of_frame(frame, keep))
 
     def validated_frames(
         self, frames: Iterable[pd.DataFrame], warnings: list[Notice]
@@ -110,10 +152,25 @@ class LoadedModel:
                 f"This {self.model.estimator} gives no {name}. Do not ask for them{fix}.", name
             )
 
-    def _read(self, rows: Sequence[Any], outputs: Outputs) -> tuple[Values, list[Notice]]:
+    def _read(
+        self, rows: Sequence[Any], outputs: Outputs, keep: Sequence[str], quickly: bool = False
+    ) -> tuple[Values, Kept, list[Notice]]:
         self.check_offered(outputs)
-        values = self._reader.read(rows)
+        values = self._reader.read(rows, quickly)
         unseen: dict[str, set[Any]] = {}
         self.validator.check(values, unseen)
+        kept = kept_of_rows(rows, keep, self.model.columns) if keep else {}
         warnings = self.model.warnings
-        return values, [*warnings, *unseen_notices(unseen)] if unseen else warnings
+        return values, kept, [*warnings, *unseen_notices(unseen)] if unseen else warnings
+
+    def _pieces(self, values: Values, outputs: Outputs, kept: Kept) -> Iterator[Piece]:
+        step = _VALUES_IN_A_PIECE // self.width(outputs) + 1
+        for at in range(0, count(values) or 1, step):
+            checkpoint()
+            answers = self._answer(part(values, at, at + step), outputs)
+            yield Piece(answers, {name: cells[at : at + step] for name, cells in kept.items()})
+
+    def _answer(self, values: Values, outputs: Outputs) -> Answers:
+        if count(values):
+            return self.predictor.answer(values, outputs)
+        return {name: np.empty((0, self._widths[name])) for name in FORMATS if name in outputs}

@@ -24,10 +24,10 @@ class BatchReader:
         self._whole = RowReader(columns)
         self._columns = [_ColumnReader(column, known.get(column.name)) for column in columns]
 
-    def read(self, rows: Sequence[Any]) -> Values:
-        if len(rows) >= _LONG and (cells := self._cells(rows)):
+    def read(self, rows: Sequence[Any], quickly: bool = False) -> Values:
+        if len(rows) >= _LONG and not quickly and (cells := self._cells(rows)):
             return {c.name: c.read(own) for c, own in zip(self._columns, cells, strict=True)}
-        return self._whole.read(rows)
+        return self._whole.read(rows, quickly)
 
     def _cells(self, rows: Sequence[Any]) -> list[list[Any]] | None:
         """Each row is visited once, and the columns are then slices of one list."""

@@ -63,17 +63,11 @@ def rows_of(inputs: list[InputTensor], binary: bytes, model: Model) -> list[Any]
     return list(by_column(cells))
 
 
-def write(form: TensorMetadata, values: list[Any], binary: bool) -> tuple[dict[str, Any], bytes]:
-    """An output's description, and the bytes that follow the JSON."""
-    tensor = form.model_dump() | {"shape": [len(values), form.shape[1]]}
-    cells = _flat(values)
-    if not binary:
-        return tensor | {"data": cells}, b""
-    if form.datatype == "BYTES":
-        data = b"".join(_LENGTH.pack(len(text)) + text for text in map(str.encode, cells))
-    else:
-        data = np.array(cells, _DTYPES[form.datatype]).tobytes()
-    return tensor | {"parameters": {"binary_data_size": len(data)}}, data
+def as_bytes(cells: np.ndarray, datatype: Datatype) -> bytes:
+    """Some of an output's values, as the binary extension sends them."""
+    if datatype == "BYTES":
+        return b"".join(_LENGTH.pack(len(text)) + text for text in map(str.encode, cells.tolist()))
+    return cells.astype(_DTYPES[datatype]).tobytes()
 
 
 def _of_matrix(tensor: InputTensor, cells: list[Any], names: list[str]) -> list[Any]:

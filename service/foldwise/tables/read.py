@@ -75,23 +75,34 @@ def read_batches(
     target: str | None = None,
     warnings: list[Notice] | None = None,
     known_words: Iterable[str] = (),
+    keep: Sequence[str] = (),
 ) -> Iterator[pd.DataFrame]:
     """Read just the columns in `expect`, under their names and types, `rows` rows at a time.
 
     `target` names a model's target, which helps to place the columns of a file with no header.
     A fault late in the file is raised when it is reached. Warnings are added to `warnings`.
-    `known_words` are those that the model saw in training.
+    `known_words` are those that the model saw in training. Each column in `keep` is added as the
+    file has it, with its position in `keep` for a label, since the model may take it too.
     """
-    source = Source(path, options, settings, expect, target, rows, known_words)
+    names, width = [column.name for column in expect], expect[0].headerless_width
+    wanted = list(expect) + [
+        Column(name=name, type="text", missing=0, distinct=0, headerless_width=width)
+        for name in keep
+        if name not in names
+    ]
+    source = Source(path, options, settings, wanted, target, rows, known_words)
     source.notices = [] if warnings is None else warnings
     columns, style, settled = list(expect), None, dict[tuple[str, str], str]()
     for block in _blocks(source):
-        style = style or _style(block, source)
-        readings = [cast(*pair, style) for pair in zip(block, columns, strict=True)]
+        as_sent = {column.name: cells.values for column, cells in zip(wanted, block, strict=True)}
+        style = style or _style(block[: len(names)], source)
+        readings = [cast(*pair, style) for pair in zip(block, columns, strict=False)]
         columns = [_carry_over(*pair, settled) for pair in zip(columns, readings, strict=True)]
-        names = [column.name for column in columns]
         for start in range(0, len(block[0].rows), rows):
-            yield frame_of(names, [reading.values.slice(start, rows) for reading in readings])
+            frame = frame_of(names, [reading.values.slice(start, rows) for reading in readings])
+            for at, name in enumerate(keep):
+                frame[at] = pd.arrays.ArrowExtensionArray(as_sent[name].slice(start, rows))
+            yield frame
 
 
 def _carry_over(

@@ -29,6 +29,10 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\
 _ARROW = {"number": pa.float64(), "boolean": pa.bool_(), "datetime": STAMP}
 
 
+class NotPlain(Exception):
+    """A value is neither of its column's own type nor plainly spelt, as "$5" is not."""
+
+
 class RowReader:
     """Reads the rows of predict and score requests for one model."""
 
@@ -37,10 +41,11 @@ class RowReader:
         self._names = [column.name for column in columns]
         self._plans = [(c, _plain_reader(c), markers_of(c)) for c in columns]
 
-    def read(self, rows: Sequence[Any]) -> Values:
+    def read(self, rows: Sequence[Any], quickly: bool = False) -> Values:
         """One list for each column, under the model's names and in its order.
 
         Numbers are floats, with NaN for missing. The other types have None for missing.
+        `quickly` raises `NotPlain` for a value that needs the slower rules for files.
         """
         if not rows:
             return {name: [] for name in self._names}
@@ -49,6 +54,8 @@ class RowReader:
             try:
                 values[column.name] = [plain(cell, markers) for cell in cells]
             except (ValueError, OverflowError):
+                if quickly:
+                    raise NotPlain from None
                 values[column.name] = _as_in_a_file(cells, column)
         return values
 

@@ -114,7 +114,7 @@ def test_without_preprocessing_a_gap_is_refused_by_row_and_column(server):
         ({"rows": ROWS, "dataset": "iris"}, "either"),
         ({"dataset": "iris"}, "lacks"),
         ({}, "either"),
-        (None, "dictionary"),
+        (None, "an object"),
     ],
 )
 def test_the_shortcut_and_the_declared_route_refuse_alike(churn, body, said):

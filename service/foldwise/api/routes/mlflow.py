@@ -6,7 +6,7 @@ from fastapi.responses import PlainTextResponse
 from foldwise import __version__
 from foldwise.api import bodies, replies, sources
 from foldwise.api.openapi_extras import errors_as, json_body
-from foldwise.api.predicting import predict_rows, predict_table
+from foldwise.api.predicting import as_response, predict_rows, predict_table
 from foldwise.api.routes.models import ModelDep
 from foldwise.api.routes.predict import IRIS_ROW
 from foldwise.api.routing import make_router
@@ -43,8 +43,7 @@ async def invoke(services: ServicesDep, request: Request, loaded: ModelDep) -> R
         body = await bodies.json_bytes(request.receive, services.settings)
         asked = sources.validated(Invocation, await sources.parsed(body, services))
         rows = await sources.run_by_size(body, services, mlflow.rows_of, asked)
-        reply = await predict_rows(services, loaded, body, rows, PREDICTIONS)
-        return Response(replies.as_json(loaded.model, reply), media_type=replies.JSON)
+        return as_response(await predict_rows(services, loaded, body, rows, PREDICTIONS))
     async with sources.file_frames(request, ReadOptions(), loaded.model, services) as frames:
         return await predict_table(services, loaded, frames, PREDICTIONS, replies.JSON)
 

@@ -44,7 +44,7 @@ async def get_model(services: ServicesDep, ref: Ref) -> Model:
 
 
 @router.get("/{ref}/schema", summary="Get the JSON Schema of a model's predict requests")
-async def get_model_schema(loaded: ModelDep) -> dict[str, Any]:
+def get_model_schema(loaded: ModelDep) -> dict[str, Any]:
     return loaded.validator.schema()
 
 

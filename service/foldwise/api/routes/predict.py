@@ -8,12 +8,12 @@ from pydantic import Field
 
 from foldwise.api import bodies, replies, sources
 from foldwise.api.openapi_extras import json_body
-from foldwise.api.predicting import predict_json, predict_table
+from foldwise.api.predicting import as_response, kept_names, predict_json, predict_table
 from foldwise.api.routes.models import ModelDep
 from foldwise.api.routing import also, make_router
 from foldwise.api.services import Services, ServicesDep
 from foldwise.schemas.datasets import ReadOptions
-from foldwise.schemas.predict import Predictions, PredictRequest, Score, ScoreRequest
+from foldwise.schemas.predict import MOST_KEPT, Predictions, PredictRequest, Score, ScoreRequest
 from foldwise.schemas.scoring import Scoring
 from foldwise.serving.evaluation import Evaluation
 from foldwise.serving.inputs import FrameReader
@@ -48,6 +48,9 @@ class PredictOptions(ReadOptions):
     """How to answer, and how to read a file."""
 
     probabilities: bool | None = Field(None, description="As in the JSON body; for files too.")
+    keep: list[str] | None = Field(
+        None, max_length=MOST_KEPT, description="As in the JSON body. Repeat it for each column."
+    )
     format: Literal["json", "csv"] | None = Field(None, description="Or send `Accept: text/csv`.")
 
 
@@ -75,12 +78,11 @@ async def predict(
     role = request.scope["role"]
     request, is_json = await sources.detect_json(request)
     if not is_json:
-        async with sources.file_frames(request, options, loaded.model, services) as frames:
-            return await predict_table(
-                services, loaded, frames, requested_outputs(options), media_type
-            )
+        outputs, keep = requested_outputs(options), kept_names(options)
+        async with sources.file_frames(request, options, loaded.model, services, keep) as frames:
+            return await predict_table(services, loaded, frames, outputs, media_type, keep)
     reply = await predict_json(services, loaded, request.receive, role, media_type, options)
-    return Response(reply, media_type=media_type) if isinstance(reply, bytes) else reply
+    return as_response(reply)
 
 
 @router.post(

@@ -1,14 +1,16 @@
 """The Open Inference Protocol, as KServe, Triton and MLServer speak it."""
 
 import zlib
+from functools import partial
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import Depends, Path, Request, Response
 
 from foldwise import __version__
 from foldwise.api import bodies, replies, sources
 from foldwise.api.openapi_extras import errors_as, json_body
-from foldwise.api.predicting import predict_rows
+from foldwise.api.predicting import is_small, predict_small, spool_rows
 from foldwise.api.routes.models import ModelDep, Ref
 from foldwise.api.routes.predict import IRIS_ROW
 from foldwise.api.routing import also, make_router
@@ -16,15 +18,13 @@ from foldwise.api.services import ServicesDep
 from foldwise.errors import Invalid, NotFound, TooLarge
 from foldwise.schemas import protocols
 from foldwise.serving import tensors
-from foldwise.serving.loaded_model import LoadedModel, Reply
-from foldwise.serving.outputs import BY_METHOD, FORMATS, outputs_of_methods
+from foldwise.serving.loaded_model import LoadedModel, Piece
+from foldwise.serving.outputs import BY_METHOD, outputs_of_methods
 from foldwise.settings import MB, Settings
 
 router = make_router("Open Inference Protocol", "/v2")
 router.responses = errors_as(protocols.InferError)
 
-_JSON_LENGTH = "Inference-Header-Content-Length"
-_BINARY = "application/octet-stream"
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _MATRIX = {"name": "rows", "shape": [1, 4], "datatype": "FP64", "data": list(IRIS_ROW.values())}
 _COLUMNS = [
@@ -37,7 +37,7 @@ _EXAMPLES = {
 }
 _INFER: dict[str, Any] = {
     "response_model": protocols.InferReply,
-    "responses": also(_BINARY),
+    "responses": also(replies.BINARY),
     "openapi_extra": json_body(protocols.InferRequest, _EXAMPLES, {}),
 }
 _VERSIONED = "/models/{ref}/versions/{version}"
@@ -101,16 +101,23 @@ async def v2_infer(services: ServicesDep, request: Request, ref: Ref, loaded: Mo
     body = await bodies.json_bytes(request.receive, services.settings)
     if request.headers.get("content-encoding") in ("gzip", "deflate"):
         body = await services.model_cache.threads.run_batch(_unpack, body, services.settings)
-    end = _json_length(request.headers.get(_JSON_LENGTH), len(body))
+    end = _json_length(request.headers.get(replies.JSON_LENGTH), len(body))
     asked = sources.validated(protocols.InferRequest, await sources.parsed(body[:end], services))
     wanted = _wanted(asked, loaded)
     model = loaded.model
     rows = await sources.run_by_size(
         body, services, tensors.rows_of, asked.inputs, body[end:], model
     )
-    reply = await predict_rows(services, loaded, body, rows, outputs_of_methods(wanted))
     head = {"model_name": ref, "model_version": model.id} | ({"id": asked.id} if asked.id else {})
-    return await sources.run_by_size(body, services, _respond, head, loaded, wanted, reply)
+    outputs = outputs_of_methods(wanted)
+    loaded.check_offered(outputs)
+    forms = {form.name: form for form in tensors.outputs_of(model, outputs)}
+    spool = partial(replies.spool_tensors, head, [(forms[name], wanted[name]) for name in wanted])
+    if not is_small(loaded, rows, outputs):
+        return await spool_rows(services, loaded, rows, outputs, (), spool)
+    reply = await predict_small(services, loaded, body, rows, outputs)
+    piece = Piece({name: np.array(values) for name, values in reply.answers.items()}, {})
+    return replies.sent(await sources.run_by_size(body, services, spool, [piece], reply.warnings))
 
 
 def _unpack(body: bytes, settings: Settings) -> bytes:
@@ -131,7 +138,7 @@ def _json_length(header: str | None, total: int) -> int:
     if header is None:
         return total
     if not (header.isdecimal() and len(header) < 20 and int(header) <= total):
-        raise Invalid(f"{_JSON_LENGTH} must be the number of bytes of JSON that begin the body.")
+        raise Invalid(f"{replies.JSON_LENGTH} must be the number of bytes of JSON in the body.")
     return int(header)
 
 
@@ -143,19 +150,3 @@ def _wanted(asked: protocols.InferRequest, loaded: LoadedModel) -> dict[str, boo
         return {method: binary for method, name in BY_METHOD.items() if name in offered}
     own = {out.name: out.parameters and out.parameters.binary_data for out in asked.outputs}
     return {name: binary if choice is None else bool(choice) for name, choice in own.items()}
-
-
-def _respond(
-    head: dict[str, Any], loaded: LoadedModel, wanted: dict[str, bool], reply: Reply
-) -> Response:
-    forms = {form.name: form for form in tensors.outputs_of(loaded.model, loaded.predictor.outputs)}
-    values = {FORMATS[name].method: each for name, each in reply.answers.items()}
-    written = [tensors.write(forms[name], values[name], binary) for name, binary in wanted.items()]
-    head["outputs"] = [tensor for tensor, _ in written]
-    if reply.warnings:
-        head["parameters"] = {"warnings": replies.dumps(reply.warnings).decode()}
-    text = replies.dumps(head)
-    if not any(wanted.values()):
-        return Response(text, media_type=replies.JSON)
-    body = b"".join([text, *(data for _, data in written)])
-    return Response(body, headers={_JSON_LENGTH: str(len(text))}, media_type=_BINARY)

@@ -18,7 +18,7 @@ from foldwise.serving.direct.base import DirectModel, Scores
 from foldwise.serving.direct.boosters import LIGHTGBM, derive_boosters
 from foldwise.serving.direct.distances import derive_distances
 from foldwise.serving.direct.ensembles import derive_ensemble
-from foldwise.serving.direct.layout import walker
+from foldwise.serving.direct.layout import load_walker
 from foldwise.serving.direct.linear import derive_linear
 from foldwise.serving.direct.neighbours import derive_neighbours
 from foldwise.serving.direct.trees import WALKED, derive_trees
@@ -55,7 +55,7 @@ def waits_for_numba(model: Any) -> bool:
     """Whether `derive` would first have to load the tree walker, which takes about a second."""
     kinds = {type(each) for _, each in walk(model, "")}
     has_trees = any(kind in WALKED or kind.__name__ in LIGHTGBM for kind in kinds)
-    return has_trees and not walker.cache_info().currsize
+    return has_trees and not load_walker.cache_info().currsize
 
 
 def _member(columns: Sequence[Column] | None, model: Any) -> DirectModel:

@@ -60,12 +60,12 @@ class Trees:
     def add_leaves(self, X: np.ndarray, start: np.ndarray) -> np.ndarray:
         """For `checked` features, the row `start` plus the values of the leaves reached."""
         sums = start.reshape(1, -1).repeat(len(X), axis=0)
-        walker().add_leaves(X, self._nodes, self._sets, self.count, self.values, sums)
+        load_walker().add_leaves(X, self._nodes, self._sets, self.count, self.values, sums)
         return sums
 
 
 @cache
-def walker() -> Any:
+def load_walker() -> Any:
     """The walker's module. The first call loads Numba, which is slow."""
     return import_module("foldwise.serving.direct.walker")
 
@@ -82,7 +82,7 @@ def _places(nodes: Nodes, sizes: np.ndarray) -> np.ndarray:
 
 
 def _lay_out(nodes: Nodes, places: np.ndarray, trees: int) -> np.ndarray:
-    leaf, into = nodes.is_leaf, np.empty(len(places), walker().NODE)
+    leaf, into = nodes.is_leaf, np.empty(len(places), load_walker().NODE)
     tests = 4 * nodes.column + 2 * nodes.by_category + (nodes.missing_left == 0)
     into["child"][places] = np.where(leaf, places, trees + 2 * (np.cumsum(~leaf) - 1))
     into["threshold"][places] = np.where(leaf, np.inf, nodes.threshold)
