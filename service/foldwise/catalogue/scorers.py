@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from foldwise.catalogue.metric_functions import scorer_of
+from foldwise.engine import sklearn_private as private
 from foldwise.engine.prediction_scorer import takes_weights
 from foldwise.errors import Invalid, did_you_mean
 from foldwise.schemas.common import Label, Task
@@ -84,8 +85,7 @@ def make_scorers(
 
 def response_methods(scorer: Any) -> tuple[str, ...]:
     """The estimator methods that a scorer can work from, in its order of preference."""
-    methods = scorer._response_method
-    return (methods,) if isinstance(methods, str) else tuple(methods)
+    return private.scorer_parts(scorer).methods
 
 
 def missing_response(scorers: Mapping[str, Any], estimator: Any) -> str | None:
@@ -141,9 +141,10 @@ def _scorer(name: str, classes: list[Label], positive: Label | None) -> Any:
         extra["pos_label"] = positive
     if not extra:
         return stock
+    parts = private.scorer_parts(stock)
     return make_scorer(
-        stock._score_func,
-        response_method=stock._response_method,
-        greater_is_better=stock._sign > 0,
-        **stock._kwargs | extra,
+        parts.metric,
+        response_method=parts.response_method,
+        greater_is_better=parts.sign > 0,
+        **parts.options | extra,
     )

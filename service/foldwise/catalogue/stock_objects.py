@@ -7,6 +7,7 @@ from sklearn.metrics import make_scorer, recall_score
 from sklearn.model_selection import TunedThresholdClassifierCV
 
 from foldwise.catalogue.cost import mean_cost
+from foldwise.engine import sklearn_private as private
 
 
 def drop_cost_scorers(pipeline: Any) -> None:
@@ -15,8 +16,9 @@ def drop_cost_scorers(pipeline: Any) -> None:
     To predict, `TunedThresholdClassifierCV` asks its scorer only which class is positive.
     """
     for tuner in _threshold_tuners(pipeline):
-        if getattr(tuner.scoring, "_score_func", None) is mean_cost:
-            positive = tuner.scoring._kwargs["pos_label"]
+        parts = private.scorer_parts(tuner.scoring) if private.has_parts(tuner.scoring) else None
+        if parts and parts.metric is mean_cost:
+            positive = parts.options["pos_label"]
             tuner.scoring = make_scorer(recall_score, pos_label=positive)
             if hasattr(tuner, "_curve_scorer"):
                 tuner._curve_scorer = tuner._get_curve_scorer()

@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsClassifier
 
+from foldwise.engine import sklearn_private as private
 from foldwise.engine.capture_warnings import capture_warnings, describe
 from foldwise.engine.coded_target import CodedTarget
 from foldwise.engine.fast_paths import FastPathUnavailable
@@ -54,17 +55,16 @@ class _Metric:
     """One of scikit-learn's scorers, applied to a prediction instead of to a model."""
 
     def __init__(self, name: str, scorer: Any, target: CodedTarget, classifies: bool) -> None:
-        self._name, self._scorer = name, scorer
+        self._name, self._parts = name, private.scorer_parts(scorer)
         self._labels = target.coded[1] if classifies and target.coded else None
         self._target = target
         self._weighted = takes_weights(scorer)
         self._positive = scorer._get_pos_label()
-        methods = scorer._response_method
-        self._methods = [methods] if isinstance(methods, str) else list(methods)
+        self._methods = list(self._parts.methods)
         self._formulas = {method: self._formula(method) for method in self._methods}
 
     def _formula(self, method: str) -> Formula | None:
-        metric, options = self._scorer._score_func, self._scorer._kwargs
+        metric, options = self._parts.metric, self._parts.options
         if self._labels is None:
             return regression_formula(metric, options)
         return classification_formula(metric, options, method, self._target.positions)
@@ -86,7 +86,7 @@ class _Metric:
         if formula and self._is_ordinary(response, truth):
             value = formula(truth, response)
             if value is not None and math.isfinite(value):
-                return self._scorer._sign * float(value), None
+                return self._parts.sign * float(value), None
         return attempt(self._name, partial(self._stock, method, response, truth, rows))
 
     def _is_ordinary(self, response: np.ndarray, truth: Truth) -> bool:
@@ -114,13 +114,13 @@ class _Metric:
     def _stock(self, method: str, response: np.ndarray, truth: Truth, rows: np.ndarray) -> float:
         if self._labels is not None and method == "predict":
             response = self._labels[response]
-        options = dict(self._scorer._kwargs)
+        options = dict(self._parts.options)
         if truth.weights is not None:
             options["sample_weight"] = truth.weights
         # As in `GridSearchCV`, a pandas target stays one: its `std` is not NumPy's. The response
         # is copied since other metrics and candidates share it, and a user's function may write.
         actual = take(self._target.as_given, rows)
-        return self._scorer._sign * self._scorer._score_func(actual, response.copy(), **options)
+        return self._parts.sign * self._parts.metric(actual, response.copy(), **options)
 
 
 class PredictionScorer:
@@ -150,7 +150,7 @@ class PredictionScorer:
 
 def _reads_a_response(scorer: Any) -> bool:
     made_by_make_scorer = type(scorer) is type(_named_scorer("r2"))
-    return made_by_make_scorer and "predict_log_proba" not in scorer._response_method
+    return made_by_make_scorer and "predict_log_proba" not in private.scorer_parts(scorer).methods
 
 
 def _as_metric_scorer(scorer: Any, kind: Any) -> Any:

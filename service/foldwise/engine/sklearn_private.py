@@ -2,11 +2,12 @@
 
 Each is imported on first use. Write `private.Tree` inside the function that needs it, never
 `from ... import Tree`: a missing name then raises `ImportError` there, and only that code steps
-aside.
+aside. The private attributes of scorers are read here too.
 """
 
+from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 NAMES_BY_MODULE = {
     "sklearn._loss.loss": ("HalfBinomialLoss", "HalfMultinomialLoss"),
@@ -40,6 +41,31 @@ NAMES_BY_MODULE = {
     "sklearn.utils.validation": ("_check_sample_weight", "_num_samples"),
 }
 _MODULE_OF = {name: module for module, names in NAMES_BY_MODULE.items() for name in names}
+
+
+class ScorerParts(NamedTuple):
+    """What `make_scorer` was given."""
+
+    metric: Callable[..., Any]
+    options: dict[str, Any]
+    sign: int  # -1 where less is better
+    response_method: Any  # a name, or several in order of preference
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """The estimator methods that the scorer can work from."""
+        named = self.response_method
+        return (named,) if isinstance(named, str) else tuple(named)
+
+
+def has_parts(scorer: Any) -> bool:
+    """Whether `make_scorer` made this."""
+    return hasattr(scorer, "_score_func")
+
+
+def scorer_parts(scorer: Any) -> ScorerParts:
+    """The parts of a scorer that `make_scorer` made."""
+    return ScorerParts(scorer._score_func, scorer._kwargs, scorer._sign, scorer._response_method)
 
 
 def __getattr__(name: str) -> Any:

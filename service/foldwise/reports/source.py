@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import make_scorer
 
+from foldwise.engine import sklearn_private as private
+
 WIDTH = 96
 _INDENT = "    "
 _LISTS_FIRST = ("steps", "transformers", "transformer_list", "estimators")
@@ -128,10 +130,11 @@ class PythonSource:
             return self._reference(value)
         if value is pd.NA:
             return Code(f"{self.module('pandas')}.NA")
-        if hasattr(value, "_score_func"):
-            options = {"response_method": value._response_method} | value._kwargs
-            errors = {"greater_is_better": False} if value._sign < 0 else {}
-            return self.call(make_scorer, value._score_func, **errors, **options)
+        if private.has_parts(value):
+            parts = private.scorer_parts(value)
+            options = {"response_method": parts.response_method} | parts.options
+            errors = {"greater_is_better": False} if parts.sign < 0 else {}
+            return self.call(make_scorer, parts.metric, **errors, **options)
         if hasattr(value, "get_params"):
             return self.construct(type(value), value.get_params(deep=False))
         names = inspect.signature(type(value)).parameters

@@ -124,7 +124,7 @@ class SharedGridSearchCV(GridSearchCV):
         known = {"groups"} if isinstance(self.estimator, Pipeline) else {"groups", "sample_weight"}
         watched = self.verbose or hasattr(self, "_skl_callbacks")
         routed = get_config()["enable_metadata_routing"]
-        opaque = callable(self.scoring) and not hasattr(self.scoring, "_score_func")
+        opaque = callable(self.scoring) and not private.has_parts(self.scoring)
         # Shared fits hold weights as an array, and a user's own metric could tell the difference.
         scorers = self.scoring.values() if isinstance(self.scoring, dict) else [self.scoring]
         converted = not isinstance(params.get("sample_weight"), np.ndarray | None)
@@ -224,7 +224,8 @@ class SharedGridSearchCV(GridSearchCV):
 
 
 def _is_users_own(scorer: Any) -> bool:
-    module = getattr(getattr(scorer, "_score_func", None), "__module__", None) or ""
+    metric = private.scorer_parts(scorer).metric if private.has_parts(scorer) else None
+    module = getattr(metric, "__module__", None) or ""
     return callable(scorer) and not module.startswith("sklearn.")
 
 
