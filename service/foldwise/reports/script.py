@@ -9,6 +9,7 @@ from sklearn import model_selection
 from sklearn.metrics import get_scorer
 
 from foldwise.catalogue.scorers import response_methods
+from foldwise.engine import sklearn_private as private
 from foldwise.problem.definition import Problem
 from foldwise.reports.grids import one_by_one, preprocessing_variable, stock_grids
 from foldwise.reports.script_rows import RowsWriter
@@ -154,7 +155,7 @@ class _ScriptWriter:
         """Whether scorers could want the confidences of different classes."""
         scorers, classes = self._problem.search_data.scorers.values(), self._problem.classes
         confident = sum(response_methods(scorer) != ("predict",) for scorer in scorers)
-        named = [scorer._kwargs.get("pos_label") for scorer in scorers]
+        named = [private.scorer_parts(scorer).options.get("pos_label") for scorer in scorers]
         return confident > 1 and classes is not None and classes[0] in named
 
     def _candidates(self) -> list[Params]:

@@ -72,7 +72,7 @@ class NetworkTrainer:
         # For each array of weights: the arguments of its compiled step. Intercepts have no penalty.
         arrays = [(each.flat, each.coef_sums.ravel()) for each in self._layers]
         arrays += [(each.intercepts, each.intercept_sums) for each in self._layers]
-        self._updates = [
+        self._updates: list[tuple[Any, ...]] = [
             (*pair, *(state[at].ravel() for state in states), float(model.alpha))
             if at < len(self._layers)
             else (*pair, *(state[at] for state in states), 0.0)
@@ -156,7 +156,7 @@ class NetworkTrainer:
             layer, inputs, errors = layers[depth], outputs[depth], outputs[depth + 1]
             single = len(layer.intercepts) == 1
             if single or layer is layers[-1]:  # NumPy adds up a single column pairwise
-                np.add.reduce(errors, 0, None, layer.intercept_sums)
+                np.add.reduce(errors, axis=0, out=layer.intercept_sums)
             np.matmul(inputs.T, errors, layer.coef_sums)
             if depth:
                 below = layers[depth - 1]

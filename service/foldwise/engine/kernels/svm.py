@@ -60,7 +60,7 @@ def gaussian(products: Any, left: Any, right: Any, gamma: float, floor: float) -
 
 
 @inlined
-def _rank(value: float) -> int:
+def _rank(value: float) -> Any:
     """An integer that sorts as the value does. Compilers vectorise the maximum of integers."""
     bits = np.float64(value).view(np.int64)
     return bits ^ _MAGNITUDE if bits < 0 else bits

@@ -71,7 +71,7 @@ def _classify(solve: Solver, model: Any, y: np.ndarray, weights: np.ndarray) -> 
         signs = np.where(y[rows] == i, 1.0, -1.0)
         solutions.append(solve(rows, signs * limits[rows], signs))
         coef[j - 1, members[i]], coef[i, members[j]] = np.split(solutions[-1][0], [len(members[i])])
-    used = coef.any(axis=0)
+    used: Any = coef.any(axis=0)
     kept = [own[used[own]] for own in members]
     support = np.concatenate(kept)
     return support, [len(own) for own in kept], coef.take(support, axis=1), solutions
