@@ -9,12 +9,14 @@ from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import cross_val_score
 
 from foldwise.catalogue.metric_functions import _METHODS
+from foldwise.catalogue.parameters import settable
+from foldwise.catalogue.registry import ENTRIES
 from foldwise.diagnostics.findings import findings
 from foldwise.errors import Invalid
 from foldwise.schemas.jobs import Job
 from foldwise.search.refit import refit
-from tests.finished import finish, job_of
-from tests.made_tables import numeric_table, pipeline_of, problem_of, table_of
+from tests.finished import finish, job_of, trials_of
+from tests.made_tables import numeric_table, pipeline_of, problem_of, stock_search, table_of
 from tests.server import ok
 
 CHURN = numeric_table(400, ("churned", *["stayed"] * 5))
@@ -188,3 +190,13 @@ def test_a_job_reuses_only_its_own_metric_and_its_model_scores_by_it(server):
     f2 = metrics.fbeta_score(CHURN.frame.target, said, beta=2, pos_label="churned")
     for scoring in (None, "f2", F2, [F2 | {"params": {"beta": 2, "pos_label": "churned"}}]):
         assert post("score", scoring=scoring)["scores"]["f2"] == pytest.approx(f2)
+
+
+@pytest.mark.parametrize("estimator", ["LGBMRegressor", "XGBRegressor"])
+def test_every_objective_scores_as_in_grid_search(estimator):
+    objectives = settable(ENTRIES[estimator].cls)["objective"].choices
+    grid = {"objective": objectives, "n_estimators": [2, 4]}
+    params = {"quantile_alpha": 0.7} if estimator.startswith("XGB") else {"alpha": 0.7}
+    problem = problem_of(AMOUNTS, estimator, params=params, param_grid=grid, cv=2)
+    stock = stock_search(problem).cv_results_["mean_test_r2"]
+    assert [trial.mean() for trial in trials_of(problem)] == pytest.approx(stock, abs=1e-9)

@@ -14,7 +14,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_score
 from foldwise.errors import Invalid
 from tests.finished import finish
 from tests.made_tables import numeric_table, problem_of
-from tests.server import ok, problem
+from tests.server import ok
 
 AT = np.arange(90)
 TABLE = numeric_table(
@@ -99,4 +99,4 @@ def test_a_separate_table_is_the_hold_out(server, tmp_path, monkeypatch):
 
     for id in (*others[2:], "data_none", dataset):
         asked = fields | {"target": "target", "holdout": {"dataset": id}}
-        assert problem(server.http.post("/jobs", json=asked), 422)["field"] == "holdout.dataset"
+        assert ok(server.http.post("/jobs", json=asked), 422)["field"] == "holdout.dataset"

@@ -48,7 +48,9 @@ def context_key(problem: Problem, data_digest: str) -> str | None:
     rows = hashlib.blake2b(problem.train.positions.astype("<i8").tobytes()).hexdigest()
     # The grid can decide the plans of the estimators that it swaps in.
     plan = problem.column_plan and problem.column_plan.model_dump(mode="json")
-    return _digest([data_digest, rows, spec, pipeline, plan, library_versions()])
+    # It can also take a fold column out of the features, and put inner folds in time order.
+    by_cv = [list(problem.train.X), problem.train.periods is not None]
+    return _digest([data_digest, rows, by_cv, spec, pipeline, plan, library_versions()])
 
 
 def candidate_key(params: Params) -> str:

@@ -93,7 +93,11 @@ def _bin(fold: Fold, model: Any) -> tuple[Any, Any, list[Any], dict[str, Any]]:
     xgboost = import_module("xgboost")
     reading = {name: vars(model)[name] for name in _HOW_TO_READ}
     try:
-        queries = [xgboost.DMatrix(rows, nthread=model.n_jobs, **reading) for rows in fold.queries]
+        # The labels are never read, but the quantile objective checks their shape in every matrix.
+        queries = [
+            xgboost.DMatrix(rows, np.zeros(np.shape(rows)[0]), nthread=model.n_jobs, **reading)
+            for rows in fold.queries
+        ]
     except xgboost.core.XGBoostError as error:
         raise FastPathUnavailable("Only `predict` takes infinite values.") from error
     return getattr(wrapper, "classes_", None), matrices[0], queries, params
