@@ -1,6 +1,7 @@
-"""Uploading a 100 MB CSV, beside a bare script that does the least that storing it takes.
+"""Uploading a 100 MB CSV, beside a bare script that does the least that storing it takes, and the
+memory that each format adds.
 
-python -m benchmarks.upload [--quick]
+python -m benchmarks.upload [--quick] [--part csv|formats]
 """
 
 import argparse
@@ -9,6 +10,7 @@ import statistics
 import tempfile
 import threading
 import time
+import zipfile
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +26,7 @@ from tests.server import Server, ok
 
 ROWS = 1_130_000
 COLUMNS = 12
+NARROW_ROWS = 3_900_000
 
 
 @dataclass
@@ -129,10 +132,61 @@ def measure(folder, shape, repeats):
     return seconds
 
 
+def narrow_files(folder, rows):
+    """Two columns, in which the cost of each row weighs most. Each file is 30 MB or so unpacked."""
+    rng = np.random.default_rng(0)
+    digits = pd.DataFrame({"x": rng.integers(0, 10, 2 * rows), "y": rng.integers(0, 2, 2 * rows)})
+    mixed = pd.DataFrame({"x": rng.random(rows).round(3), "y": rng.choice(["a", "b"], rows)})
+    writers = {
+        "digits.csv": (digits, partial(pd.DataFrame.to_csv, index=False)),
+        "mixed.csv": (mixed, partial(pd.DataFrame.to_csv, index=False)),
+        "mixed.zip": (mixed, partial(pd.DataFrame.to_csv, index=False)),
+        "mixed.json": (mixed[: rows * 2 // 5], partial(pd.DataFrame.to_json, orient="records")),
+        "mixed.jsonl": (
+            mixed[: rows * 2 // 5],
+            partial(pd.DataFrame.to_json, orient="records", lines=True),
+        ),
+        "mixed.parquet": (mixed[: rows // 2], pd.DataFrame.to_parquet),
+        "mixed.xlsx": (mixed[: rows // 12], partial(pd.DataFrame.to_excel, index=False)),
+    }
+    for name, (frame, write) in writers.items():
+        write(frame, folder / name)
+        yield folder / name, frame.shape
+
+
+def unpacked_bytes(path, shape):
+    if path.suffix in (".zip", ".xlsx"):
+        with zipfile.ZipFile(path) as archive:
+            return sum(part.file_size for part in archive.infolist())
+    return 8 * shape[0] * shape[1] if path.suffix == ".parquet" else path.stat().st_size
+
+
+def formats(rows):
+    print(
+        "| File | Rows | MB | Unpacked, MB | Upload, s | Peak added memory |\n" + "|---" * 6 + "|"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        for path, shape in narrow_files(Path(folder), rows):
+            one, size = upload(path, shape), unpacked_bytes(path, shape)
+            print(
+                f"| {path.name} | {shape[0]:,} | {path.stat().st_size / MB:.1f} | {size / MB:.1f} "
+                f"| {one.seconds:.2f} | {one.added_bytes / MB:.0f} MB, {one.added_bytes / size:.1f}x |",
+                flush=True,
+            )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="tiny files, to see that it runs")
-    rows, repeats = (ROWS // 200, 1) if parser.parse_args().quick else (ROWS, 3)
+    parser.add_argument("--part", choices=["csv", "formats"], help="run just this part")
+    args = parser.parse_args()
+    if args.part != "formats":
+        against_bare_script(*((ROWS // 200, 1) if args.quick else (ROWS, 3)))
+    if args.part != "csv":
+        formats(NARROW_ROWS // 1000 if args.quick else NARROW_ROWS)
+
+
+def against_bare_script(rows, repeats):
     print(
         "| Rows x columns | MB | Bare script, s | Upload, s | Ratio | Peak added memory "
         "| `/health` median, worst, ms |\n|---|---|---|---|---|---|---|"
