@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 
 import pandas as pd
 import pytest
@@ -80,3 +81,29 @@ def test_an_idempotency_key_stores_one_dataset(server):
 
     assert ok(send(CSV), 201) == ok(send(CSV), 201)
     assert "another file" in problem(send(CSV + "1,blue,true\n"), 409)
+
+
+def test_a_dataset_shows_its_options_and_is_read_again_with_others(server):
+    first = server.upload("zip,x\n1.10,-200\n2.5,3\n", name="air", missing="-200")
+    assert (first["options"], first["can_reread"]) == ({"missing": ["-200"]}, True)
+    again = server.http.post(f"/datasets/{first['id']}/reread", params={"types": "zip:category"})
+    second = ok(again, 201)
+    assert (second["name"], second["options"]) == ("air", {"types": ["zip:category"]})
+    rows = [ok(server.http.get(f"/datasets/{d['id']}/rows"))["items"][0] for d in (first, second)]
+    assert rows == [{"zip": 1.1, "x": None}, {"zip": "1.10", "x": -200}]
+    assert "not kept" in problem(server.http.post("/datasets/iris/reread"), 409)
+
+
+def test_a_bad_values_row_and_column_are_fields(server):
+    reply = server.http.post("/datasets?types=x:number", content="n,x\n1,2\n2,lots\n")
+    assert (ok(reply, 422)["row"], reply.json()["column"]) == (3, "x")
+
+
+def test_json_lines_under_their_own_media_type(server):
+    rows = ok(server.http.get("/datasets/iris/rows?limit=2"))["items"]
+    reply = server.http.post(
+        f"/models/{server.tune()['model_id']}/predict",
+        content="\n".join(map(json.dumps, rows)),
+        headers={"content-type": "application/jsonl"},
+    )
+    assert ok(reply)["predictions"] == [0, 0]

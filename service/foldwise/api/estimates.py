@@ -1,7 +1,5 @@
 """How much memory a request's heavy work will need, roughly and erring high, in bytes."""
 
-from pathlib import Path
-
 from foldwise.schemas.datasets import Dataset
 from foldwise.schemas.jobs import Job
 from foldwise.settings import MB
@@ -9,16 +7,10 @@ from foldwise.settings import MB
 PIECE = 32 * MB
 """Predicting or scoring a table, which is done a piece at a time."""
 
-_PER_FILE_BYTE = 10
 _PER_JSON_BYTE = 12
 _PER_VALUE = 32  # eight bytes in the table, its training rows, its hold-out and a working copy
 _PER_TEXT = 1024
 _PER_SCORE = 512
-
-
-def of_file(path: Path) -> int:
-    """Reading an uploaded file whole."""
-    return _PER_FILE_BYTE * path.stat().st_size
 
 
 def of_json(body: bytes) -> int:

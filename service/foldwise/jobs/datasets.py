@@ -10,16 +10,19 @@ from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.common import Page
 from foldwise.schemas.datasets import Dataset, ReadOptions
 from foldwise.schemas.spec import JobSpec
-from foldwise.settings import Settings
+from foldwise.settings import MB, Settings
 from foldwise.store import datasets
 from foldwise.store.database import Database
 from foldwise.store.tables import new_id, now
 from foldwise.tables.conform import conform
 from foldwise.tables.names import NameIndex
-from foldwise.tables.parquet import from_parquet, to_parquet
+from foldwise.tables.parquet import ParquetData, from_parquet, to_parquet
 from foldwise.tables.read import read_table
 from foldwise.tables.samples import SAMPLES, sample
 from foldwise.tables.table import Table
+
+MOST_KEPT_MB = 16
+"""A file up to this size is kept beside its table. A larger one would double what it takes."""
 
 
 class Datasets:
@@ -34,8 +37,22 @@ class Datasets:
     ) -> Dataset:
         """Read a file and store it."""
         table = read_table(path, options, self._settings)
-        dataset = _describe(new_id("data"), name, table).model_copy(update={"created_at": now()})
-        return datasets.add(self._db, dataset, to_parquet(table.frame), idempotency_key)
+        original = path.read_bytes() if path.stat().st_size <= MOST_KEPT_MB * MB else None
+        dataset = _describe(new_id("data"), name, table)
+        dataset.created_at, dataset.can_reread = now(), original is not None
+        dataset.options = options.model_dump(
+            include=set(ReadOptions.model_fields), exclude_none=True
+        )
+        return datasets.add(self._db, dataset, to_parquet(table.frame), idempotency_key, original)
+
+    def write_original(self, dataset_id: str, path: Path) -> None:
+        """Write out the file that a dataset was read from."""
+        if not self.get(dataset_id).can_reread:
+            raise Conflict(
+                f"This dataset's file was not kept: only uploads of up to {MOST_KEPT_MB} MB are. "
+                "Upload it again with the options."
+            )
+        path.write_bytes(datasets.original(self._db, dataset_id))
 
     def get(self, dataset_id: str) -> Dataset:
         if dataset_id in SAMPLES:
@@ -65,7 +82,13 @@ class Datasets:
         frame = self.table(dataset_id).frame
         names = NameIndex(frame.columns)
         shared = [column for column in self.get(other_id).columns if names.candidates(column.name)]
-        return to_parquet(conform(frame, shared))
+        return to_parquet(conform(frame, shared, stored=self.get(dataset_id).columns))
+
+    def open_parquet(self, dataset_id: str) -> ParquetData:
+        """The same file, of which only the parts that are read are loaded."""
+        if dataset_id in SAMPLES:
+            return _sample_parquet(dataset_id)
+        return datasets.open_parquet(self._db, dataset_id)
 
     def digest(self, dataset_id: str) -> str:
         """Equal for the same table. A sample is fixed by its name and scikit-learn's version."""

@@ -14,9 +14,16 @@ from foldwise.store.queries import missing, newest, require
 from foldwise.store.tables import DatasetRow, JobRow, now
 
 _FILE = "table.parquet"
+_ORIGINAL = "original"
 
 
-def add(db: Database, dataset: Dataset, parquet: bytes, idempotency_key: str | None) -> Dataset:
+def add(
+    db: Database,
+    dataset: Dataset,
+    parquet: bytes,
+    idempotency_key: str | None,
+    original: bytes | None = None,
+) -> Dataset:
     """Store a dataset, or return the one that this key stored before."""
     row = DatasetRow(
         id=dataset.id,
@@ -33,6 +40,8 @@ def add(db: Database, dataset: Dataset, parquet: bytes, idempotency_key: str | N
             return _dataset(earlier)
         session.add(row)
         files.put(session, dataset.id, _FILE, parquet)
+        if original is not None:
+            files.put(session, dataset.id, _ORIGINAL, original)
     return dataset
 
 
@@ -48,8 +57,25 @@ def digest(db: Database, dataset_id: str) -> str:
 
 
 def parquet(db: Database, dataset_id: str) -> bytes:
+    return _file(db, dataset_id, _FILE)
+
+
+def original(db: Database, dataset_id: str) -> bytes:
+    """The file as it was uploaded."""
+    return _file(db, dataset_id, _ORIGINAL)
+
+
+def open_parquet(db: Database, dataset_id: str) -> files.StoredFile:
     with db.read() as session:
-        data = files.get(session, dataset_id, _FILE) if dataset_id.isprintable() else None
+        length = files.size(session, dataset_id, _FILE) if dataset_id.isprintable() else None
+    if length is None:
+        raise missing("dataset", dataset_id)
+    return files.StoredFile(db.read, dataset_id, _FILE, length)
+
+
+def _file(db: Database, dataset_id: str, name: str) -> bytes:
+    with db.read() as session:
+        data = files.get(session, dataset_id, name) if dataset_id.isprintable() else None
     if data is None:
         raise missing("dataset", dataset_id)
     return data

@@ -3,14 +3,17 @@
 from functools import partial
 from typing import Annotated, Any
 
+from anyio import to_thread
 from fastapi import Path, Query, Request, Response
 from pydantic import Field
 
-from foldwise.api import bodies, estimates
+from foldwise.api import bodies
 from foldwise.api.routing import IdempotencyKey, Limit, Offset, also, attachment, make_router
 from foldwise.api.services import ServicesDep
 from foldwise.schemas.common import Page
 from foldwise.schemas.datasets import Dataset, ReadOptions
+from foldwise.scratch import scratch_file
+from foldwise.tables.cost import memory_needed
 from foldwise.tables.parquet import parquet_slice
 from foldwise.tables.rows import to_rows
 
@@ -47,14 +50,36 @@ async def upload_dataset(
     options: Annotated[UploadOptions, Query()],
     idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
-    """CSV or other delimited text, xlsx, Parquet, JSON records or JSON Lines; text may be gzipped.
+    """CSV or other delimited text, Excel, Parquet, JSON, JSON Lines or ARFF, packed or not.
 
     Send it as the form field `file`, or as the whole body. `read_as` shows how it was read.
     """
     async with bodies.uploaded(request, services.settings) as upload:
         name = options.name or (upload.filename or "upload")[:255]
         add = partial(services.datasets.add, upload.path, name, options, idempotency_key)
-        dataset = await services.reading(add, memory=estimates.of_file(upload.path))
+        dataset = await services.reading(add, memory=memory_needed(upload.path))
+    response.headers["Location"] = f"/datasets/{dataset.id}"
+    return dataset
+
+
+@router.post("/{id}/reread", summary="Read a dataset's file with other options", status_code=201)
+async def reread_dataset(
+    services: ServicesDep,
+    response: Response,
+    id: str,
+    options: Annotated[UploadOptions, Query()],
+    idempotency_key: IdempotencyKey = None,
+) -> Dataset:
+    """Makes a new dataset, and leaves this one to its jobs. `can_reread` says if this will work.
+
+    These options replace all of the dataset's `options`, so repeat those that should stay.
+    """
+    datasets = services.datasets
+    with scratch_file() as path:
+        name = options.name or (await to_thread.run_sync(datasets.get, id)).name
+        await to_thread.run_sync(datasets.write_original, id, path)
+        add = partial(datasets.add, path, name, options, idempotency_key)
+        dataset = await services.reading(add, memory=memory_needed(path))
     response.headers["Location"] = f"/datasets/{dataset.id}"
     return dataset
 
@@ -74,7 +99,7 @@ def list_rows(
     services: ServicesDep, id: DatasetId, limit: Limit = 100, offset: Offset = 0
 ) -> Page[dict[str, Any]]:
     total = services.datasets.get(id).rows
-    frame = parquet_slice(services.datasets.parquet(id), offset, limit)
+    frame = parquet_slice(services.datasets.open_parquet(id), offset, limit)
     return Page(items=to_rows(frame), total=total)
 
 
