@@ -170,7 +170,8 @@ def formats(rows):
             one, size = upload(path, shape), unpacked_bytes(path, shape)
             print(
                 f"| {path.name} | {shape[0]:,} | {path.stat().st_size / MB:.1f} | {size / MB:.1f} "
-                f"| {one.seconds:.2f} | {one.added_bytes / MB:.0f} MB, {one.added_bytes / size:.1f}x |",
+                f"| {one.seconds:.2f} "
+                f"| {one.added_bytes / MB:.0f} MB, {one.added_bytes / size:.1f}x |",
                 flush=True,
             )
 
