@@ -39,6 +39,6 @@ def _is_plain(scope: Scope) -> bool:
     return (
         scope["method"] == "POST"
         and not scope["query_string"]
-        and headers.get(b"content-type", b"").startswith(_JSON)
+        and headers.get(b"content-type", b"").partition(b";")[0] == _JSON
         and b"csv" not in headers.get(b"accept", b"")
     )

@@ -28,6 +28,7 @@ from foldwise.tables.source import Block, Source
 from foldwise.tables.unpack import blocks_of
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\s*', re.IGNORECASE)
+_NARROW = 4
 _CELLS_AT_ONCE = 200_000
 
 Columns = list[pa.ChunkedArray]
@@ -74,6 +75,8 @@ class _DelimitedFile:
             parts = _all_at_once(parts)
         first = self.layout.start + 1
         for columns in parts:
+            if self.source.block_rows is None:
+                pa.default_memory_pool().release_unused()
             rows = range(first, first + len(columns[0]))
             first += len(rows)
             block = [RawColumn(name, columns[at], rows) for at, name in enumerate(self.names)]
@@ -156,13 +159,14 @@ class _DelimitedFile:
         )
         with pa.OSFile(str(self.source.path)) as file:
             file.seek(self.offset)
-            if self.source.block_rows is None:
+            # Threads read ahead and keep what they free, which weighs much beside short rows.
+            if self.source.block_rows is None and self.raw_width > _NARROW:
                 yield arrow_csv.read_csv(file, *options).columns
                 return
             batches: list[pa.RecordBatch] = []
             for batch in arrow_csv.open_csv(file, *options):
                 batches.append(batch)
-                if sum(map(len, batches)) >= self.source.block_rows:
+                if sum(map(len, batches)) >= (self.source.block_rows or 1):
                     yield pa.Table.from_batches(batches).columns
                     batches.clear()
             if batches:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from foldwise.tables.cells import DistinctTexts, RawColumn, flags, matches
 
 _MOST_CODES = 20_000
+_MOST_LEVELS = 20
 _FEWEST_PERIODS = 4
 _YEARS = (1900, 2100)
 
@@ -41,9 +42,13 @@ def respelt_number(cells: RawColumn, numbers: pa.ChunkedArray) -> tuple[str, str
     words = DistinctTexts(cells)
     first_rows = pc.index_in(pa.array(np.arange(len(words.texts)), words.codes.type), words.codes)
     seen: dict[float, str] = {}
+    # Among many measurements, 8 beside 8.0 is everyday typing.
+    are_many = len(words.texts) > _MOST_LEVELS
     for text, number in zip(
         words.texts.to_pylist(), numbers.take(first_rows).to_pylist(), strict=True
     ):
+        if are_many and number and number.is_integer() and not re.search(r"[.,]00|[eE]", text):
+            continue
         # Nothing is at stake for a marker such as -200, or for zero.
         if (
             number

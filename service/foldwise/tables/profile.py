@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from foldwise.schemas.datasets import Column
 from foldwise.tables.cast import ParsedColumn
-from foldwise.tables.cells import RawColumn
+from foldwise.tables.cells import RawColumn, in_slices
 
 _SENTINELS = {-200, *(sign * (10**digits - 1) for digits in range(2, 10) for sign in (1, -1))} - {
     99
@@ -34,7 +34,7 @@ def _count_distinct(values: pa.ChunkedArray) -> int:
     if values.type not in (pa.float64(), pa.int64(), pa.int32()):
         return pc.count_distinct(values).as_py()
     # Sorting is several times quicker than hashing, and counts 0.0 and -0.0 as one.
-    ordered = np.require(np.asarray(values.drop_null()), requirements="WO")
+    ordered = np.concatenate([np.asarray(part.drop_null()) for part in in_slices(values, 2**18)])
     ordered.sort()
     return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
 
