@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from foldwise.engine.kernels.jit import entry_point
 from foldwise.engine.kernels.loading import KERNELS, SUPPORTED, KernelLoader
-from foldwise.engine.kernels.tree_sizes import depth_limit
+from foldwise.engine.kernels.tree_sizes import TreeLimits
 from foldwise.engine.sweeps import growing
 from foldwise.engine.sweeps.base import Fold
 from tests.fast_paths import failed_paths
@@ -50,7 +50,7 @@ def test_a_counted_tree_is_scikit_learns_node_for_node(seed):
     stock = DecisionTreeClassifier(random_state=seed, **params).fit(X, y, sample_weight=counts)
     with counting(growing.TreeGrower, "_by_sorting") as sorted_trees:
         grower = growing.TreeGrower(stock, Fold(X, y, None, ()), 1)
-        found = grower.grow(seed, counts, depth_limit(stock)).__getstate__()
+        found = grower.grow(seed, counts, [TreeLimits.of(stock, len(y))])[0].__getstate__()
     assert not sorted_trees
     for part, expected in stock.tree_.__getstate__().items():
         np.testing.assert_array_equal(found[part], expected, err_msg=part)
@@ -60,7 +60,7 @@ def test_a_counted_tree_is_scikit_learns_node_for_node(seed):
 def test_searches_on_counted_trees_equal_stock(model):
     work = work_of(model.set_params(random_state=3), *rows(200, 3, levels=5), ["neg_log_loss"])
     grid = {"max_depth": [3, 8, None], "class_weight": [None, "balanced"]}
-    with counting(growing.TreeGrower, "_by_counting") as counted:
+    with counting(KERNELS["counting"].module, "grow") as counted:
         assert_like_stock(work, grid_of(grid), threads=2)
     assert counted
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from sklearn import clone
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.model_selection import ParameterGrid
 from sklearn.tree import DecisionTreeRegressor
 
 from foldwise.engine.fitting import fit_candidate
-from foldwise.engine.kernels.tree_sizes import depth_limit
+from foldwise.engine.kernels.tree_sizes import TreeLimits
 from foldwise.engine.sweeps.base import Fold
 from foldwise.engine.sweeps.growing import TreeGrower
 from tests.engine.kernels.fitted import assert_same_state, awkward_table, compiled, drawn, one_of
@@ -33,7 +34,9 @@ def assert_grown_like_stock(model, X, y, weights=None):
     stock = model.fit(X, y, sample_weight=weights)
     with counting(TreeGrower, "_by_sorting") as by_scikit_learn:
         grower = TreeGrower(stock, Fold(X, y, None, ()), 1)
-        assert_same_state(grower.grow(stock.random_state, weights, depth_limit(stock)), stock.tree_)
+        assert_same_state(
+            grower.grow(stock.random_state, weights, [TreeLimits.of(stock, len(y))]), [stock.tree_]
+        )
     assert not by_scikit_learn
 
 
@@ -50,7 +53,7 @@ def test_a_tree_is_scikit_learns_node_for_node(seed):
     )
 
 
-@pytest.mark.parametrize("size", [200, 1001])
+@pytest.mark.parametrize("size", [1001, 2000])
 def test_rows_in_an_order_that_defeats_quicksort(size):
     """Rising and then falling, each pivot is the least value, so the sort ends in a heapsort."""
     X = np.minimum(np.arange(size), np.arange(size)[::-1]).reshape(-1, 1) // 2 / 1
@@ -71,8 +74,27 @@ def test_searches_and_refits_equal_stock(model, whole, kernel):
     assert_same_state(found[-1], clone(model).fit(X, work.y))
 
 
+@pytest.mark.parametrize("seed", range(SEEDS // 10))
+def test_trees_that_share_their_cuts_are_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    X, y = awkward_table(rng, n := one_of(rng, [40, 300, 900]), 0)
+    y, counts = (y * one_of(rng, [0.5, 30])).round(), rng.integers(3, size=n)
+    common = drawn(rng, OPTIONS) | {"random_state": seed, "max_features": None}
+    grid = {"min_samples_leaf": [1, 2, 5], "min_samples_split": [2, 12], "max_depth": [None, 4]}
+    stock = [
+        DecisionTreeRegressor(**common | each).fit(X, y, counts) for each in ParameterGrid(grid)
+    ]
+    stock.sort(key=lambda model: TreeLimits.of(model, n).loosest_first())
+    grower = TreeGrower(stock[0], Fold(X, y, None, ()), 1)
+    limits = [TreeLimits.of(model, n) for model in stock]
+    grower.grow(seed, np.minimum(counts, 1), limits)  # the same rows, so it must be forgotten
+    assert_same_state(grower.grow(seed, counts, limits), [model.tree_ for model in stock])
+    [builder] = grower._builders.values()
+    assert builder._space.cache.any()
+
+
 def test_splits_of_up_to_twice_the_leaf_are_one_model():
-    work = work_of(RandomForestRegressor(1, min_samples_leaf=3, random_state=0), *rows(90, 0))
+    work = work_of(DecisionTreeRegressor(min_samples_leaf=3, random_state=0), *rows(90, 0))
     candidates = grid_of({"min_samples_split": [2, 5, 6, 7]})
     assert fits_per_split(work, candidates, TreeGrower, "grow") == 2
     assert_like_stock(work, candidates)

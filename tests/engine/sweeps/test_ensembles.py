@@ -71,9 +71,9 @@ def test_lightgbm_rounds_that_add_no_tree():
 
 
 def test_a_forest_reuses_the_trees_that_a_depth_does_not_limit():
-    work = work_for(ensemble.RandomForestRegressor(random_state=0))
+    work = work_for(ensemble.ExtraTreesRegressor(random_state=0))
     candidates = grid_of({LENGTH: [2, 5], "max_depth": [2, 40, None]})
-    assert fits_per_split(work, candidates, TreeGrower, "grow") == 2 * 5
+    assert fits_per_split(work, candidates, TreeGrower, "_by_sorting") == 2 * 5
 
 
 def test_a_forest_grown_on_threads_adds_up_in_order():

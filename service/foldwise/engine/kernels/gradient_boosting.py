@@ -18,6 +18,7 @@ from foldwise.engine import sklearn_private as private
 from foldwise.engine.kernels.cart import LEAF, Ranked, require_same_tree
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
+from foldwise.engine.kernels.overriding import fit_with
 from foldwise.engine.kernels.regression_trees import (
     GrownTree,
     RegressionBuilder,
@@ -25,7 +26,7 @@ from foldwise.engine.kernels.regression_trees import (
     RegressionParameters,
 )
 from foldwise.engine.kernels.sums import PAIRWISE_STACK, pairwise_sum
-from foldwise.engine.kernels.tree_sizes import UNLIMITED, depth_limit, fewest_rows
+from foldwise.engine.kernels.tree_sizes import UNLIMITED, TreeLimits
 
 _COMPILED_LOSSES = ("squared_error", "log_loss")
 _LEAST_HESSIAN = 1e-150  # below it, scikit-learn's `_safe_divide` gives 0
@@ -47,13 +48,13 @@ class _Stages:
     """Adds trees to a model that scikit-learn's `fit` has prepared. `memo` is kept for one X."""
 
     def __init__(self, model: Any, X: np.ndarray, queries: Sequence[Any], memo: dict) -> None:
-        self._model, depth = model, depth_limit(model)
+        self._model, limits = model, TreeLimits.of(model, len(X))
         if (key := ("boosted columns", model.max_features_, len(queries))) not in memo:
             columns = RegressionColumns.of(Ranked.of(X), model.max_features_)
             memo[key] = columns, np.ascontiguousarray(np.concatenate([X, *queries]).T)
         columns, values = memo[key]
-        self._builder, rows = RegressionBuilder(columns, depth), values.shape[1]
-        self._sizes = (int(model.max_features_), depth, *fewest_rows(model, len(X)))
+        self._builder, rows = RegressionBuilder(columns, limits.max_depth), values.shape[1]
+        self._sizes = (int(model.max_features_), *limits)
         self._space = _LeafWorkspace(
             values,
             *np.empty((2, rows), dtype=np.uint32),
@@ -135,7 +136,7 @@ def fit(model: Any, X: Any, y: Any, weights: Any, memo: dict) -> None:
             model.estimators_[i, k].tree_ = tree.copy()
         return raw
 
-    _fit_with(model, X, y, weights, _fit_stage=fit_stage)
+    fit_with(model, X, y, weights, _fit_stage=fit_stage)
 
 
 def can_skip_trees(model: Any) -> bool:
@@ -154,7 +155,7 @@ def staged_raw_predictions(
         prepared.extend(arguments)
         return model.n_estimators
 
-    _fit_with(model, X, y, weights, _fit_stages=fit_stages)
+    fit_with(model, X, y, weights, _fit_stages=fit_stages)
     X, y, raw, weights, random = prepared[:5]
     y, weights, in_bag = _writable(y), _writable(weights), np.ones(len(y), dtype=bool)
     start = partial(private._init_raw_predictions, estimator=model.init_, loss=model._loss)
@@ -179,16 +180,6 @@ def staged_raw_predictions(
 def _writable(values: np.ndarray) -> np.ndarray:
     """An array of the one type that the kernel is compiled for."""
     return np.require(values, np.float64, "CW")
-
-
-def _fit_with(model: Any, X: Any, y: Any, weights: Any, **methods: Any) -> None:
-    """Fit the model, with some of its methods replaced meanwhile on this one object."""
-    vars(model).update(methods)
-    try:
-        model.fit(X, y, sample_weight=weights)
-    finally:
-        for name in methods:
-            delattr(model, name)
 
 
 def self_check() -> None:

@@ -1,9 +1,10 @@
 """The boosting loop of scikit-learn's `HistGradientBoosting` estimators, on compiled trees.
 
-scikit-learn itself checks and bins the rows, in a fit of one stump, and computes every gradient.
+scikit-learn itself checks and bins the rows, in a fit of one leaf, and computes every gradient.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,26 @@ from sklearn.model_selection import train_test_split
 
 from foldwise.engine import sklearn_private as private
 from foldwise.engine.kernels.histogram_trees import BinnedRows, GrowthParameters, HistogramGrower
+from foldwise.engine.kernels.overriding import fit_with
 
 _NO_LIMIT = 2**31
 
 
 class BinnedProblem:
-    """What a fitted model made of its rows, for any other that differs only in how trees grow.
+    """What a model makes of its rows, which serves any other that differs only in how trees grow.
 
     Rows are in one sequence: those to train on, those that decide early stopping, then each query.
     """
 
-    def __init__(self, fitted: Any, X: Any, y: Any, weights: Any, queries: Sequence[Any]) -> None:
-        self.fitted = fitted
+    def __init__(self, model: Any, X: Any, y: Any, weights: Any, queries: Sequence[Any]) -> None:
+        self.fitted = fitted = copy(model).set_params(max_iter=1, min_samples_leaf=len(y))
+        blocks: list[np.ndarray] = []
+
+        def bin_and_keep(*rows: Any, **options: Any) -> np.ndarray:
+            blocks.append(type(fitted)._bin_data(fitted, *rows, **options))
+            return blocks[-1]
+
+        fit_with(fitted, X, y, weights, _bin_data=bin_and_keep)
         y = fitted._encode_y(np.asarray(y))
         weights = None if weights is None else np.ascontiguousarray(weights, dtype=np.float64)
         weights = fitted._finalize_sample_weight(weights, y)
@@ -37,11 +46,8 @@ class BinnedProblem:
                 random_state=fitted._random_seed,
             )
         self.targets = [(y[rows], None if weights is None else weights[rows]) for rows in parts]
-        binned, *asked = (
-            fitted._bin_mapper.transform(fitted._preprocess_X(each, reset=False))
-            for each in (X, *queries)
-        )
-        blocks = [*(binned[rows] for rows in parts), *asked]
+        for query in queries:
+            blocks.append(fitted._bin_mapper.transform(fitted._preprocess_X(query, reset=False)))
         self.ends = np.cumsum([len(block) for block in blocks])
         self.X = BinnedRows.of(np.concatenate(blocks), len(parts[0]), fitted._bin_mapper)
 
@@ -159,7 +165,7 @@ def self_check() -> None:
     )
     model.set_params(early_stopping=True, validation_fraction=None)
     stock = clone(model).fit(X, y)
-    found = HistogramBooster(BinnedProblem(stock, X, y, None, ()), model, True).fitted_attributes()
+    found = HistogramBooster(BinnedProblem(model, X, y, None, ()), model, True).fitted_attributes()
     same = np.array_equal(found["train_score_"], stock.train_score_) and all(
         np.array_equal(vars(tree)[part], expected)
         for (tree,), (stock_tree,) in zip(found["_predictors"], stock._predictors, strict=True)

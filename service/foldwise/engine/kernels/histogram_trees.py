@@ -69,7 +69,7 @@ class BinnedRows(NamedTuple):
         commonest[[2 * each.max() < training_rows for each in counts]] = -1
         commonest[0] = -1  # the first column's slots give a node's totals
         rare_slots = without_slots(slots, commonest, starts[-1])
-        if rare_slots.shape[1] + 4 > 0.8 * slots.shape[1]:
+        if rare_slots.shape[1] + 3 > slots.shape[1]:
             rare_slots = np.empty((0, 0), dtype=np.uint32)
         columns = (commonest, starts, used, has_missing, categorical)
         return cls(np.ascontiguousarray(binned.T), slots, rare_slots, *columns, missing_bin)
@@ -93,6 +93,7 @@ class _HistogramWorkspace(NamedTuple):
     order: np.ndarray  # the rows, each node's together and ascending
     spare: np.ndarray
     histograms: np.ndarray
+    empty: np.ndarray  # one more, which is emptied after each use
     unused: np.ndarray  # a stack of histograms that no node holds
     heap: np.ndarray  # the nodes that could be split
     categories: np.ndarray  # of one column, in order of their means
@@ -116,6 +117,7 @@ class HistogramGrower:
             np.zeros((2 * leaves, 256), dtype=np.uint8),
             *np.empty((2, X.bins.shape[1]), dtype=np.uint32),
             new_histograms(open_nodes, slots),
+            new_histograms(1, slots)[0],
             *np.empty((2, open_nodes), dtype=np.int64),
             categories=np.empty(256, dtype=np.int64),
             category_means=np.empty(256),
@@ -167,6 +169,29 @@ def _fill_histogram(X: Any, node: Any, gradients: Any, hessians: Any, space: Any
             rest = _sum_slots(histogram, starts[column], starts[column + 1])
             sums = offset(histogram, BIN * X.commonest[column])
             sums[0], sums[1], sums[2] = gradient - rest[0], hessian - rest[1], count - rest[2]
+
+
+@inlined
+def _subtract_rows(
+    X: Any, histogram: Any, node: Any, gradients: Any, hessians: Any, space: Any
+) -> None:
+    """Subtract the histogram of a node with few rows, visiting only the slots that they are in."""
+    rows, table, width = (
+        offset(pointer(space.order), node.start),
+        pointer(X.slots),
+        X.slots.shape[1],
+    )
+    summed = pointer(space.empty)
+    accumulate(summed, table, width, rows, node.count, gradients, hessians)
+    for at in range(node.count):
+        slots = offset(table, rows[at] * width)
+        slot = slots[0]
+        for column in range(width):
+            whole, part = offset(histogram, BIN * slot), offset(summed, BIN * slot)
+            slot = slots[min(column + 1, width - 1)]  # read before the writes, as in `accumulate`
+            left = whole[0] - part[0], whole[1] - part[1], whole[2] - part[2]
+            whole[0], whole[1], whole[2] = left
+            part[0] = part[1] = part[2] = 0.0
 
 
 @inlined
@@ -269,7 +294,10 @@ def _grow(X: Any, gradients: Any, hessians: Any, raw: Any, params: Any, space: A
         larger = first + size - 1 - smaller
         if nodes[larger].count >= fewest and nodes[larger].depth < params.max_depth:
             nodes[smaller].histogram, held = unused[held], held + 1
-            _fill_histogram(X, nodes[smaller], pointer(gradients), pointer(hessians), space)
+            count, derivatives = nodes[smaller].count, (pointer(gradients), pointer(hessians))
+            tiny_leaf = count < fewest and 3 * count * X.slots.shape[1] < X.starts[-1]
+            if not tiny_leaf:
+                _fill_histogram(X, nodes[smaller], *derivatives, space)
             summed = pointer(space.histograms[nodes[smaller].histogram])
             if parent < 0:
                 root.gradient = _root_sum(X, summed, np.int64(0), space)
@@ -277,8 +305,11 @@ def _grow(X: Any, gradients: Any, hessians: Any, raw: Any, params: Any, space: A
             else:
                 nodes[larger].histogram = nodes[parent].histogram
                 rest = pointer(space.histograms[nodes[parent].histogram])
-                for at in range(BIN * X.starts[-1]):
-                    rest[at] -= summed[at]
+                if tiny_leaf:
+                    _subtract_rows(X, rest, nodes[smaller], *derivatives, space)
+                else:
+                    for at in range(BIN * X.starts[-1]):
+                        rest[at] -= summed[at]
             for at in range(first, size):
                 node = nodes[at]
                 if node.count >= fewest and node.hessian >= MIN_HESSIAN:

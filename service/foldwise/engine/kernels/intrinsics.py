@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
 
 intrinsic: Any = _intrinsic
@@ -30,6 +31,19 @@ def offset(typing: Any, start: Any, items: Any) -> Any:
         return builder.gep(arguments[0], [arguments[1]])
 
     return start(start, types.int64), generate
+
+
+@intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """`prefetch(address)`: start to bring it into the cache. Any address is allowed."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read_soon = [_INT32(0), _INT32(3), _INT32(1)]
+        builder.call(function, [builder.bitcast(arguments[0], cgutils.voidptr_t), *to_read_soon])
+
+    return types.void(address), generate
 
 
 @intrinsic

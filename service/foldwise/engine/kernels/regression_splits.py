@@ -20,6 +20,7 @@ from foldwise.engine.kernels.intrinsics import lowest_bit, offset, pointer
 from foldwise.engine.kernels.introsort import FEW_ROWS, median_rank, sort_by_rank
 from foldwise.engine.kernels.jit import inlined
 from foldwise.engine.kernels.partitioning import bring_forward, mark_ones, send_back
+from foldwise.engine.kernels.split_cache import NOT_BEST, draw_among, keep_best, look_up
 from foldwise.engine.kernels.sums import BIN, ROW_BITS, accumulate, may_reach
 
 CUT = np.dtype(
@@ -31,10 +32,15 @@ CUT = np.dtype(
 def find_split(X: Any, keys: Any, node: Any, known: int, params: Any, space: Any) -> Any:
     """Given (rows, sum, weight, slack) of a node and how many columns are known to be constant.
 
-    Gives the column or -1, the rank below the cut, the threshold, the new number of constant
-    columns, and the number of cuts in `space.close`: those which came within the slack of the best.
+    Gives the column or -1, the cut as the ranks below and above it in two halves, the new number of
+    constant columns, and the number of cuts in `space.close`: those within the slack of the best.
     """
     count, total, weight, _ = node
+    cached, smallest_side = pointer(space.places), count
+    if params.cached:
+        cached, found = look_up(keys, node, params.min_samples_leaf, space)
+        if found:
+            return (*draw_among(cached, known, space), np.int64(0))
     starts, tallied = pointer(X.starts), not params.ordered and count > FEW_ROWS
     together = tallied and len(X.rarer) > 0
     if together:  # every two-valued column at once, from the few rarer values that each row has
@@ -42,12 +48,14 @@ def find_split(X: Any, keys: Any, node: Any, known: int, params: Any, space: Any
         products, weights = pointer(space.products), pointer(space.weights)
         table, width = pointer(X.rarer), X.rarer.shape[1]
         accumulate(pointer(space.pairs), table, width, keys, count, products, weights)
-    best = (-np.inf, np.int64(-1), np.int64(-1), 0.0, np.int64(0))
+    best, chosen, cut, close = -np.inf, np.int64(-1), np.int64(-1), np.int64(0)
     groups, search = pointer(space.groups), first_search(space)
     while True:
         at, search = next_column(search, known, params.max_features, space)
         if at < 0:
-            return best[1], best[2], best[3], columns_done(search, known, space), best[4]
+            if params.cached:
+                keep_best(cached, best, smallest_side, space)
+            return chosen, cut, columns_done(search, known, space), close
         column = pointer(space.columns)[at]
         ranks = offset(pointer(X.ranks), column * X.ranks.shape[1])
         distinct, summed = starts[column + 1] - starts[column], True
@@ -68,7 +76,16 @@ def find_split(X: Any, keys: Any, node: Any, known: int, params: Any, space: Any
         values = offset(pointer(X.values), starts[column])
         varies = values[groups[size - 1] >> 32] > values[groups[0] >> 32] + SAME_VALUE
         if varies:
-            best = _scan(column, values, size, summed, keys, node, best, params, space)
+            bar = best * (1 - 1e-15) - 1e-300 if params.cached else best  # the cache needs ties too
+            merit, own, side, close = _scan(
+                column, values, size, summed, keys, node, bar, close, params, space
+            )
+            if params.cached:
+                cached[column], space.merits[column] = own, merit
+            if own >= 0 and merit > best:
+                best, chosen, cut, smallest_side = merit, column, own, side
+            elif own >= 0 and merit == best:
+                smallest_side = min(smallest_side, side)
         search = column_tried(search, at, varies, known, space)
 
 
@@ -174,11 +191,14 @@ def _scan(
     summed: bool,
     keys: Any,
     node: Any,
-    best: Any,
+    best: float,
+    close: int,
     params: Any,
     space: Any,
 ) -> Any:
-    """Try the cut after each group. `best` is (merit, column, rank, threshold, close cuts)."""
+    """Try the cut after each group. Gives the merit, the cut and the smaller side of the one that
+    beats `best` by most, if any does, and the new number of close cuts."""
+    found, side = np.int64(NOT_BEST), np.int64(0)
     groups, sums, sum_weights = (
         pointer(space.groups),
         pointer(space.sums),
@@ -201,16 +221,14 @@ def _scan(
         start, right = end, (total - left[0], weight - left[1])
         if left[1] < lightest or right[1] < lightest:
             continue
-        if not may_reach(best[0] - slack, left[0], left[1], right[0], right[1]):
+        if not may_reach(best - slack, left[0], left[1], right[0], right[1]):
             continue
         merit = left[0] * left[0] / left[1] + right[0] * right[0] / right[1]
-        threshold, close = below / 2.0 + above / 2.0, best[4]
-        if slack and merit >= best[0] - slack:
-            close = 0 if merit > best[0] + slack else close
+        if slack and merit >= best - slack:
+            close = 0 if merit > best + slack else close
             cut = space.close[min(close, len(space.close) - 1)]
-            cut.column, cut.threshold, cut.merit, close = column, threshold, merit, close + 1
-        if merit > best[0]:
-            best = (merit, column, rank, threshold, close)
-        else:
-            best = (best[0], best[1], best[2], best[3], close)
-    return best
+            cut.column, cut.threshold, cut.merit = column, below / 2.0 + above / 2.0, merit
+            close += 1
+        if merit > best:
+            best, found, side = merit, rank << 32 | groups[at + 1] >> 32, min(end, count - end)
+    return best, found, side, close

@@ -27,6 +27,7 @@ from foldwise.engine.kernels.introsort import SORT_SCRATCH
 from foldwise.engine.kernels.jit import entry_point, inlined
 from foldwise.engine.kernels.partitioning import PADDING, mark_ranks_above, send_back
 from foldwise.engine.kernels.regression_splits import CUT, advance, find_split
+from foldwise.engine.kernels.split_cache import new_cache
 from foldwise.engine.kernels.sums import ROW_BITS, new_histograms, without_slots
 
 _MOST_CLOSE_CUTS, _MOST_RIVALS = 64, 1024
@@ -75,6 +76,7 @@ class RegressionParameters(NamedTuple):
     min_impurity_decrease: float
     ordered: bool = True
     shape_only: bool = False
+    cached: bool = False  # only for whole numbers, and trees that try every column
 
 
 class _RegressionWorkspace(NamedTuple):
@@ -98,6 +100,10 @@ class _RegressionWorkspace(NamedTuple):
     pending: np.ndarray  # a stack of nodes to add
     close: np.ndarray  # the cuts of one node that came close to the best so far
     rivals: np.ndarray
+    merits: np.ndarray  # of each column's cut in one node
+    cache: np.ndarray
+    row_codes: np.ndarray
+    sample_code: np.ndarray
 
 
 class GrownTree(NamedTuple):
@@ -117,8 +123,9 @@ class GrownTree(NamedTuple):
 class RegressionBuilder:
     """Grows trees on the same columns, one at a time."""
 
-    def __init__(self, X: RegressionColumns, max_depth: int) -> None:
+    def __init__(self, X: RegressionColumns, max_depth: int, cached: bool = False) -> None:
         self._X, (width, rows) = X, X.ranks.shape
+        self._codes, cached_rows = np.random.default_rng(0), rows * cached
         self._nodes = empty_nodes(rows, max_depth)
         self.most_nodes = len(self._nodes)
         self._values = np.empty(self.most_nodes)
@@ -135,7 +142,15 @@ class RegressionBuilder:
             pending=np.empty(min(rows, max_depth) + 2, dtype=_PENDING),
             close=np.empty(_MOST_CLOSE_CUTS, dtype=CUT),
             rivals=np.empty(_MOST_RIVALS, dtype=CUT),
+            merits=np.empty(width),
+            cache=new_cache(cached_rows, width),
+            row_codes=self._codes.integers(-(2**63), 2**63, cached_rows),
+            sample_code=np.zeros(1, dtype=np.int64),
         )
+
+    def forget(self) -> None:
+        """Empty the cache of cuts, as must be done whenever the targets or weights change."""
+        self._space.sample_code[0] = self._codes.integers(-(2**63), 2**63)
 
     def grow(
         self, y: np.ndarray, weights: np.ndarray, random_word: int, params: RegressionParameters
@@ -266,12 +281,10 @@ def _build(X: Any, params: Any, space: Any, nodes: Any, values: Any) -> tuple[An
         if impurity <= EPSILON:
             continue
         sums = (count, total, weight, slack)
-        column, rank, threshold, known, close = find_split(
-            X, keys, sums, entry.known, params, space
-        )
+        column, cut, known, close = find_split(X, keys, sums, entry.known, params, space)
         if column < 0:
             continue
-        marks = pointer(space.marks)
+        marks, rank = pointer(space.marks), cut >> 32
         kept = count - mark_ranks_above(pointer(X.ranks[column]), rank, keys, count, marks)
         send_back(keys, count, marks, count - kept)
         left_total, left_weight = advance(keys, np.int64(0), kept, (0.0, 0.0), sums, space)
@@ -289,7 +302,8 @@ def _build(X: Any, params: Any, space: Any, nodes: Any, values: Any) -> tuple[An
             while rivals and space.rivals[rivals - 1].node == size - 1:
                 rivals -= 1  # they gain too little as well
             continue
-        node.feature, node.threshold = column, threshold
+        distinct = offset(pointer(X.values), X.starts[column])
+        node.feature, node.threshold = column, distinct[rank] / 2.0 + distinct[cut & ROW_BITS] / 2.0
         node.left_child, node.missing_go_to_left = size, 2 * kept > count
         right, left = space.pending[top + 1], space.pending[top + 2]
         left.start, left.count, left.right_of = start, kept, -1

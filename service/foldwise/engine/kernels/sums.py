@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.engine.kernels.intrinsics import add_row, offset
+from foldwise.engine.kernels.intrinsics import add_row, offset, prefetch
 from foldwise.engine.kernels.jit import inlined
 
 BIN = 4
@@ -16,6 +16,7 @@ ROW_BITS = 0xFFFFFFFF  # a row's number may share an int64 with a sort key, in t
 PAIRWISE_STACK = 128  # doubles that `pairwise_sum` needs for any length
 
 _CACHE_LINE = 64
+_ROWS_AHEAD = 8
 _PAIRWISE_BLOCK = 128  # NumPy's PW_BLOCKSIZE
 
 
@@ -46,6 +47,11 @@ def accumulate(
     a write whose address is unknown, and there this is up to three times as fast.
     """
     for at in range(0, count - 3, 4):
+        if width > 1 and at + _ROWS_AHEAD + 4 <= count:
+            for ahead in range(at + _ROWS_AHEAD, at + _ROWS_AHEAD + 4):
+                later = offset(table, (rows[ahead] & ROW_BITS) * width)
+                prefetch(later)
+                prefetch(offset(later, width - 1))
         a = _read_row(rows[at], table, width, first, second)
         b = _read_row(rows[at + 1], table, width, first, second)
         c = _read_row(rows[at + 2], table, width, first, second)

@@ -2,22 +2,30 @@
 
 import math
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 UNLIMITED = int(np.iinfo(np.int32).max)
 
 
-def depth_limit(model: Any) -> int:
-    """A model's `max_depth` as a number."""
-    return UNLIMITED if model.max_depth is None else int(model.max_depth)
+class TreeLimits(NamedTuple):
+    """The limits in effect, in the order that the kernels' parameters have them."""
 
+    max_depth: int
+    min_samples_split: int
+    min_samples_leaf: int
 
-def fewest_rows(model: Any, rows: int) -> tuple[int, int]:
-    """A model's `min_samples_split` and `min_samples_leaf` in effect, among so many rows."""
-    split, leaf = (
-        int(size) if isinstance(size, Integral) else math.ceil(size * rows)
-        for size in (model.min_samples_split, model.min_samples_leaf)
-    )
-    return max(split, 2 * leaf), leaf
+    @classmethod
+    def of(cls, model: Any, rows: int) -> "TreeLimits":
+        """A model's limits on a table of so many rows."""
+        split, leaf = (
+            int(size) if isinstance(size, Integral) else math.ceil(size * rows)
+            for size in (model.min_samples_split, model.min_samples_leaf)
+        )
+        depth = UNLIMITED if model.max_depth is None else int(model.max_depth)
+        return cls(depth, max(split, 2 * leaf), leaf)
+
+    def loosest_first(self) -> tuple[int, int, int]:
+        """A key to sort by, so that each tree can reuse the most from those before it."""
+        return self.min_samples_leaf, self.min_samples_split, -self.max_depth

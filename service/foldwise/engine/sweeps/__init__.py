@@ -9,7 +9,7 @@ from foldwise.engine.sweeps.adaboost import AdaBoost
 from foldwise.engine.sweeps.bagging import Bagging
 from foldwise.engine.sweeps.base import Sweep
 from foldwise.engine.sweeps.elastic_net import ElasticNet
-from foldwise.engine.sweeps.forest import Forest
+from foldwise.engine.sweeps.forest import Forest, RegressionForest
 from foldwise.engine.sweeps.gradient_boosting import GradientBoosting
 from foldwise.engine.sweeps.histogram_boosting import HistogramBoosting
 from foldwise.engine.sweeps.inert import inert
@@ -33,6 +33,7 @@ SWEEPS: tuple[Sweep, ...] = (
     Logistic(),
     Neighbours(),
     Perceptron(),
+    RegressionForest(),
     Ridge(),
     SingleTree(),
     SupportVectors(),

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from foldwise.engine.kernels.tree_sizes import UNLIMITED, depth_limit
+from foldwise.engine.kernels.tree_sizes import UNLIMITED, TreeLimits
 from foldwise.engine.sweeps.averaging import Average
 from foldwise.engine.sweeps.base import (
     EnsembleSweep,
@@ -21,7 +21,6 @@ from foldwise.engine.sweeps.growing import (
     as_float32,
     can_grow,
     seeded,
-    serves,
 )
 
 _ROWS_WORTH_THREADS = 500
@@ -30,20 +29,19 @@ _ROWS_WORTH_THREADS = 500
 class Forest(EnsembleSweep):
     """Sweeps forests along `n_estimators` and `max_depth`. Each tree is freed after use."""
 
-    estimators = (
+    estimators: ClassVar[tuple[str, ...]] = (
         "sklearn.RandomForestClassifier",
-        "sklearn.RandomForestRegressor",
         "sklearn.ExtraTreesClassifier",
         "sklearn.ExtraTreesRegressor",
     )
-    axes = ("n_estimators", "max_depth")
+    axes: ClassVar[tuple[str, ...]] = ("n_estimators", "max_depth")
     example = ({"n_estimators": 1, "max_depth": 2, "random_state": 0}, {"n_estimators": 2})
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
         return not params["oob_score"]
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
-        return (_grow_together if _can_grow(fold, models[0]) else _fit_by_depth)(fold, models)
+        return (_grow_together if _can_grow(fold, models[0]) else _fit_by_limits)(fold, models)
 
     def refit(self, fold: Fold, model: Any) -> None:
         if not _can_grow(fold, model):
@@ -51,7 +49,7 @@ class Forest(EnsembleSweep):
             return
         stump = copy_with(model, max_depth=1, n_estimators=1)
         forest_grower = _ForestGrower(fold, stump, model.n_estimators)
-        grow = partial(forest_grower.grow, limits=[depth_limit(model)])
+        grow = partial(forest_grower.grow, limits=[TreeLimits.of(model, len(fold.y))])
         seeds, depth = forest_grower.seeds(model.n_estimators), model.max_depth
         trees = [
             copy_with(stump.estimators_[0], max_depth=depth, random_state=seed, tree_=tree)
@@ -60,6 +58,13 @@ class Forest(EnsembleSweep):
             )
         ]
         vars(model).update(vars(stump), max_depth=depth, n_estimators=len(trees), estimators_=trees)
+
+
+class RegressionForest(Forest):
+    """Sweeps the sizes of nodes too. On whole-number targets, the trees share their best cuts."""
+
+    estimators = ("sklearn.RandomForestRegressor",)
+    axes = (*Forest.axes, "min_samples_split", "min_samples_leaf")
 
 
 def _can_grow(fold: Fold, model: Any) -> bool:
@@ -91,25 +96,26 @@ class _ForestGrower:
             drawn = seeded(seed).choice(rows, size, p=weights / weights.sum())
         return np.bincount(drawn, minlength=rows)
 
-    def grow(self, seed: int, limits: Sequence[int]) -> list[Any]:
-        """One seed's tree under each depth limit, given from the highest down."""
-        weights = self._bootstrap(seed)
-        trees: list[Any] = []
-        for limit in limits:
-            reused = trees and serves(trees[-1], limit, self._forest)
-            trees.append(trees[-1] if reused else self.grower.grow(seed, weights, limit))
-        return trees
+    def grow(self, seed: int, limits: Sequence[TreeLimits]) -> list[Any]:
+        """One seed's tree under each of the limits, given with the loosest first."""
+        return self.grower.grow(seed, self._bootstrap(seed), limits)
+
+
+def _by_limits(fold: Fold, models: Sequence[Any]) -> dict[TreeLimits, list[tuple[int, int]]]:
+    """The length and position of each model with those limits, shortest first."""
+    groups: dict[TreeLimits, list[tuple[int, int]]] = {}
+    for length, at in by_length(models):
+        groups.setdefault(TreeLimits.of(models[at], len(fold.y)), []).append((length, at))
+    return {limits: groups[limits] for limits in sorted(groups, key=TreeLimits.loosest_first)}
 
 
 def _grow_together(fold: Fold, models: Sequence[Any]) -> Predictors:
-    due: dict[int, dict[int, int]] = {}
-    for length, at in by_length(models):
-        due.setdefault(depth_limit(models[at]), {})[length] = at
-    longest = {limit: max(due[limit]) for limit in sorted(due, reverse=True)}
+    due = _by_limits(fold, models)
+    longest = {limit: lengths[-1][0] for limit, lengths in due.items()}
     stump = copy_with(models[0], max_depth=1, n_estimators=1)
     forest_grower, queries = _ForestGrower(fold, stump, sum(longest.values())), as_float32(fold)[1]
 
-    def predictions(numbered: tuple[int, int]) -> Iterator[tuple[int, list[np.ndarray]]]:
+    def predictions(numbered: tuple[int, int]) -> Iterator[tuple[TreeLimits, list[np.ndarray]]]:
         limits = [limit for limit, length in longest.items() if numbered[0] < length]
         trees = forest_grower.grow(numbered[1], limits)
         return zip(
@@ -121,13 +127,13 @@ def _grow_together(fold: Fold, models: Sequence[Any]) -> Predictors:
     for grown in ordered_map(predictions, seeds, forest_grower.threads):
         for limit, predicted in grown:
             averages[limit].add(predicted)
-            if averages[limit].members in due[limit]:
-                yield due[limit][averages[limit].members], averages[limit].predictor()
+            for length, at in due[limit]:
+                if length == averages[limit].members:
+                    yield at, averages[limit].predictor()
 
 
-def _fit_by_depth(fold: Fold, models: Sequence[Any]) -> Predictors:
-    for depth in {model.max_depth for model in models}:
-        lengths = [pair for pair in by_length(models) if models[pair[1]].max_depth == depth]
+def _fit_by_limits(fold: Fold, models: Sequence[Any]) -> Predictors:
+    for lengths in _by_limits(fold, models).values():
         largest = _fit_in_threads(fold, copy_with(models[lengths[-1][1]]))
         queries = [largest._validate_X_predict(query) for query in fold.queries]
         method = "predict_proba" if hasattr(largest, "classes_") else "predict"

@@ -11,7 +11,6 @@ from sklearn.base import clone
 
 from foldwise.engine.fast_paths import with_fallback
 from foldwise.engine.kernels.loading import KERNELS
-from foldwise.engine.kernels.tree_sizes import depth_limit
 from foldwise.engine.sweeps.base import Fold, Predictors, by_length
 from foldwise.engine.sweeps.boosting import StagedSweep, at_lengths, from_raw, stages_of
 from foldwise.engine.sweeps.growing import as_float32, is_finite_matrix, seconds_to_grow
@@ -56,7 +55,7 @@ def _kernel_for(fold: Fold, model: Any) -> ModuleType | None:
     if not covered:
         return None
     rows, columns = np.shape(fold.X)
-    return _KERNEL.for_work(model.n_estimators * seconds_to_grow(rows, columns, depth_limit(model)))
+    return _KERNEL.for_work(model.n_estimators * seconds_to_grow(rows, columns, model.max_depth))
 
 
 def _boost(

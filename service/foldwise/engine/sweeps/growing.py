@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from numbers import Integral
 from types import ModuleType
@@ -13,10 +13,11 @@ import numpy as np
 from foldwise.engine import sklearn_private as private
 from foldwise.engine.fast_paths import FastPathUnavailable, with_fallback
 from foldwise.engine.kernels.loading import KERNELS
-from foldwise.engine.kernels.tree_sizes import UNLIMITED, fewest_rows
+from foldwise.engine.kernels.tree_sizes import UNLIMITED, TreeLimits
 from foldwise.engine.sweeps.base import Fold
 
 _MOST_COUNTED_CLASSES = 32  # tallies take memory and time for each
+_MOST_ROWS = 2**27  # the kernels keep a rank in so many bits
 _VALUES_SORTED_PER_SECOND = 6e7  # by scikit-learn, roughly
 _SECONDS_PER_TREE = 2e-4
 _COUNTING, _REGRESSION = KERNELS["counting"], KERNELS["regression_trees"]
@@ -32,11 +33,10 @@ def seeded(seed: int) -> np.random.RandomState:
     return _per_thread.random
 
 
-def seconds_to_grow(rows: int, columns: int, depth: int = UNLIMITED) -> float:
+def seconds_to_grow(rows: int, columns: int, depth: int | None = None) -> float:
     """About how long scikit-learn takes over a tree that tries so many columns at each node."""
-    return (
-        _SECONDS_PER_TREE + columns * rows * min(depth, math.log2(rows)) / _VALUES_SORTED_PER_SECOND
-    )
+    levels = min(depth or UNLIMITED, math.log2(max(rows, 1)))
+    return _SECONDS_PER_TREE + columns * rows * levels / _VALUES_SORTED_PER_SECOND
 
 
 def can_grow(fold: Fold, model: Any) -> bool:
@@ -54,7 +54,7 @@ def is_finite_matrix(fold: Fold) -> bool:
         as_float32(fold)
     except (FastPathUnavailable, TypeError, ValueError):  # gaps, text or a sparse matrix
         return False
-    return np.ndim(fold.y) == 1
+    return np.ndim(fold.y) == 1 and len(fold.y) < _MOST_ROWS
 
 
 def as_float32(fold: Fold) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -77,7 +77,6 @@ class TreeGrower:
         y = np.unique(fold.y, return_inverse=True)[1] if self._classifies else np.asarray(fold.y)
         self._y = np.ascontiguousarray(y.reshape(-1, 1), dtype=np.float64)
         self._width = np.array([template.n_classes_ if self._classifies else 1], dtype=np.intp)
-        self._split, self._leaf = fewest_rows(template, len(self._y))
         self._loader = _COUNTING if self._classifies else _REGRESSION
         self._kernel = self._load_kernel(trees)
         if not self._kernel:
@@ -91,7 +90,7 @@ class TreeGrower:
                 fold.memo["ranked"], template.max_features_
             )
             self._whole_targets = np.array_equal(self._y, self._y.round())
-            self._per_thread = threading.local()
+            self._builders: dict[tuple[int, bool], Any] = {}  # by thread, and whether they cache
 
     def _load_kernel(self, trees: int) -> ModuleType | None:
         template = self._template
@@ -103,64 +102,79 @@ class TreeGrower:
             return None
         return self._loader.for_work(trees * seconds_to_grow(len(self._y), template.max_features_))
 
-    def grow(self, seed: int, weights: np.ndarray | None, limit: int) -> Any:
-        """The tree of this seed, no deeper than the limit. Weights may be counts of rows."""
+    def grow(
+        self, seed: int, weights: np.ndarray | None, limits: Sequence[TreeLimits]
+    ) -> list[Any]:
+        """This seed's tree under each of the limits, the loosest first. Weights may be counts."""
+        template, trees = self._template, []
         total = len(self._y) if weights is None else weights.sum()
-        min_leaf_weight = float(self._template.min_weight_fraction_leaf * total)
-        by_sorting = partial(self._by_sorting, seed, weights, limit, min_leaf_weight)
-        if not self._kernel:
-            return by_sorting()
+        min_leaf_weight = float(template.min_weight_fraction_leaf * total)
+        by_sorting = partial(self._by_sorting, seed, weights, min_leaf_weight)
+        compiled = self._compiled(seed, weights, min_leaf_weight, len(limits) > 1)
+        for at, own in enumerate(limits):
+            if at and own[1:] == limits[at - 1][1:] and serves(trees[-1], own.max_depth, template):
+                trees.append(trees[-1])
+            elif compiled:
+                trees.append(
+                    with_fallback(
+                        self._loader.path, partial(compiled, own), partial(by_sorting, own)
+                    )
+                )
+            else:
+                trees.append(by_sorting(own))
+        return trees
+
+    def _compiled(
+        self, seed: int, weights: Any, min_leaf_weight: float, several: bool
+    ) -> Callable[[TreeLimits], Any] | None:
+        """What grows this seed's trees with the kernel, if that covers these weights."""
+        if not (kernel := self._kernel):
+            return None
         weights = np.ones(len(self._y), dtype=np.int64) if weights is None else weights
-        if self._classifies:
-            # Below this total, sums of squared counts are exact in float64.
-            compiled, covered = self._by_counting, weights.dtype.kind == "i" and total < 2**26
-        else:
-            compiled, covered = self._by_regression_kernel, weights.min() >= 0
-        if not covered:
-            return by_sorting()
-        template = self._template
-        sizes = (int(template.max_features_), int(limit), self._split, self._leaf)
-        limits = (*sizes, min_leaf_weight, float(template.min_impurity_decrease))
+        template, are_counts = self._template, weights.dtype.kind == "i"
+        columns = int(template.max_features_)
+        least = (min_leaf_weight, float(template.min_impurity_decrease))
         # scikit-learn's `Splitter.init` seeds its own generator with this draw.
         word = seeded(seed).randint(0, UNLIMITED)
-        by_kernel = partial(compiled, self._kernel, weights, word, limits)
-        return with_fallback(self._loader.path, by_kernel, by_sorting)
-
-    def _by_counting(self, kernel: ModuleType, counts: Any, word: int, limits: tuple) -> Any:
-        params = kernel.TreeParameters(self._template.criterion != "gini", *limits)
-        classes = int(self._template.n_classes_)
-        return kernel.grow(self._memo["ranked"], self._labels, classes, counts, params, word)
-
-    def _by_regression_kernel(
-        self, kernel: ModuleType, weights: Any, word: int, limits: tuple
-    ) -> Any:
+        if self._classifies:
+            rows = (self._memo["ranked"], self._labels, int(template.n_classes_), weights)
+            params = partial(kernel.TreeParameters, template.criterion != "gini", columns)
+            # Below this total, sums of squared counts are exact in float64.
+            if are_counts and weights.sum() < 2**26:
+                return lambda limits: kernel.grow(*rows, params(*limits, *least), word)
+            return None
+        if weights.min() < 0:
+            return None
         y = self._y.ravel()
         # Whole numbers add up the same in any order, while no sum passes 2**53.
-        exact = (
-            self._whole_targets and weights.dtype.kind == "i" and (weights * y * y).sum() < 2**52
-        )
-        if not hasattr(self._per_thread, "builder"):
-            self._per_thread.builder = kernel.RegressionBuilder(self._columns, UNLIMITED)
-        params = kernel.RegressionParameters(*limits, ordered=not exact)
-        return self._per_thread.builder.grow(y, weights, word, params).copy()
+        exact = bool(self._whole_targets and are_counts and (weights * y * y).sum() < 2**52)
+        cached = exact and several and columns >= self._X.shape[1]
+        if (key := (threading.get_ident(), cached)) not in self._builders:
+            self._builders[key] = kernel.RegressionBuilder(self._columns, UNLIMITED, cached)
+        builder = self._builders[key]
+        builder.forget()
+        params = partial(kernel.RegressionParameters, columns, ordered=not exact, cached=cached)
+        return lambda limits: builder.grow(y, weights, word, params(*limits, *least)).copy()
 
-    def _by_sorting(self, seed: int, weights: Any, limit: int, min_leaf_weight: float) -> Any:
+    def _by_sorting(
+        self, seed: int, weights: Any, min_leaf_weight: float, limits: TreeLimits
+    ) -> Any:
         """The steps of scikit-learn's `BaseDecisionTree._fit`, after its validation."""
-        template = self._template
+        template, (depth, split, leaf) = self._template, limits
         weights = None if weights is None else weights.astype(np.float64, copy=False)
         if self._classifies:
             criterion = private.CRITERIA_CLF[template.criterion](1, self._width)
         else:
             criterion = private.CRITERIA_REG[template.criterion](1, len(self._y))
         splitter = private.DENSE_SPLITTERS[template.splitter](
-            criterion, template.max_features_, self._leaf, min_leaf_weight, seeded(seed), None
+            criterion, template.max_features_, leaf, min_leaf_weight, seeded(seed), None
         )
-        limits = (splitter, self._split, self._leaf, min_leaf_weight, limit)
+        common = (splitter, split, leaf, min_leaf_weight, depth)
         if template.max_leaf_nodes is None:
-            builder = private.DepthFirstTreeBuilder(*limits, template.min_impurity_decrease)
+            builder = private.DepthFirstTreeBuilder(*common, template.min_impurity_decrease)
         else:
             builder = private.BestFirstTreeBuilder(
-                *limits, template.max_leaf_nodes, template.min_impurity_decrease
+                *common, template.max_leaf_nodes, template.min_impurity_decrease
             )
         tree = private.Tree(self._X.shape[1], self._width, 1)
         builder.build(tree, self._X, self._y, weights, None)

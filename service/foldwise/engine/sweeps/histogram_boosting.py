@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from foldwise.engine.candidates import token
 from foldwise.engine.fast_paths import with_fallback
 from foldwise.engine.kernels.loading import KERNELS
-from foldwise.engine.sweeps.base import Fold, Predictors, by_length, copy_with
+from foldwise.engine.sweeps.base import Fold, Predictors, by_length
 from foldwise.engine.sweeps.boosting import StagedSweep, at_lengths, from_raw
 
 _KERNEL = KERNELS["histogram_boosting"]
@@ -83,8 +83,7 @@ def _key(model: Any, ignored: Sequence[str]) -> Any:
 def _binned(kernel: ModuleType, fold: Fold, model: Any) -> Any:
     problems = fold.memo.setdefault("binned", {})
     if (key := _key(model, _OF_GROWTH)) not in problems:
-        stump = fold.fit(copy_with(model, max_iter=1, min_samples_leaf=len(fold.y)))
-        problems[key] = kernel.BinnedProblem(stump, fold.X, fold.y, fold.weights, fold.queries)
+        problems[key] = kernel.BinnedProblem(model, fold.X, fold.y, fold.weights, fold.queries)
     return problems[key]
 
 

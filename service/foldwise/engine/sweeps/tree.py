@@ -1,7 +1,6 @@
 """The decision tree sweep: one tree serves every `max_depth` that it does not reach."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
 
 from foldwise.engine import sklearn_private as private
-from foldwise.engine.kernels.tree_sizes import depth_limit
+from foldwise.engine.kernels.tree_sizes import TreeLimits
 from foldwise.engine.sweeps.averaging import Average
 from foldwise.engine.sweeps.base import Fold, Predict, Predictors, Sweep, copy_with, ordered_map
 from foldwise.engine.sweeps.growing import TreeGrower, as_float32, can_grow, serves
@@ -33,11 +32,14 @@ class SingleTree(Sweep):
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         if not can_grow(fold, models[0]):
             return
-        limits = [depth_limit(model) for model in models]
-        first, *others = sorted(range(len(models)), key=lambda at: -limits[at])
+        limits = [TreeLimits.of(model, len(fold.y)) for model in models]
+        first, *others = sorted(range(len(models)), key=lambda at: -limits[at].max_depth)
         root = _fit_root(fold, models[first])
         grower = TreeGrower(root, fold, len(models))
-        grow = partial(grower.grow, root.random_state, _row_weights(fold, root))
+        weights = _row_weights(fold, root)
+
+        def grow(limit: TreeLimits) -> Any:
+            return grower.grow(root.random_state, weights, [limit])[0]
 
         def predictor(tree: Any) -> Predict:
             alone = Average(root)
@@ -45,7 +47,7 @@ class SingleTree(Sweep):
             return alone.predictor()
 
         deepest = grow(limits[first])
-        same = [at for at in others if serves(deepest, limits[at], root)]
+        same = [at for at in others if serves(deepest, limits[at].max_depth, root)]
         yield from zip([first, *same], repeat(predictor(deepest)))
         shallower = others[len(same) :]
         trees = ordered_map(grow, [limits[at] for at in shallower], fold.threads)
@@ -56,8 +58,8 @@ class SingleTree(Sweep):
             fold.fit(model)
             return
         root = _fit_root(fold, model)
-        weights, limit = _row_weights(fold, root), depth_limit(model)
-        tree = TreeGrower(root, fold, 1).grow(model.random_state, weights, limit)
+        weights, limit = _row_weights(fold, root), TreeLimits.of(model, len(fold.y))
+        [tree] = TreeGrower(root, fold, 1).grow(model.random_state, weights, [limit])
         vars(model).update(vars(root) | vars(model), tree_=tree)
 
 
