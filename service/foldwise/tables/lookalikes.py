@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from foldwise.tables.cells import DistinctTexts, RawColumn, flags, matches
 
-_MOST_CODES = 20_000
+_SHORT = 2000
 _MOST_LEVELS = 20
 _FEWEST_PERIODS = 4
 _YEARS = (1900, 2100)
@@ -72,8 +72,12 @@ def are_outline_numbers(cells: RawColumn) -> bool:
 
 def _are_few(numbers: pa.ChunkedArray) -> bool:
     """Measurements seldom repeat, and hashing a long column of them would be slow."""
-    head = numbers.slice(0, 2 * _MOST_CODES)
-    return pa.types.is_floating(numbers.type) and pc.count_distinct(head).as_py() <= _MOST_CODES
+    if not pa.types.is_floating(numbers.type):
+        return False
+    if len(numbers) <= _SHORT:
+        return True
+    head = np.asarray(numbers.slice(0, _SHORT).drop_null())
+    return 2 * len(np.unique(head)) <= len(head)
 
 
 def _digits(text: str) -> str:
