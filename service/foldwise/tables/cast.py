@@ -111,7 +111,9 @@ class ColumnReader:
             reading = ParsedColumn(kind, within_calendar(values.cast(STAMP, safe=False)))
             if zone := getattr(stored, "tz", None):
                 offsets = zones.stored_offsets(reading.values, zone)
-                self._to_clock(reading, offsets, lambda at: self.cells.place(at.argmax()), zone)
+                self._to_clock(
+                    reading, offsets, lambda at: self.cells.place(int(at.argmax())), zone
+                )
             return reading
         if kind != "number":
             return None
