@@ -8,7 +8,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -16,6 +16,7 @@ from sklearn.preprocessing import (
     OneHotEncoder,
     OrdinalEncoder,
     StandardScaler,
+    TargetEncoder,
 )
 
 from foldwise.columns.serving import ServingColumns
@@ -29,6 +30,7 @@ FRAME = messy_table().frame.dropna(subset="target")
 FRAME = FRAME.assign(review=FRAME.note.fillna("none given"), member=FRAME.visits > 2)
 TABLE = table_of(FRAME, text=["note", "review"])
 IGNORE = {"handle_unknown": "ignore"}
+FOLDS = {"kind": "stratified_kfold", "n_splits": 3, "random_state": 4}
 BLANK = {"strategy": "constant", "fill_value": ""}
 
 
@@ -81,6 +83,19 @@ NOTEBOOKS = {
         ],
         "drop",
     ),
+    "target encoding": (
+        [
+            ("t", TargetEncoder(cv=StratifiedKFold(3, shuffle=True, random_state=4)), ["town"]),
+            ("d", TargetEncoder(cv=StratifiedKFold(shuffle=True, random_state=0)), ["plan"]),
+            ("p", "passthrough", ["visits"]),
+        ],
+        [
+            branch("t", "town", ("TargetEncoder", {"cv": FOLDS})),
+            branch("d", "plan", "TargetEncoder"),
+            branch("p", "visits"),
+        ],
+        "drop",
+    ),
     "stock steps": (
         [
             ("t", make_pipeline(CountVectorizer(), TruncatedSVD(3, random_state=0)), "review"),
@@ -117,7 +132,7 @@ def test_branches_give_the_notebooks_scores_on_the_fast_paths(name):
     assert sparse.issparse(served) or name != "numbers and categories"
     assert not abs(served - expected).sum()
     assert serving.fast_branches == (set() if name == "stock steps" else every)
-    assert TrainingColumns(problem.search_data.estimator[0], X).fast_branches >= every - {"f"}
+    assert TrainingColumns(problem.search_data.estimator[0], X).fast_branches >= every - {*"ftd"}
 
 
 def test_the_remainder_is_automatic_and_every_branch_can_be_tuned():

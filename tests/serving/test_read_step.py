@@ -41,13 +41,18 @@ READ = {
     "money": (["$1,234.50", "$5", "($20.25)", "$1,000,000"], {}),
     "percentages": (["40%", "5.5%", ""], {}),
     "decimal commas": (["1,5", "1.234,25", "-0,125"], {}),
+    "summer and winter time": (["2024-01-05T23:30+01:00", "2024-07-06T08:00+02:00"], {}),
+    "several zones": ([f"2024-01-05 23:30{zone}" for zone in ("-05:00", "+09:00", "Z")], {}),
+    "months that look like numbers": (["1.2020", "10.2019", "12.2021"], {"date_format": "%m.%Y"}),
+    "last century": (["15/06/55", "20/01/12"], {"latest_year": 2030}),
     "booleans": (["TRUE", "false", ""], {}),
     "text": ([f"some {n} words here" for n in range(40)] + ["", "N/A"], {"types": ["x:text"]}),
     **{
         spelling: ([*DAYS.strftime(spelling), ""], {})
         for spelling in (
             *("%a %d/%m/%Y", "%d.%m.%Y %H.%M", "%m/%d/%Y %I:%M %p", "%d-%m-%y", "%d %b %Y"),
-            *("%B %d, %Y", "%d-%b-%y", "%Y/%m/%d", "%Y年%m月%d日", "%Y-%m"),
+            *("%B %d, %Y", "%d-%b-%y", "%Y/%m/%d", "%Y年%m月%d日", "%Y-%m", "%m/%Y"),
+            *("%Y-%m-%dT%H:%M:%S+09:00", "%Y-%m-%d %H:%M:%SZ", "%H:%M", "%I:%M %p", "%H.%M.%S"),
         )
     },
     **{
@@ -82,6 +87,44 @@ def test_what_pandas_has_destroyed_is_refused(cells, options, said, tmp_path):
         steps.transform(pd.read_csv(tmp_path / "table.csv"))
     as_text = pd.read_csv(tmp_path / "table.csv", dtype="str", keep_default_na=False)
     np.testing.assert_array_equal(steps.transform(as_text), expected)
+
+
+@pytest.mark.filterwarnings("ignore:Length of header")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Report of May\n\nx;kind;target\n{x};{kind};{y}",
+        "sep=;\nx;kind;target\n{x};{kind};{y}",
+        "x,kind,target\n{x},{kind},{y},",
+        " x , kind,target\n{x}, {kind}, {y}",
+        "x,,kind,target,,\n{x},,{kind},{y},,",
+        "x\tx\ttarget\n{x}\t{kind}\t{y}",
+        "x   kind target\n{x} {kind}   {y}",
+        "x,kind,target\nrow{n},{x},{kind},{y}",
+        "{x},{kind},{y}",
+    ],
+)
+def test_the_read_csv_arguments_read_the_uploaded_file(text, tmp_path):
+    *head, row = text.split("\n")
+    kinds = ["Köln", "None", "Zürich", "München"]
+    rows = [row.format(n=n, x=n % 7 + 0.5, kind=kinds[n % 4], y=n % 2) for n in range(24)]
+    (path := tmp_path / "table.csv").write_text("\n".join(head + rows), "cp1252")
+    table = read_table(path, ReadOptions(), Settings())
+    problem = problem_of(table, "LogisticRegression", target=table.columns[-1].name, cv=2)
+    pipeline = pipeline_of(problem)
+    downloaded = joblib.load(io.BytesIO(pack(pipeline, problem).files[PIPELINE_FILE]))
+    answers = downloaded.predict_proba(pd.read_csv(path, **problem.read_csv))
+    np.testing.assert_array_equal(answers, pipeline.predict_proba(table.frame))
+
+
+def test_hours_and_weekdays_are_those_of_the_columns_own_zone(tmp_path):
+    steps, *_ = stored(tmp_path, DAYS.strftime("%Y-%m-%dT%H:%M+09:00"))
+    same = ["2024-03-02 02:00", "2024-03-02T02:00+09:00", "2024-03-01T17:00Z"]
+    parts = steps[-1]["datetime"][0].transform(steps[0].transform(pd.DataFrame({"x": same})))
+    assert parts.tolist() == [[2024, 3, 2, 5, 2]] * 3
+    steps, *_ = stored(tmp_path, DAYS.strftime("%Y-%m-%d %H:%M"))
+    with pytest.raises(ValueError, match="cannot place"):
+        steps.transform(pd.DataFrame({"x": same}))
 
 
 def test_the_pipeline_loads_without_this_package_and_takes_gaps_of_any_kind(tmp_path):

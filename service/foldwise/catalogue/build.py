@@ -9,11 +9,11 @@ from typing import Any
 
 from pydantic import ValidationError
 from sklearn.compose import ColumnTransformer
-from sklearn.model_selection import KFold
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from foldwise.catalogue import tree
+from foldwise.catalogue.encoder_folds import encoder_folds
 from foldwise.catalogue.entry import Entry
 from foldwise.catalogue.labels import match_label
 from foldwise.catalogue.layout import ColumnLayout
@@ -186,7 +186,8 @@ class Builder:
             case _, "monotonic_cst" | "monotone_constraints", dict() | list() if self.layout:
                 return self._monotonic(self.layout, name, value, field)
             case "TargetEncoder", "cv", _:
-                return KFold(value, shuffle=True, random_state=self.seed)
+                stratifies = self.sklearn_defaults and self.task == "classification"
+                return encoder_folds(value, stratifies, self.task, self.seed, field)
             case "TunedThresholdClassifierCV", "scoring", _:
                 return self._threshold_scorer(value, field)
             case _, "scale_pos_weight", _ if self.follows_job and self._first_class_is_positive:

@@ -58,7 +58,7 @@ _BY_NAME = {
     "FunctionTransformer.inverse_func": [one_of(*TARGET_FUNCTIONS), None],
     "NMF.init": [one_of("random", "nndsvd", "nndsvda", "nndsvdar"), None],
     "monotonic_cst": [dict, list, None],
-    "TargetEncoder.cv": [whole(2)],
+    "TargetEncoder.cv": [whole(2), dict],
     "cv": [whole(2), None],
     "estimators": [list],
 }

@@ -74,6 +74,8 @@ def encoded_categories(step: Any) -> Iterator[tuple[str, list[str]]]:
 def _join_sparse(blocks: list[Any]) -> Any:
     """What `sparse.hstack` makes of the blocks, without a matrix object for each."""
     rows, columns, values, width = [], [], [], 0
+    block: Any
+    X: Any
     for is_dense, run in groupby(blocks, lambda block: not hasattr(block, "toarray")):
         for block in [np.concatenate(list(run), axis=1)] if is_dense else run:
             if is_dense:

@@ -56,6 +56,7 @@ def model(job: Job, problem: Problem, fitted: Fitted) -> Model:
         target=problem.target,
         columns=problem.columns,
         example=fitted.package.example,
+        read_csv=problem.read_csv,
         classes=problem.classes,
         params=params,
         spec=job.spec,

@@ -10,7 +10,7 @@ from foldwise.engine.search_data import SearchData, Split
 from foldwise.problem.space import Space
 from foldwise.problem.suspects import Suspect
 from foldwise.schemas.column_plan import ColumnPlan
-from foldwise.schemas.common import Label, Notice, Task
+from foldwise.schemas.common import Label, Notice, Params, Task
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.spec import JobSpec
 
@@ -52,7 +52,8 @@ class Problem:
     spec: JobSpec  # with every default filled in
     task: Task
     columns: list[Column]  # the features, in the order of `X`
-    column_plan: ColumnPlan | None  # None for `"preprocessing": "none"`
+    column_plan: ColumnPlan | None  # None where the columns reach the steps as they are
+    read_csv: Params | None  # how pandas can read the uploaded file
     target: Column
     classes: list[Label] | None
     train: Rows

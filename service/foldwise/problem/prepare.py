@@ -39,6 +39,7 @@ from foldwise.schemas.common import Notice, Task
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.spec import LATEST_PREPROCESSING, JobSpec, Splitter
 from foldwise.settings import MB, Settings
+from foldwise.tables.read_csv import read_csv_arguments
 from foldwise.tables.table import Table
 
 _ARRAY_MB = 4096  # the largest array of a fit, unless workers have a memory limit
@@ -120,6 +121,7 @@ def prepare(
         task=task,
         columns=columns,
         column_plan=plan,
+        read_csv=read_csv_arguments(table.read_as, [column.name for column in table.columns]),
         target=target_column,
         classes=target.classes,
         train=train,

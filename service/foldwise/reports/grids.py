@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import product
-from typing import Any, cast
+from typing import Any
 
 from foldwise.problem.grids import Distribution
 from foldwise.problem.space import Space
@@ -20,7 +20,7 @@ def stock_grids(space: Space, source: PythonSource) -> list[Params] | None:
     grids = []
     for grid in space.grids:
         readings = [_readings(space, grid, key, source) for key in grid]
-        models = cast(list, grid.get("model", [None]))
+        models: Any = grid.get("model", [None])
         steps = [_own_preprocessing(space, {"model": model}) for model in models]
         if any(len({source.line(each) for each in own}) > 1 for own in [*readings, steps]):
             return None

@@ -39,7 +39,8 @@ class RowsWriter:
         self._dataset = dataset_id
         self._test = self._spec.holdout.dataset if self._spec.holdout else None
         self._copies = self._spec.duplicates == "together" and problem.train.groups is not None
-        named = repr([self._spec.estimator, self._spec.params, self._spec.param_grid])
+        spec = self._spec
+        named = repr([spec.estimator, spec.params, spec.param_grid, problem.column_plan])
         self._inner_folds = follows_units(problem, problem.train) and bool(
             steps_with_folds(problem.search_data.estimator)
             or any(name in named for name in _WITH_FOLDS)

@@ -187,6 +187,7 @@ class ReadAs(BaseModel):
     escape: str | None = _hint("What escapes the next character, if anything does.")
     skipped_rows: list[int] | None = _hint("Titles, units, totals and notes: the first 100.")
     empty_rows: int | None = _hint("How many rows held nothing and were left out.")
+    empty_columns: list[int] | None = _hint("Those with no name and no values, counted from 1.")
     date_formats: dict[str, str] | None = _hint("By column, unless the year came first.")
 
 

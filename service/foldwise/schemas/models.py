@@ -21,6 +21,11 @@ class Model(BaseModel):
     target: Column
     columns: list[Column] = Field(description="The inputs, in the order that list rows follow.")
     example: dict[str, Any] = Field(description="A row that predict accepts.")
+    read_csv: Params | None = Field(
+        None,
+        description="The arguments of `pandas.read_csv` that read the uploaded file for the "
+        "downloaded pipeline. Null unless that was a delimited file.",
+    )
     classes: list[Label] | None
     params: Params = Field(description="The candidate, with keys as the grid wrote them.")
     spec: StoredSpec

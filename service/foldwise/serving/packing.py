@@ -51,8 +51,7 @@ def library_versions() -> dict[str, str]:
 def pack(pipeline: "Pipeline", problem: "Problem") -> Package:
     """The pipeline, its probes, and fingerprints of the rows that it was fitted on."""
     pickled = io.BytesIO()
-    every_row = pd.concat([rows.X for rows in (problem.train, problem.holdout) if rows])
-    known = known_categories(pipeline)
+    every_row, known = problem.all_rows().X, known_categories(pipeline)
     joblib.dump(with_read_step(pipeline, problem.columns, every_row, known), pickled)
     parts = [problem.train]
     if problem.holdout and problem.spec.refit_on == "all":

@@ -31,9 +31,8 @@ def each(function: Callable[[Any], Any]) -> ColumnFunction:
 
 
 def replacing(pattern: str, replacement: str) -> ColumnFunction:
-    """`re.sub` on each string, ignoring case. Other values stay as they are."""
-    compiled = re.compile(pattern, re.IGNORECASE)
-    return methodcaller("replace", compiled, replacement, regex=True)
+    """`re.sub` on each string, ignoring case."""
+    return each(partial(re.compile(pattern, re.IGNORECASE).sub, replacement))
 
 
 def matching(pattern: str) -> ColumnFunction:
@@ -54,6 +53,11 @@ def blanking(test: ColumnFunction) -> ColumnFunction:
 def where(test: ColumnFunction, *functions: ColumnFunction) -> ColumnFunction:
     """The functions, applied only to the values for which the test holds."""
     return methodcaller("mask", test, chain(methodcaller("where", test), *functions))
+
+
+def on_strings(*functions: ColumnFunction) -> ColumnFunction:
+    """The functions, applied only to the values that are strings."""
+    return where(chain(methodcaller("map", type), methodcaller("isin", [str])), *functions)
 
 
 def looking_up(table: Mapping[Any, Any], *key: ColumnFunction) -> ColumnFunction:

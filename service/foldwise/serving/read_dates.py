@@ -21,6 +21,8 @@ from foldwise.serving.pandas_calls import (
     replacing,
     where,
 )
+from foldwise.tables.dates import MONTH_DOT_YEAR
+from foldwise.tables.zones import zone_of
 
 _USUAL_FORMAT = re.compile(r"(?:(?P<day_first>%d[-/. ]+%m)|%m[-/. ]+%d)[-/. ]+%[Yy]")
 _LATEST_YEAR = 2068  # of `strptime`
@@ -42,6 +44,9 @@ def date_functions(column: Column) -> Iterator[ColumnFunction]:
     usual = _USUAL_FORMAT.fullmatch(spelling or "")
     last = (column.latest_year or _LATEST_YEAR) - 2000
     past_century = _two_digits(range(last + 1, 100))
+    if spelling == MONTH_DOT_YEAR:  # as a number, 1.2020 has lost its last zero
+        yield replacing(r"^(\d\d?)[.,](\d{1,4})$", r"\1.\g<2>000")
+        yield replacing(r"^(\d\d?\.\d{4})0+$", r"\1")
     if spelling and not usual:
         parsed = partial(pd.to_datetime, format=spelling, errors="coerce")
         century = [replacing(f"^20({past_century})", r"19\1")] if "%y" in spelling else []
@@ -77,7 +82,7 @@ def time_of_day_functions() -> Iterator[ColumnFunction]:
 
 def _on_own_clock(column: Column) -> Iterator[ColumnFunction]:
     yield replacing(r"(?:utc|gmt)(?=[+-])", "")  # after which dateutil would turn the sign round
-    if zone := "UTC" if column.read_by else column.time_zone:
+    if zone := zone_of(column):
         moved = each(methodcaller("tz_convert", zone)), each(methodcaller("tz_localize", None))
         yield where(matching(_ANY_ZONE), partial(_PARSED, utc=True), *moved, each(str))
         return

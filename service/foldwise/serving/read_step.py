@@ -27,6 +27,7 @@ from foldwise.serving.pandas_calls import (
     chain,
     each,
     looking_up,
+    on_strings,
     refusing,
     replacing,
 )
@@ -37,7 +38,7 @@ from foldwise.tables.missing import SPACES, markers_of
 READ_STEP = "read columns"  # which no step of a job can be called
 _USE_ARGUMENTS = "Read the file with the read_csv arguments in the model's description"
 _LONGEST_MARKER = 10
-_STRIPPED = replacing(f"^[{SPACES}]+|[{SPACES}]+$", "")
+_STRIPPED = each(methodcaller("strip", SPACES))
 _AS_TEXT = chain(each(str), _STRIPPED)
 
 
@@ -53,15 +54,15 @@ def with_read_step(
     """
     if all(_is_plain(column) for column in columns):
         return pipeline
-    readers = []
-    for _, run in groupby(columns, lambda column: _is_plain(column) or column.name):
-        first, *others = run
-        functions = _functions(first, X[first.name], known.get(first.name, ()))
-        reader = applying(pd.DataFrame.apply, func=chain(as_type(object), *functions))
-        readers.append((str(len(readers)), reader, [each.name for each in (first, *others)]))
+    runs = [list(run) for _, run in groupby(columns, _spelling)]
+    readers = [(str(at), applying(None), [c.name for c in run]) for at, run in enumerate(runs)]
     step = ColumnTransformer(readers, verbose_feature_names_out=False)
-    nothing = pd.DataFrame([dict.fromkeys(X)])
-    step.set_output(transform="pandas").fit(nothing)
+    # The readers learn nothing but the columns' names, so their functions can follow the fit.
+    step.set_output(transform="pandas").fit(X.head(1))
+    for (name, reader, _), (first, *_) in zip(readers, runs, strict=True):
+        read = chain(as_type(object), *_functions(first, X[first.name], known.get(first.name, ())))
+        for transformer in (reader, step.named_transformers_[name]):
+            transformer.func, transformer.kw_args = pd.DataFrame.apply, {"func": read}
     return Pipeline([(READ_STEP, step), *pipeline.steps])
 
 
@@ -75,6 +76,13 @@ def _is_plain(column: Column) -> bool:
     return column.type == "number" and not column.missing and not any(hints)
 
 
+def _spelling(column: Column) -> object:
+    """Equal for columns that one function can read."""
+    if column.type != "number" or column.decimal == ",":
+        return column.name
+    return column.model_dump(exclude={"name", "missing", "distinct"})
+
+
 def _functions(
     column: Column, values: pd.Series, known: Collection[str | None]
 ) -> Iterator[ColumnFunction]:
@@ -83,17 +91,16 @@ def _functions(
         yield from _word_functions(column, values, sorted(filter(None, known)))
         return
     yield blanking(pd.isna)  # None and `pd.NA` too become NaN
-    yield _STRIPPED if column.type == "number" and not column.time_of_day else _AS_TEXT
-    yield blanking(among(markers.values))
+    unmarked = blanking(among(markers.values))
     if column.type == "datetime":
-        yield from date_functions(column)
+        yield chain(_AS_TEXT, unmarked, *date_functions(column))
         return
     if column.type == "boolean":
-        yield looking_up(TRUTHS, each(str.lower))
+        yield chain(_AS_TEXT, unmarked, looking_up(TRUTHS, each(str.lower)))
     elif column.time_of_day:
-        yield from time_of_day_functions()
+        yield chain(_AS_TEXT, unmarked, *time_of_day_functions())
     else:
-        yield from _number_functions(column)
+        yield on_strings(_STRIPPED, unmarked, *_number_functions(column))
     yield as_type("float64")
     if markers.numbers:
         yield blanking(among(markers.numbers))
@@ -104,7 +111,7 @@ def _functions(
 
 
 def _number_functions(column: Column) -> Iterator[ColumnFunction]:
-    """These leave numbers alone, and make numbers as people write them plain."""
+    """These make numbers as people write them plain."""
     if column.unit:
         yield replacing(rf"\s*{re.escape(column.unit)}\s*", "")
     yield replacing("[\u2212\u2013]", "-")

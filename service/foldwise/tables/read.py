@@ -167,6 +167,7 @@ def _drop_unnamed_empty_columns(block: Block, source: Source) -> None:
     spare = [cells.name in source.unnamed and is_empty(cells.values) for cells in block]
     if source.read_as.header:
         block[:] = [cells for cells, is_spare in zip(block, spare, strict=True) if not is_spare]
+        source.read_as.empty_columns = [at + 1 for at, empty in enumerate(spare) if empty] or None
     else:
         # Without names a column is known by its place, so only the last ones can go.
         while len(block) > 1 and spare.pop():

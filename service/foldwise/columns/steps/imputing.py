@@ -119,7 +119,7 @@ class SimpleImputerKind(StepKind):
 
 
 def _imputed(numbers: MatrixRows, statistic: _Statistic, keeps_empty: bool) -> TrainingInput:
-    with_gaps = np.flatnonzero(np.isnan(numbers.values).any(axis=0))
+    with_gaps = np.flatnonzero(np.isnan(numbers.values).any(axis=0)).tolist()
 
     def impute(split: SplitRows) -> Parts:
         parts = numbers(split)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -169,7 +168,10 @@ class _WordCounts:
     def _vocabulary(self, train: Any) -> np.ndarray:
         """The words that `min_df`, `max_df` and `max_features` keep."""
         step, (rows, words) = self._step, train.shape
-        low, high = (n if isinstance(n, Integral) else n * rows for n in (step.min_df, step.max_df))
+        low, high = (
+            n * rows if isinstance(n, float | np.floating) else n
+            for n in (step.min_df, step.max_df)
+        )
         texts = np.bincount(train.indices, minlength=words)
         kept = np.flatnonzero((texts > 0) & (texts >= low) & (texts <= high))
         require(len(kept))
