@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import threading
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from foldwise.api import caller
 from foldwise.api.heavy_work import HeavyWork
 from foldwise.api.memory_budget import MemoryBudget
 from foldwise.errors import Unavailable
-from foldwise.interrupts import checkpoint
+from foldwise.interrupts import checkpoint, on_stop
 from foldwise.settings import MB, Settings
 from tests.databases import PrivatePostgres
 from tests.departing import begin, gauge, long_requests
@@ -92,6 +93,22 @@ def test_work_stops_at_its_time_limit():
         asyncio.run(request())
 
 
+def test_a_wait_for_the_workers_ends_when_its_client_leaves():
+    async def leave():
+        return {"type": "http.disconnect"}
+
+    def wait():
+        closed = threading.Event()
+        with on_stop(closed.set):
+            return closed.wait(60)
+
+    async def request():
+        caller.connection.set(leave)
+        return await HeavyWork(Settings()).wait_for_pool(wait, 0)
+
+    assert asyncio.run(request())
+
+
 def test_large_requests_queue_for_memory_and_small_ones_pass():
     async def requests():
         budget = MemoryBudget(800 * MB)
@@ -111,6 +128,9 @@ def test_large_requests_queue_for_memory_and_small_ones_pass():
         budget.release(5000 * MB)
         assert await granted() == ["first", "huge", "fits", "small"]
         assert (budget.held, budget.waiting) == (110 * MB, 0)
+        tasks = {n: asyncio.create_task(budget.acquire(25 * MB)) for n in range(8)}
+        tasks["tiny"] = asyncio.create_task(budget.acquire(1024))
+        assert await granted() == [0, 1, 2, 3, 4, "tiny"]
 
     asyncio.run(requests())
 

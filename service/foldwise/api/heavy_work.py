@@ -18,12 +18,12 @@ from foldwise.api.memory_budget import MemoryBudget
 from foldwise.errors import Unavailable
 from foldwise.interrupts import StopSignal
 from foldwise.resources import usable_resources
-from foldwise.settings import MB, Settings
+from foldwise.settings import Settings
 
 Result = TypeVar("Result")
 Runner = Callable[[Callable[[], Result]], Awaitable[Result]]
 
-_LEAST_BYTES = MB
+_LEAST_BYTES = 256 * 1024
 _THREADS = 64
 _STARTING_AT_ONCE = 3
 _QUICK_SECONDS = 0.25  # work that lasts longer is slow, and makes way for new work
@@ -123,8 +123,7 @@ class HeavyWork:
             with stop.watching():
                 return work()
 
-        size = 0 if _has_memory.get() else max(memory, _LEAST_BYTES)
-        if size:
+        if size := 0 if _has_memory.get() else max(memory, _LEAST_BYTES):
             await self._unless_left(self.budget.acquire(size))
         self.running += 1
         try:
