@@ -77,6 +77,20 @@ def test_each_problem_has_a_documented_code_and_a_type(server):
         assert f"`{code}`" in (ROOT / "docs/operation.md").read_text()
 
 
+@pytest.mark.parametrize("as_file", [False, True])
+def test_a_bad_value_has_its_row_and_column(server, as_file):
+    dataset = server.upload(
+        "a,b,y\n" + "".join(f"{n % 7}.5,{n % 5}.5,{n % 2}\n" for n in range(40))
+    )
+    path = f"/models/{server.tune(dataset=dataset['id'], target='y')['model_id']}/predict"
+    rows = (
+        {"content": "a,b\n1,2\n3,wide\n"} if as_file else {"json": {"rows": [[1, 2], [3, "wide"]]}}
+    )
+    refusal = ok(server.http.post(path, **rows), 422)
+    assert (refusal["code"], refusal["column"]) == ("invalid_value", "b")
+    assert f"row {refusal['row']}" in refusal["detail"].lower()
+
+
 @pytest.mark.parametrize("padding", [0, 20_000], ids=["on the event loop", "in a thread"])
 def test_all_of_a_bodys_faults_are_listed_by_field(server, padding):
     faults = {"scoring": 5, "holdout": {"size": "25%", "stratfy": True}, "cv": 1, "sede": 1}

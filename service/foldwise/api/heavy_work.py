@@ -35,21 +35,22 @@ _has_memory: ContextVar[bool] = ContextVar("has_memory", default=False)
 
 
 class _PacedSignal(StopSignal):
-    """A signal whose checkpoints also make slow work take turns.
+    """A signal whose checkpoints also make work take turns.
 
-    The event loop queues for the interpreter with every busy thread. So after each slice, slow
-    work pauses for the slices of the others, and about one such thread is busy at a time.
+    The event loop queues for the interpreter with every busy thread. So after each slice, work
+    pauses for the slices of the others, and few are busy at once. New work ignores slow work.
     """
 
-    def __init__(self, slow: set[StopSignal]) -> None:
+    def __init__(self, new: set[StopSignal], slow: set[StopSignal]) -> None:
         super().__init__()
-        self._slow = slow
-        self._slice_end = 0.0
+        self._new, self._slow = new, slow
+        self._slice_end = time.monotonic() + _SLICE_SECONDS
 
     def check(self) -> None:
         super().check()
-        if self in self._slow and time.monotonic() > self._slice_end:
-            time.sleep(min((len(self._slow) - 1) * _SLICE_SECONDS, _LONGEST_PAUSE))
+        if time.monotonic() > self._slice_end:
+            others = len(self._new) - 1 + (len(self._slow) if self in self._slow else 0)
+            time.sleep(min(max(others, 0) * _SLICE_SECONDS, _LONGEST_PAUSE))
             self._slice_end = time.monotonic() + _SLICE_SECONDS
 
 
@@ -61,6 +62,7 @@ class HeavyWork:
         self.running = 0
         self._time_limit = settings.request_time_limit
         self._starting = asyncio.Semaphore(_STARTING_AT_ONCE)
+        self._new: set[StopSignal] = set()
         self._slow: set[StopSignal] = set()
         # Neither kind can use up the threads of the other, nor those of quick requests.
         self._computing = CapacityLimiter(_THREADS)
@@ -76,14 +78,16 @@ class HeavyWork:
 
     async def compute(self, work: Callable[[], Result], memory: int) -> Result:
         """Run work that keeps a thread busy, and needs about `memory` bytes."""
-        signal, loop = _PacedSignal(self._slow), asyncio.get_running_loop()
+        signal, loop = _PacedSignal(self._new, self._slow), asyncio.get_running_loop()
 
         def make_way() -> None:
+            self._new.remove(signal)
             self._slow.add(signal)
             self._starting.release()
 
         async def run(watched: Callable[[], Result]) -> Result:
             await self._unless_left(self._starting.acquire())
+            self._new.add(signal)
             timers = [
                 loop.call_later(_QUICK_SECONDS, make_way),
                 loop.call_later(self._time_limit, signal.stop, self._too_long()),
@@ -93,9 +97,9 @@ class HeavyWork:
             finally:
                 for timer in timers:
                     timer.cancel()
-                if signal not in self._slow:
-                    self._starting.release()
-                self._slow.discard(signal)
+                if signal in self._new:
+                    make_way()
+                self._slow.remove(signal)
 
         return await self.run_with(run, work, memory, signal)
 

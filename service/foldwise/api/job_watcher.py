@@ -59,9 +59,14 @@ class JobWatcher:
     async def states(self, job_id: str, get: GetJob) -> AsyncGenerator[Job]:
         """The job now, and after each change, until it ends or the client leaves."""
         woken, left, last = asyncio.Event(), asyncio.Event(), None
+
+        def leave() -> None:
+            left.set()
+            woken.set()
+
         with (
             self._watching(job_id, get, woken, every_change=True) as watch,
-            on_leaving(lambda: [event.set() for event in (left, woken)]),
+            on_leaving(leave),
         ):
             while await woken.wait() and not left.is_set():
                 woken.clear()

@@ -10,6 +10,7 @@ from starlette.types import Message, Receive
 from foldwise.api import bodies, estimates, validation
 from foldwise.api.services import Services
 from foldwise.errors import Invalid
+from foldwise.interrupts import checkpoint
 from foldwise.settings import Settings
 
 _SHORT_BYTES = 16 * 1024
@@ -57,7 +58,7 @@ def _counting_values(receive: Receive, settings: Settings) -> Receive:
 
 def _parse_in_python(body: bytes) -> Any:
     """Compiled parsers hold the interpreter to the end. This one lets other threads run."""
-    decoder: Any = json.JSONDecoder()
+    decoder: Any = json.JSONDecoder(object_hook=_after_checkpoint)
     decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
     try:
         return decoder.decode(body.decode("utf-8-sig"))
@@ -65,3 +66,8 @@ def _parse_in_python(body: bytes) -> Any:
         raise Invalid("The body is not valid JSON: recursion limit exceeded.") from None
     except ValueError as error:
         raise Invalid(f"The body is not valid JSON: {error}.") from None
+
+
+def _after_checkpoint(value: dict[str, Any]) -> dict[str, Any]:
+    checkpoint()
+    return value

@@ -45,7 +45,7 @@ class _Route(APIRoute):
         declared = get_flat_params(self.dependant)
         known = [each.alias for each in declared if _is_in_query(each.field_info)]
         body = self.body_field
-        shape = TypeAdapter[Any](body.field_info.annotation) if body else None
+        shape = TypeAdapter[Any](body.field_info.annotation or Any) if body else None
 
         async def checked(request: Request) -> Response:
             if request.scope["query_string"]:

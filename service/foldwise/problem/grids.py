@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 from foldwise.errors import Invalid, did_you_mean
+from foldwise.interrupts import checkpoint
 from foldwise.schemas.common import Params
 
 _RANGES = ("range", "linspace", "logspace")
@@ -49,6 +50,7 @@ def read_grids(param_grid: Params | list[Params], most_values: int) -> list[Grid
     grids: list[Grid] = []
     left = most_values
     for written in listed:
+        checkpoint()
         grids.append({})
         for key, form in written.items():
             values = grids[-1][key] = _read(form, left, f"param_grid.{key}")
