@@ -25,7 +25,7 @@ def preload() -> None:
     A replacement worker is then ready in milliseconds. Called early, this runs beside the
     server's own imports.
     """
-    _context.set_forkserver_preload(["foldwise.workers.worker", "foldwise.jobs.tasks"])
+    _context.set_forkserver_preload(["foldwise.workers.preloaded"])
     multiprocessing.forkserver.ensure_running()
 
 
