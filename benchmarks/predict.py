@@ -1,6 +1,6 @@
 """Predict over HTTP, beside other servers of the same pipelines. Needs wrk.
 
-python -m benchmarks.predict [--quick] [--peers NAME ...]
+python -m benchmarks.predict [--quick] [--peers NAME ...] [--models NAME ...] [--only-requests]
 
 The first run installs each peer under .peers/. Exits with 1 if one of Foldwise's labels differs
 from the pipeline's, or one of its requests fails.
@@ -20,12 +20,13 @@ from pathlib import Path
 import httpx2
 import psutil
 
-from benchmarks.predict_models import Model, deploy, mixed
+from benchmarks.predict_models import ESTIMATORS, Model, deploy, mixed
 from benchmarks.predict_peers import PEERS, Dialect
 from benchmarks.search import measure, resident
 from foldwise.settings import MB
 from tests.server import Server, eventually, ok
 
+SETTLING_SECONDS = 3  # for whatever a server still loads in the background
 OURS = Dialect("/models/{name}/predict")
 WRK = """
 wrk.method, wrk.headers["Content-Type"] = "POST", "application/json"
@@ -94,6 +95,7 @@ class Bench:
             asked = time.perf_counter()
             self.labels(urls[model.name], dialect, model.rows[:1])
             firsts[model.name] = (time.perf_counter() - asked) * 1000
+        time.sleep(SETTLING_SECONDS)
         for model in models:
             url, singles = urls[model.name], [dialect.body([row]) for row in model.rows]
             pairs = zip(self.labels(url, dialect, model.rows), model.labels, strict=True)
@@ -148,7 +150,7 @@ class Bench:
                 return sum(part.count(b"\n") for part in reply.iter_bytes())
 
         process = psutil.Process(server.pid)
-        for model in models[1:]:
+        for model in models:
             before = resident(process) / MB
             seconds, peak, lines = measure(partial(send, model.name), {process})
             assert lines == rows + 1
@@ -179,10 +181,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only see that it works")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--models", nargs="+", choices=ESTIMATORS, default=list(ESTIMATORS))
+    parser.add_argument("--only-requests", action="store_true", help="no long file, no search")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, Server(Path(name, "foldwise")) as server:
         bench = Bench(Path(name), options.quick)
-        models = deploy(server, bench.folder, 400 if options.quick else 8000)
+        models = deploy(server, bench.folder, 400 if options.quick else 8000, options.models)
         results = {"foldwise": bench.foldwise(server, models)}
         results |= {peer: bench.peer(peer, models) for peer in options.peers}
         print(
@@ -192,8 +196,10 @@ def main() -> int:
         )
         for model in models:
             report(model.name, {who: each[model.name] for who, each in results.items()})
-        bench.long_file(server, models)
-        failed = bench.during_search(server, models)
+        failed = 0
+        if not options.only_requests:
+            bench.long_file(server, [model for model in models if model.name != "knn"])
+            failed = bench.during_search(server, models)
     return int(any([failed, *(r.wrong + r.failed for r in results["foldwise"].values())]))
 
 

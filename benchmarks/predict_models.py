@@ -1,5 +1,6 @@
-"""The four models that every server is given, tuned on Foldwise and downloaded from it."""
+"""The models that every server is given, tuned on Foldwise and downloaded from it."""
 
+import io
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_iris
 
+from foldwise.serving.read_step import without_read_step
 from tests.server import Server, ok
 
 BATCH_ROWS = 1000
@@ -17,6 +19,11 @@ ESTIMATORS = {
     "logistic": ("LogisticRegression", {}),
     "forest": ("RandomForestClassifier", {"n_estimators": 200}),
     "boosting": ("HistGradientBoostingClassifier", {}),
+    "calibrated": (
+        "CalibratedClassifierCV",
+        {"estimator": {"estimator": "RandomForestClassifier"}},
+    ),
+    "vote": ("VotingClassifier", {"voting": "soft", "flatten_transform": False}),
 }
 
 
@@ -52,18 +59,22 @@ def irises(rows: int | None = None) -> pd.DataFrame:
     return frame
 
 
-def deploy(server: Server, folder: Path, train_rows: int) -> list[Model]:
+def deploy(server: Server, folder: Path, train_rows: int, names: list[str]) -> list[Model]:
     """Leaves each model's pipeline and rows in `folder`."""
     small, large = (server.upload(frame)["id"] for frame in (irises(), mixed(train_rows, 0)))
     models = []
-    for name, (estimator, params) in ESTIMATORS.items():
+    for name in names:
+        estimator, params = ESTIMATORS[name]
         dataset, new = (
             (small, irises(BATCH_ROWS)) if name == "knn" else (large, mixed(BATCH_ROWS, 1))
         )
-        job = server.tune(dataset=dataset, estimator=estimator, params=params, param_grid={}, cv=2)
+        # The first rules encode categories one-hot for every model, which ONNX can convert.
+        spec = {"params": params, "param_grid": {}, "cv": 2, "preprocessing_version": 1}
+        job = server.tune(dataset=dataset, estimator=estimator, **spec)
         ok(server.http.put(f"/aliases/{name}", json={"model_id": job["model_id"]}))
         path, new = folder / f"{name}.joblib", new.drop(columns="target")
-        path.write_bytes(server.http.get(f"/models/{name}/download").content)
+        stored = joblib.load(io.BytesIO(server.http.get(f"/models/{name}/download").content))
+        joblib.dump(without_read_step(stored), path)  # which would only slow the other servers
         path.with_suffix(".json").write_text(json.dumps(rows := new.to_dict("records")))
         models.append(Model(name, dataset, rows, joblib.load(path).predict(new).tolist()))
     return models

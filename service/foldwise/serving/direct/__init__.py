@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from foldwise.catalogue.tree import walk
 from foldwise.columns.steps import steps_of
 from foldwise.schemas.datasets import Column
-from foldwise.serving.direct.base import DirectModel, Scores
+from foldwise.serving.direct.base import DirectModel, RowScores
 from foldwise.serving.direct.boosters import LIGHTGBM, derive_boosters
 from foldwise.serving.direct.distances import derive_distances
 from foldwise.serving.direct.ensembles import derive_ensemble
@@ -75,7 +75,7 @@ class _AfterSteps(Delegating):
         self._features = features
         self.rowwise = False  # a stock step may multiply matrices, so the predictor has to try it
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         return self.inner.scores(self._features(X))
 
 
@@ -88,14 +88,14 @@ class _StockMember(DirectModel):
         super().__init__(model)
         self._model = model
 
-    def scores(self, X: Any) -> Scores:
-        return Scores(X)
+    def scores(self, X: Any) -> RowScores:
+        return RowScores(X)
 
-    def predict(self, scores: Scores) -> np.ndarray:
+    def predict(self, scores: RowScores) -> np.ndarray:
         return self._model.predict(scores.values)
 
-    def predict_proba(self, scores: Scores) -> np.ndarray:
+    def predict_proba(self, scores: RowScores) -> np.ndarray:
         return self._model.predict_proba(scores.values)
 
-    def decision_function(self, scores: Scores) -> np.ndarray:
+    def decision_function(self, scores: RowScores) -> np.ndarray:
         return self._model.decision_function(scores.values)

@@ -16,7 +16,7 @@ LARGEST_SLACK = 1e-5
 _HUGE = 1e30  # trees work in float32, and refuse what does not fit in it
 
 
-class Scores(NamedTuple):
+class RowScores(NamedTuple):
     """What a model works out for each row, and from which all its outputs follow."""
 
     values: Any
@@ -44,42 +44,42 @@ class DirectModel:
             answers["probabilities"] = self.predict_proba(scores)
         return answers
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         raise NotImplementedError
 
-    def predict(self, scores: Scores) -> np.ndarray:
+    def predict(self, scores: RowScores) -> np.ndarray:
         if self.classes is None:
             return scores.values[:, 0]
         return self.classes.take(best_classes(*scores))
 
-    def predict_proba(self, scores: Scores) -> np.ndarray:
+    def predict_proba(self, scores: RowScores) -> np.ndarray:
         return logistic(scores.values)
 
-    def decision_function(self, scores: Scores) -> np.ndarray:
+    def decision_function(self, scores: RowScores) -> np.ndarray:
         return scores.values[:, 0] if scores.values.shape[1] == 1 else scores.values
 
-    def response(self, method: str, X: Any) -> Scores:
+    def response(self, method: str, X: Any) -> RowScores:
         """What one of the estimator's methods returns, for a model that holds this one."""
         scores = self.scores(X)
-        return Scores(getattr(self, method)(scores), scores.slack)
+        return RowScores(getattr(self, method)(scores), scores.slack)
 
-    def rounded(self, values: np.ndarray, terms: float) -> Scores:
+    def rounded(self, values: np.ndarray, terms: float) -> RowScores:
         """Scores added up in another order than the estimator's, from terms this large."""
         return self.within(values, max(terms, 1) * ROUNDING)
 
-    def within(self, values: np.ndarray, slack: float) -> Scores:
+    def within(self, values: np.ndarray, slack: float) -> RowScores:
         """Scores with this slack, unless it is too much. A regressor's may grow with its values."""
         if slack <= LARGEST_SLACK or (
             self.classes is None and slack <= LARGEST_SLACK * np.abs(values).min()
         ):
-            return Scores(values, slack)
+            return RowScores(values, slack)
         raise FastPathUnavailable
 
 
 class ProbabilityModel(DirectModel):
     """A direct model whose scores, if it is a classifier, are its probabilities."""
 
-    def predict_proba(self, scores: Scores) -> np.ndarray:
+    def predict_proba(self, scores: RowScores) -> np.ndarray:
         return scores.values
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.serving.direct.base import (
     DirectModel,
     ProbabilityModel,
-    Scores,
+    RowScores,
     max_magnitude,
     with_complement,
 )
@@ -89,10 +89,10 @@ class _Xgboost(ProbabilityModel):
         super().__init__(model)
         self._booster, self._missing = model.get_booster(), model.missing
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         max_magnitude(X, missing=True)
         found = self._booster.inplace_predict(X, missing=self._missing, validate_features=False)
         values = found.reshape(len(X), -1)
         # Of two classes, the second wins above 0.5, which is where `argmax` puts it too.
         binary = self.classes is not None and values.shape[1] == 1
-        return Scores(with_complement(values) if binary else values)
+        return RowScores(with_complement(values) if binary else values)

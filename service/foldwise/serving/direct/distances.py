@@ -11,7 +11,7 @@ from sklearn import discriminant_analysis, kernel_ridge, naive_bayes, svm
 
 from foldwise.serving.direct.base import (
     DirectModel,
-    Scores,
+    RowScores,
     max_magnitude,
     products,
     require_margin,
@@ -76,7 +76,7 @@ class _KernelMachine(DirectModel):
         self._weights = np.ascontiguousarray(np.atleast_2d(weights))
         self._sizes = np.abs(self._weights).max(axis=0)
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         max_magnitude(X)
         X = np.ascontiguousarray(X, np.float64)
         squares, step = np.vecdot(X, X), _KERNEL_CELLS // len(self._centres) + 1
@@ -108,17 +108,17 @@ class _PairedClasses(_KernelMachine):
         first, second = np.array(list(combinations(is_class, 2))).transpose(1, 2, 0)
         self._signs, self._as_second = first - second, second.sum(axis=1)
 
-    def predict(self, scores: Scores) -> np.ndarray:
+    def predict(self, scores: RowScores) -> np.ndarray:
         return self.classes.take(self._votes(scores).argmax(axis=1))
 
-    def decision_function(self, scores: Scores) -> np.ndarray:
+    def decision_function(self, scores: RowScores) -> np.ndarray:
         if self._model.decision_function_shape == "ovo":
             return scores.values
         # scikit-learn adds to the votes a confidence that is squeezed to within a third.
         leads = products(scores.values, self._signs)
         return self._votes(scores) + leads / (3 * (np.abs(leads) + 1))
 
-    def _votes(self, scores: Scores) -> np.ndarray:
+    def _votes(self, scores: RowScores) -> np.ndarray:
         require_margin(*scores)
         return (scores.values > 0) @ self._signs.T + self._as_second
 
@@ -132,7 +132,7 @@ class _GaussianClasses(DirectModel):
         self._precisions = [1 / each for each in variances]
         self._constants = np.log(priors) - [np.log(each).sum() / 2 for each in variances]
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         max_magnitude(X)
         X, squares = np.ascontiguousarray(X), np.empty((len(X), len(self._means)))
         for at, (mean, precision) in enumerate(zip(self._means, self._precisions, strict=True)):
@@ -142,6 +142,6 @@ class _GaussianClasses(DirectModel):
         terms = squares.min(axis=1).max() + np.abs(self._constants).max()
         return self.rounded(self._constants - squares / 2, terms)
 
-    def decision_function(self, scores: Scores) -> np.ndarray:
+    def decision_function(self, scores: RowScores) -> np.ndarray:
         values = scores.values
         return values[:, 1] - values[:, 0] if values.shape[1] == 2 else values

@@ -12,7 +12,7 @@ from sklearn import ensemble
 
 from foldwise.columns.training import dense
 from foldwise.engine.fast_paths import FastPathUnavailable
-from foldwise.serving.direct.base import Derive, DirectModel, ProbabilityModel, Scores
+from foldwise.serving.direct.base import Derive, DirectModel, ProbabilityModel, RowScores
 from foldwise.serving.direct.linear import LinearModel
 from foldwise.serving.direct.trees import BAGGING
 
@@ -58,14 +58,14 @@ class _Voting(_Ensemble):
         self._weights = None if weights is None else np.array(weights, np.float64)
         self._total = len(members) if self._weights is None else self._weights.sum()
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         outputs, slacks = zip(*[m.response(self._method, X) for m in self._members], strict=True)
         if self._hard:
             weights = [1] * len(outputs) if self._weights is None else self._weights
-            return Scores(self._votes(outputs, weights))
+            return RowScores(self._votes(outputs, weights))
         stacked = np.array(outputs).reshape(len(outputs), len(outputs[0]), -1)
         weighted = stacked if self._weights is None else stacked * self._weights[:, None, None]
-        return Scores(sum(weighted) / self._total, max(slacks))
+        return RowScores(sum(weighted) / self._total, max(slacks))
 
 
 class _Bagging(_Ensemble):
@@ -76,22 +76,22 @@ class _Bagging(_Ensemble):
         self._columns = model.estimators_features_
         self._method = "predict_proba" if hasattr(model.estimator_, "predict_proba") else "predict"
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         if not isinstance(X := dense(X), np.ndarray):
             raise FastPathUnavailable
         pairs = zip(self._members, self._columns, strict=True)
         responses = [member.response(self._method, X[:, columns]) for member, columns in pairs]
         outputs, slacks = zip(*responses, strict=True)
         if self.classes is None:
-            return Scores(sum(outputs)[:, None] / len(outputs), max(slacks))
+            return RowScores(sum(outputs)[:, None] / len(outputs), max(slacks))
         if self._method == "predict":
-            return Scores(self._votes(outputs, [1] * len(outputs)) / len(outputs))
+            return RowScores(self._votes(outputs, [1] * len(outputs)) / len(outputs))
         total = np.zeros((len(X), len(self.classes)))
         for member, shares in zip(self._members, outputs, strict=True):
             total[:, member.classes] += shares
-        return Scores(total / len(outputs), max(slacks))
+        return RowScores(total / len(outputs), max(slacks))
 
-    def decision_function(self, scores: Scores) -> np.ndarray:
+    def decision_function(self, scores: RowScores) -> np.ndarray:
         raise FastPathUnavailable  # it is a mean of other outputs than these
 
 
@@ -103,17 +103,17 @@ class _Stacking(_Ensemble):
         self._final, self._passthrough = final, model.passthrough
         self._methods = model.stack_method_
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         blocks = []
         for member, method in zip(self._members, self._methods, strict=True):
             output, slack = member.response(method, X)
             # The first of two probabilities says nothing more, and scikit-learn leaves it out.
             first = int(method == "predict_proba" and len(self.classes) == 2)
-            blocks.append(Scores(output.reshape(len(output), -1)[:, first:], slack))
+            blocks.append(RowScores(output.reshape(len(output), -1)[:, first:], slack))
         if self._passthrough:
             if not isinstance(X := dense(X), np.ndarray):
                 raise FastPathUnavailable
-            blocks.append(Scores(X))
+            blocks.append(RowScores(X))
         features = np.concatenate([block.values for block in blocks], axis=1, dtype=np.float64)
         values, slack = self._final.scores(features)
         inherited = max(block.slack for block in blocks)
@@ -122,14 +122,14 @@ class _Stacking(_Ensemble):
             reach = np.concatenate([[block.slack] * block.values.shape[1] for block in blocks])
             low, high = (self._final.scores(features + step).values for step in (-reach, reach))
             return self.within(values, slack + np.abs(high - low).max())
-        return Scores(values, slack + inherited)
+        return RowScores(values, slack + inherited)
 
-    def predict(self, scores: Scores) -> np.ndarray:
+    def predict(self, scores: RowScores) -> np.ndarray:
         predictions = self._final.predict(scores)
         return predictions if self.classes is None else self.classes.take(predictions)
 
-    def predict_proba(self, scores: Scores) -> np.ndarray:
+    def predict_proba(self, scores: RowScores) -> np.ndarray:
         return self._final.predict_proba(scores)
 
-    def decision_function(self, scores: Scores) -> np.ndarray:
+    def decision_function(self, scores: RowScores) -> np.ndarray:
         return self._final.decision_function(scores)

@@ -12,7 +12,7 @@ from scipy.special import expit
 from sklearn import discriminant_analysis, linear_model, naive_bayes, neural_network, svm
 
 from foldwise.columns.training import dense
-from foldwise.serving.direct.base import DirectModel, Scores, max_magnitude, normalised, products
+from foldwise.serving.direct.base import DirectModel, RowScores, max_magnitude, normalised, products
 
 _PLAIN = (
     linear_model.LogisticRegression,
@@ -63,7 +63,7 @@ def derive_linear(model: Any) -> DirectModel | None:
     return None
 
 
-class _Layer:
+class _Weights:
     """A row of weights and an intercept for each output."""
 
     def __init__(self, weights: Any, intercept: Any) -> None:
@@ -89,23 +89,23 @@ class LinearModel(DirectModel):
 
     def __init__(self, model: Any, weights: Any, intercept: Any) -> None:
         super().__init__(model)
-        self._model, self._layer = model, _Layer(weights, intercept)
+        self._model, self._layer = model, _Weights(weights, intercept)
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         return self.rounded(*self._layer(X))
 
 
 class _GeneralisedLinear(LinearModel):
     """Matches Poisson, gamma and Tweedie regression: the inverse link of a weighted sum."""
 
-    def predict(self, scores: Scores) -> np.ndarray:
+    def predict(self, scores: RowScores) -> np.ndarray:
         return self._model._base_loss.link.inverse(scores.values[:, 0])
 
 
 class _SgdClassifier(LinearModel):
     """Matches `SGDClassifier`, which gives each class a probability against the rest."""
 
-    def predict_proba(self, scores: Scores) -> np.ndarray:
+    def predict_proba(self, scores: RowScores) -> np.ndarray:
         huber = self._model.loss == "modified_huber"
         return normalised((scores.values.clip(-1, 1) + 1) / 2 if huber else expit(scores.values))
 
@@ -117,7 +117,7 @@ class _BernoulliBayes(LinearModel):
         absent = np.log(1 - np.exp(present := model.feature_log_prob_))
         super().__init__(model, present - absent, model.class_log_prior_ + absent.sum(axis=1))
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         max_magnitude(X := dense(X))
         return super().scores(np.greater(X, self._model.binarize).astype(np.float64))
 
@@ -129,9 +129,9 @@ class _Network(DirectModel):
         super().__init__(model)
         self._activation = _ACTIVATIONS[model.activation]
         layers = zip(model.coefs_, model.intercepts_, strict=True)
-        self._first, *self._others = (_Layer(weights.T, bias) for weights, bias in layers)
+        self._first, *self._others = (_Weights(weights.T, bias) for weights, bias in layers)
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         sums, terms = self._first(X)
         for layer in self._others:
             sums, own = layer(self._activation(sums))

@@ -12,7 +12,7 @@ from foldwise.serving.direct.base import (
     ROUNDING,
     DirectModel,
     ProbabilityModel,
-    Scores,
+    RowScores,
     max_magnitude,
 )
 
@@ -84,16 +84,16 @@ class _NeighbourVote(ProbabilityModel):
         self._find, self._targets = find, model._y
         self._by_distance = model.weights == "distance"
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         max_magnitude(X)
         distances, found = self._find(np.ascontiguousarray(X))
         targets = self._targets[found]
         weights = distance_weights(distances) if self._by_distance else None
         if self.classes is None:
             means = np.average(targets, axis=1, weights=weights, keepdims=True)
-            return Scores(means, ROUNDING * np.abs(targets).max())
+            return RowScores(means, ROUNDING * np.abs(targets).max())
         shares = _shares(targets, weights, len(self.classes))
-        return Scores(shares, 0 if weights is None else 100 * ROUNDING)
+        return RowScores(shares, 0 if weights is None else 100 * ROUNDING)
 
 
 def _shares(codes: np.ndarray, weights: np.ndarray | None, classes: int) -> np.ndarray:

@@ -6,7 +6,13 @@ import numpy as np
 from sklearn import ensemble, tree
 from sklearn.utils import get_tags
 
-from foldwise.serving.direct.base import ROUNDING, DirectModel, ProbabilityModel, Scores, logistic
+from foldwise.serving.direct.base import (
+    ROUNDING,
+    DirectModel,
+    ProbabilityModel,
+    RowScores,
+    logistic,
+)
 from foldwise.serving.direct.layout import CategorySets, Nodes, Trees
 
 _TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
@@ -75,9 +81,9 @@ class _Forest(ProbabilityModel):
         self._trees = _laid_out(model, trees)
         self._zeros = np.zeros(self._trees.values.shape[1])
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         trees = self._trees
-        return Scores(trees.add_leaves(trees.checked(X), self._zeros) / trees.count)
+        return RowScores(trees.add_leaves(trees.checked(X), self._zeros) / trees.count)
 
 
 class _AdaBoostVote(DirectModel):
@@ -92,12 +98,12 @@ class _AdaBoostVote(DirectModel):
             trees.append(nodes._replace(values=np.where(chosen, weight, -1 / (count - 1) * weight)))
         self._trees, self._total = _laid_out(model, trees), model.estimator_weights_.sum()
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         trees = self._trees
         votes = trees.add_leaves(trees.checked(X), np.zeros(len(self.classes))) / self._total
-        return Scores(votes[:, 1:] - votes[:, :1] if len(self.classes) == 2 else votes)
+        return RowScores(votes[:, 1:] - votes[:, :1] if len(self.classes) == 2 else votes)
 
-    def predict_proba(self, scores: Scores) -> np.ndarray:
+    def predict_proba(self, scores: RowScores) -> np.ndarray:
         votes, count = scores.values, len(self.classes)
         return logistic(np.hstack([-votes, votes]) / 2 if count == 2 else votes / (count - 1))
 
@@ -110,13 +116,13 @@ class _AdaBoostMedian(DirectModel):
         self._trees = _laid_out(model, [_nodes(member) for member in model.estimators_])
         self._weights = model.estimator_weights_
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         trees = self._trees
         each = trees.add_leaves(trees.checked(X), np.zeros(trees.count))
         order, rows = each.argsort(axis=1), np.arange(len(each))
         reached = self._weights[order].cumsum(axis=1)
         median = (reached >= reached[:, -1:] / 2).argmax(axis=1)
-        return Scores(each[rows, order[rows, median], None])
+        return RowScores(each[rows, order[rows, median], None])
 
 
 class Boosted(DirectModel):
@@ -126,12 +132,12 @@ class Boosted(DirectModel):
         super().__init__(model)
         self._trees, self._start, self._inverse_link = trees, start, inverse_link
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         sums = self._trees.add_leaves(self._features(X), self._start)
         if self.classes is None:
-            return Scores(self._inverse_link(sums))
+            return RowScores(self._inverse_link(sums))
         # The sums are the same bits, but the libraries differ in softmax, and in who wins a tie.
-        return Scores(sums, ROUNDING)
+        return RowScores(sums, ROUNDING)
 
     def _features(self, X: Any) -> np.ndarray:
         return self._trees.checked(X)

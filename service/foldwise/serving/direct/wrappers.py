@@ -12,7 +12,7 @@ from foldwise.serving.direct.base import (
     Derive,
     DirectModel,
     ProbabilityModel,
-    Scores,
+    RowScores,
     logistic,
     max_magnitude,
     normalised,
@@ -44,16 +44,16 @@ class Delegating(DirectModel):
         super().__init__(model)
         self.inner, self.rowwise = inner, inner.rowwise
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         return self.inner.scores(X)
 
-    def predict(self, scores: Scores) -> np.ndarray:
+    def predict(self, scores: RowScores) -> np.ndarray:
         return self.inner.predict(scores)
 
-    def predict_proba(self, scores: Scores) -> np.ndarray:
+    def predict_proba(self, scores: RowScores) -> np.ndarray:
         return self.inner.predict_proba(scores)
 
-    def decision_function(self, scores: Scores) -> np.ndarray:
+    def decision_function(self, scores: RowScores) -> np.ndarray:
         return self.inner.decision_function(scores)
 
 
@@ -70,7 +70,7 @@ class _Threshold(Delegating):
         self._positive = 1 if positive is None else self.classes.tolist().index(positive)
         self._labels = self.classes[[1 - self._positive, self._positive]]
 
-    def predict(self, scores: Scores) -> np.ndarray:
+    def predict(self, scores: RowScores) -> np.ndarray:
         if self._by_probability:
             score = self.predict_proba(scores)[:, self._positive]
         else:
@@ -91,7 +91,7 @@ class _Calibrated(ProbabilityModel):
         self._method = "decision_function" if has_decisions else "predict_proba"
         self._kind = model.method
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         total: Any = 0.0
         slack = 0.0
         for inner, calibrators in self._folds:
@@ -141,12 +141,12 @@ class _TransformedTarget(DirectModel):
         self._inner, self.rowwise = inner, inner.rowwise
         self._stock, self._inverse = model.transformer_, _inverse(model.transformer_)
 
-    def scores(self, X: Any) -> Scores:
+    def scores(self, X: Any) -> RowScores:
         predictions, slack = self._inner.response("predict", X)
         column = predictions[:, None]
         max_magnitude(column)
         inverse = self._inverse if column.dtype == np.float64 else self._stock.inverse_transform
-        return Scores(values := inverse(column), slack and slack * (1 + max_magnitude(values)))
+        return RowScores(values := inverse(column), slack and slack * (1 + max_magnitude(values)))
 
 
 def _inverse(step: Any) -> Callable[[np.ndarray], np.ndarray]:
