@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from foldwise.schemas.column_plan import StoredPlan
 from foldwise.schemas.common import Input, Notice, Params, Task
-from foldwise.schemas.spec import JobSpec, StoredSpec
+from foldwise.schemas.spec import Family, JobSpec, StoredSpec
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
@@ -40,6 +40,16 @@ class Leader(BaseModel):
     score: float = Field(description="Its mean in the first metric, over the splits that it has.")
     splits: int = Field(description="How many splits that is.")
     provisional: bool = Field(description="Whether it lacks some splits.")
+
+
+class Member(BaseModel):
+    """One of the candidates that make up the model of an `"estimator": "auto"` job."""
+
+    index: int = Field(description="Its place in the results, by which it can be refitted alone.")
+    family: Family
+    estimator: str
+    weight: float = Field(description="The members' weights add up to 1.")
+    score: float = Field(description="Its own mean in the first metric.")
 
 
 class Interval(BaseModel):
@@ -88,6 +98,9 @@ class Job(BaseModel):
     best_index: int | None = None
     best_params: Params | None = None
     best_score: float | None = None
+    members: list[Member] | None = Field(
+        None, description="For `auto`: the blend, heaviest first, or the one model that won."
+    )
     baseline_score: float | None = Field(None, description="A dummy's score on the same splits.")
     holdout_score: float | None = None
     holdout_scores: dict[str, float | None] | None = None

@@ -12,11 +12,14 @@ from pydantic import (
     model_validator,
 )
 
-from foldwise.schemas.common import Input, Label, Params
+from foldwise.schemas.common import Input, Label, Params, Task
 from foldwise.schemas.scoring import Metric, Scoring, entries_of, name_of
 
 LATEST_PREPROCESSING = 2
 """The `preprocessing_version` of a job that names none."""
+
+Family = Literal["linear", "boosting", "forest", "neural_network", "svm", "neighbours"]
+"""The kinds of model among which `"estimator": "auto"` chooses."""
 
 CVKind = Literal[
     "kfold",
@@ -139,7 +142,14 @@ class JobSpec(Input):
 
     dataset: str = Field(description="A dataset's id.")
     target: str = Field(description="The column to predict.")
-    estimator: str = Field(description="A class name from `GET /estimators`.")
+    estimator: str = Field(
+        "auto",
+        description="A class name from `GET /estimators`, or `auto` for the best model that can be "
+        "found within `time_limit`.",
+    )
+    task: Task | None = _settled_on_submit("For `auto`. By default it follows from the target.")
+    families: list[Family] | None = _settled_on_submit("For `auto`. By default all are tried.")
+    ensemble: bool | None = _settled_on_submit("For `auto`. False asks for one model, not a blend.")
     params: Params = Field({}, description="Fixed parameters of the estimator.")
     param_grid: Params | list[Params] | Literal["auto"] = Field(
         {}, description='As in `GridSearchCV`, or `"auto"` for the suggested grid.'
@@ -191,9 +201,19 @@ class JobSpec(Input):
     refit_on: Literal["train", "all"] | None = _settled_on_submit(
         "The rows that the served model is fitted on. By default `all` in time order, else `train`."
     )
-    time_limit: float | None = Field(None, gt=0, description="Seconds for the search.")
+    time_limit: float | None = Field(
+        None,
+        gt=0,
+        description="Seconds for the search. For `auto`, the whole budget with the refit; 60 by "
+        "default.",
+    )
     fit_time_limit: float | None = Field(None, gt=0, description="Seconds for one fit.")
     engine: Literal["shared", "sklearn"] = "shared"
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the job chooses its own candidates. `auto` with a grid of `model` does not."""
+        return self.estimator == "auto" and self.param_grid in ({}, "auto")
 
     @property
     def metrics(self) -> list[str]:
