@@ -56,7 +56,7 @@ def _from_libpq(text: str) -> URL:
     )
     port = int(options.pop("port")) if ports.isdigit() else None
     if host and "," in ports:  # SQLAlchemy pairs several ports only with hosts in the query
-        host, options["host"] = None, host
+        return URL.create(_DRIVER, user, password, database=name, query=options | {"host": host})
     return URL.create(_DRIVER, user, password, host, port, name, options)
 
 
