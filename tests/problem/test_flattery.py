@@ -213,6 +213,12 @@ def test_unnamed_groups_get_the_score_of_new_ones(name):
     assert strict == pytest.approx(on_fresh(problem, patients(2, 300, name)), abs=0.15)
 
 
+def test_shuffled_groups_of_any_size_are_told_by_their_similar_rows():
+    frame = patients(1, name="x7")
+    uneven = frame[np.random.default_rng(0).random(len(frame)) < frame.x7 % 5 / 5 + 0.2]
+    assert [each.column for each in problem_of(table_of(uneven)).suspects] == ["x7"]
+
+
 def test_an_unnamed_date_gets_the_score_of_later_rows():
     def days(start, count):
         at = np.arange(start, start + count)
@@ -230,7 +236,10 @@ def test_an_unnamed_date_gets_the_score_of_later_rows():
 def test_sound_jobs_are_not_warned_and_most_are_not_even_checked():
     rng = np.random.default_rng(0)
     extra = {"age": rng.integers(18, 70, 400), "score": rng.integers(0, 30, 400)}
-    for table in ("iris", "wine", "digits", "breast_cancer", numeric_table(400, **extra)):
+    length = rng.normal(200, 14, 400).round()
+    measured = {"length": length, "mass": length + rng.normal(size=400), "target": length > 200}
+    measured["span"] = length + rng.normal(size=400)
+    for table in ("iris", "wine", "digits", numeric_table(400, **extra), table_of(measured)):
         assert not problem_of(table).suspects
     day = pd.date_range("2020-01-01", periods=400)
     problem = problem_of(numeric_table(400, patient=np.arange(400) // 8, day=day), "GaussianNB")

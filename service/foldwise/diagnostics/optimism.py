@@ -14,6 +14,7 @@ from foldwise.problem.definition import Problem, Rows
 from foldwise.problem.portable.periods import between_periods, period_edges
 from foldwise.problem.suspects import Suspect
 from foldwise.schemas.jobs import Finding, Interval
+from foldwise.schemas.scoring import scorer_name_of
 from foldwise.search.refit import refit
 from foldwise.search.strategies.selection import standard_error
 from foldwise.search.trials import Trial
@@ -22,6 +23,7 @@ from foldwise.tables.names import shown
 GROUP_FOLDS = 5
 LATEST_SHARE = 0.2
 MATERIAL = 0.1  # of the winner's lead over the dummy, or of its error if that is less
+LEAST_ERROR = 0.2  # of that lead, so that a fall from 0.999 to 0.99 does not count
 STANDARD_ERRORS = 2.5
 _ADVICE = {
     "groups": "for values of {0} that it was not fitted on. If you will predict for new ones, "
@@ -57,7 +59,9 @@ class _StricterSplits:
         self._rows = problem.all_rows()
         self._reported, self._error = winner.mean(), standard_error(winner.scores())
         lead = abs(self._reported - (baseline(problem).cv_score or 0))
-        self._material = MATERIAL * (min(lead, -self._reported) if self._reported < 0 else lead)
+        is_loss = scorer_name_of(problem.spec.scoring_entries[0]).startswith("neg_")
+        error = -self._reported if is_loss else max(1 - self._reported, LEAST_ERROR * lead)
+        self._material = MATERIAL * min(lead, error)
 
     def score_if_worse(self, suspect: Suspect) -> float | None:
         """The stricter score, unless it is about as good, or the rows do not allow one."""

@@ -79,10 +79,10 @@ class Datasets:
 
     def parquet_like(self, dataset_id: str, other_id: str) -> bytes:
         """The columns that a table shares with another, read with that one's names and types."""
-        frame = self.table(dataset_id).frame
-        names = NameIndex(frame.columns)
+        table = self.table(dataset_id)
+        names = NameIndex(table.frame.columns)
         shared = [column for column in self.get(other_id).columns if names.candidates(column.name)]
-        return to_parquet(conform(frame, shared, stored=self.get(dataset_id).columns))
+        return to_parquet(conform(table.frame, shared, stored=table.columns))
 
     def open_parquet(self, dataset_id: str) -> ParquetData:
         """The same file, of which only the parts that are read are loaded."""

@@ -24,7 +24,8 @@ def with_test_rows(
     roles = filter(None, (spec.target, spec.groups, spec.order_by, spec.sample_weight))
     names = list(dict.fromkeys([*(column.name for column in features), *roles]))
     try:
-        held = conform(test.frame, [by_name[name] for name in names], spec.target)
+        wanted = [by_name[name] for name in names]
+        held = conform(test.frame, wanted, spec.target, stored=test.columns)
     except Invalid as error:
         raise Invalid(
             f"The test table does not match the training table. {error.detail} A hold-out needs "

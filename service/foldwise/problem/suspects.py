@@ -71,7 +71,7 @@ def _shaped_like_groups(
         values = table.frame[column.name]
         if column.type == "number" and (values.iloc[:_SAMPLE_ROWS].dropna() % 1).any():
             continue
-        codes = pd.factorize(values, use_na_sentinel=False)[0]
+        codes = pd.factorize(values, sort=True, use_na_sentinel=False)[0]
         sizes = np.bincount(codes)
         in_runs = np.count_nonzero(np.diff(codes)) < 1.5 * len(sizes)
         # Drawn at random, the sizes would have a variance of about their mean.
@@ -84,13 +84,16 @@ def _shaped_like_groups(
 def _rows_look_alike(
     table: Table, column: Column, codes: np.ndarray, features: Sequence[Column]
 ) -> bool:
-    """Whether the column explains most of the variance of most other numeric features."""
+    """Whether rows with one value are much more alike than rows with neighbouring values.
+
+    That tells a numbering of groups from a measurement that goes with the other features.
+    """
     others = [each.name for each in features if each.type == "number" and each is not column]
     at = np.argsort(codes[: 20 * _SAMPLE_ROWS], kind="stable")[:_SAMPLE_ROWS]
     follows = codes[at][1:] == codes[at][:-1]
-    if len(others) < 2 or not follows.any() or np.bincount(codes).max() > len(codes) / 5:
+    if len(others) < 2 or not follows.any() or np.count_nonzero(~follows) < _FEWEST_VALUES - 1:
         return False
     values = table.frame[others[:_SAMPLE_COLUMNS]].take(at).to_numpy(dtype=float, na_value=0)
     with np.errstate(all="ignore"):
-        within = (np.diff(values, axis=0)[follows] ** 2).mean(axis=0) / 2
-        return bool(np.mean(within < values.var(axis=0) / 4) >= 0.5)
+        steps = np.diff(values, axis=0) ** 2
+        return bool(np.mean(steps[follows].mean(axis=0) < steps[~follows].mean(axis=0) / 4) >= 0.5)

@@ -7,7 +7,8 @@ from foldwise.tables.names import listed, shown
 
 # These report what reading has done, and leave nothing for the user to decide.
 _SETTLED = {
-    *("case_joined", "sign_removed", "units_in_cells", "na_kept", "nested_values"),
+    *("case_joined", "sign_removed", "na_kept", "nested_values", "row_names"),
+    *("two_header_rows", "units_row", "note_rows", "repeated_header"),
     *("duplicate_names", "empty_rows", "short_rows", "title_rows", "totals_row", "other_sheets"),
 }
 _AND_OTHERS = "The same goes for "
