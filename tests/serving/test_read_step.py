@@ -117,6 +117,18 @@ def test_the_read_csv_arguments_read_the_uploaded_file(text, tmp_path):
     np.testing.assert_array_equal(answers, pipeline.predict_proba(table.frame))
 
 
+def test_a_second_row_of_names_is_not_taken_for_a_respondent(tmp_path):
+    rows = [f"{n},{['Yes', 'No'][n % 2]},{['Rare', 'Well'][n % 3 > 0]}" for n in range(100, 130)]
+    head = ["RespondentID,Do you smoke?,How do you like steak?", ",Response,Response"]
+    (path := tmp_path / "survey.csv").write_text("\n".join(head + rows))
+    table = read_table(path, ReadOptions(), Settings())
+    problem = problem_of(table, "RidgeClassifier", target=table.columns[-1].name, cv=2)
+    downloaded = joblib.load(io.BytesIO(pack(pipeline_of(problem), problem).files[PIPELINE_FILE]))
+    with pytest.raises(ValueError, match="second row of names"):
+        downloaded.predict(pd.read_csv(path))
+    assert len(downloaded.predict(pd.read_csv(path, **problem.read_csv))) == len(rows)
+
+
 def test_hours_and_weekdays_are_those_of_the_columns_own_zone(tmp_path):
     steps, *_ = stored(tmp_path, DAYS.strftime("%Y-%m-%dT%H:%M+09:00"))
     same = ["2024-03-02 02:00", "2024-03-02T02:00+09:00", "2024-03-01T17:00Z"]

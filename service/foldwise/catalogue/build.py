@@ -155,6 +155,9 @@ class Builder:
         """The constructor argument that a JSON value stands for."""
         allowed = allowed_for(cls, name, field)
         if name in NESTED and (value is not None or None not in allowed):
+            if cls.__name__ == "IterativeImputer":  # whose regressor predicts from other columns
+                plain = Builder("regression", self.seed)
+                return plain.described(value, plain.kind, field)
             kind = "transformer" if name == "transformer" else self.kind
             return self.described(value, kind, field)
         if name in _TUPLES and isinstance(value, list):

@@ -26,6 +26,7 @@ class Entry:
     takes_text: bool = False  # takes one column of text, and so only runs in a branch
     costly: bool = False  # slow enough that its suggested grid shrinks early
     in_target_units: str | None = None  # the parameter of `grid` that scales with the target
+    enabled_by: str | None = None  # the module of `sklearn.experimental` that makes it importable
     wraps: str | None = None  # the parameter whose estimator's grid is worth searching too
 
     @property
@@ -50,6 +51,8 @@ class Entry:
     @property
     def cls(self) -> type:
         """The class itself."""
+        if self.enabled_by:
+            import_module(f"sklearn.experimental.{self.enabled_by}")
         return getattr(import_module(self.path.rpartition(".")[0]), self.name)
 
     def defaults_for(self, task: Task) -> Params:

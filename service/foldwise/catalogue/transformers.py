@@ -178,6 +178,12 @@ _CLEANERS = [
         {"n_neighbors": [3, 5, 10]},
     ),
     *transformer(
+        "sklearn.impute.IterativeImputer",
+        "Fills each column's missing numbers by a regression on the other columns.",
+        {"initial_strategy": ["mean", "median"]},
+        enabled_by="enable_iterative_imputer",
+    ),
+    *transformer(
         "sklearn.impute.MissingIndicator",
         "Gives 1 where a value is missing, and 0 where it is not.",
         {"features": ["all"]},

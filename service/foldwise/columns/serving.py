@@ -1,6 +1,8 @@
 """A fitted `ColumnTransformer` as arrays and dictionaries, which give the same bits sooner."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -21,6 +23,7 @@ Features = Callable[[Values], Any]
 """Makes a request's values into a matrix."""
 
 _COVERS: Coverage = {"transformers": ANY, "sparse_threshold": ANY}
+_FEW_ROWS = 64
 
 
 class ServingColumns:
@@ -93,7 +96,17 @@ def _join_sparse(blocks: list[Any]) -> Any:
     order = row.argsort(kind="stable")
     ends = row[order].searchsorted(np.arange(X.shape[0] + 1)).astype(np.int32)
     indices = np.concatenate(columns)[order].astype(np.int32)
-    return sparse.csr_matrix((np.concatenate(values)[order], indices, ends), (X.shape[0], width))
+    data = np.concatenate(values)[order]
+    if X.shape[0] > _FEW_ROWS:
+        return sparse.csr_matrix((data, indices, ends), (X.shape[0], width))
+    joined = copy(_empty_matrix(X.shape[0], width))  # the constructor's checks cost the most here
+    joined.data, joined.indices, joined.indptr = data, indices, ends
+    return joined
+
+
+@lru_cache(maxsize=256)
+def _empty_matrix(rows: int, width: int) -> Any:
+    return sparse.csr_matrix((rows, width))
 
 
 def _branches(step: ColumnTransformer) -> list[tuple[str, Any, list[str]]]:

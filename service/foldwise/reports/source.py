@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import make_scorer
 
+from foldwise.catalogue.registry import ENTRIES
 from foldwise.engine import sklearn_private as private
 
 WIDTH = 96
@@ -149,6 +150,8 @@ class PythonSource:
         if parts[0] in _ALIASES:
             owner = "DataFrame." if getattr(pd.DataFrame, name, None) is value else ""
             return Code(f"{self.module(parts[0])}.{owner}{name}")
+        if name in ENTRIES and (switch := ENTRIES[name].enabled_by):
+            self.name("sklearn.experimental", switch)
         paths = (".".join(parts[:end]) for end in range(1, len(parts) + 1))
         return self.name(next(p for p in paths if vars(sys.modules[p]).get(name) is value), name)
 

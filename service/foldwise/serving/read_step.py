@@ -4,17 +4,17 @@ It lets the downloaded pipeline take what `pd.read_csv` makes of the uploaded fi
 reads its own input, so it leaves the step out. The rules follow those of `foldwise.tables`.
 """
 
-import io
+import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from operator import methodcaller
 
+import numpy as np
 import pandas as pd
-from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from foldwise.columns.steps.kind import applying
@@ -33,11 +33,16 @@ from foldwise.serving.pandas_calls import (
 )
 from foldwise.serving.read_dates import date_functions, time_of_day_functions
 from foldwise.tables.cast import TRUTHS
-from foldwise.tables.missing import SPACES, markers_of
+from foldwise.tables.missing import SPACES, MissingMarkers, markers_of
 
 READ_STEP = "read columns"  # which no step of a job can be called
 _USE_ARGUMENTS = "Read the file with the read_csv arguments in the model's description"
-_LONGEST_MARKER = 10
+# The default `na_values` of `pd.read_csv`.
+_MISSING_TO_PANDAS = frozenset(
+    {"None", "NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "<NA>"}
+    | {"#NA", "#N/A", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
+)
+_AS_OBJECTS, _AS_STRINGS, _CASEFOLDED = as_type(object), as_type("str"), each(str.casefold)
 _STRIPPED = each(methodcaller("strip", SPACES))
 _AS_TEXT = chain(each(str), _STRIPPED)
 
@@ -54,15 +59,12 @@ def with_read_step(
     """
     if all(_is_plain(column) for column in columns):
         return pipeline
-    runs = [list(run) for _, run in groupby(columns, _spelling)]
-    readers = [(str(at), applying(None), [c.name for c in run]) for at, run in enumerate(runs)]
-    step = ColumnTransformer(readers, verbose_feature_names_out=False)
-    # The readers learn nothing but the columns' names, so their functions can follow the fit.
-    step.set_output(transform="pandas").fit(X.head(1))
-    for (name, reader, _), (first, *_) in zip(readers, runs, strict=True):
-        read = chain(as_type(object), *_functions(first, X[first.name], known.get(first.name, ())))
-        for transformer in (reader, step.named_transformers_[name]):
-            transformer.func, transformer.kw_args = pd.DataFrame.apply, {"func": read}
+    readers = {}
+    for _, run in groupby(columns, _spelling):
+        first, *others = run
+        read = chain(_AS_OBJECTS, *_functions(first, X[first.name], known.get(first.name, ())))
+        readers |= {column.name: read for column in (first, *others)}
+    step = applying(pd.DataFrame.apply, func=readers, by_row=False).fit(X)
     return Pipeline([(READ_STEP, step), *pipeline.steps])
 
 
@@ -126,31 +128,36 @@ def _number_functions(column: Column) -> Iterator[ColumnFunction]:
 def _word_functions(
     column: Column, values: pd.Series, known: list[str]
 ) -> Iterator[ColumnFunction]:
-    distinct = pd.Series(values.dropna().unique())
-    if lost := _missing_to_pandas(distinct):
+    distinct = values.dropna().unique().to_numpy(object)
+    if lost := sorted(_MISSING_TO_PANDAS.intersection(distinct)):
         is_nan = chain(methodcaller("map", repr), methodcaller("eq", "nan"))
         doubt = f"Column {column.name!r} has NaN, which pandas also makes of its value {lost[0]!r}"
         yield refusing(is_nan, f"{doubt}. {_USE_ARGUMENTS}, or write None for missing")
+    if column.subheader and column.subheader not in distinct:
+        doubt = f"Column {column.name!r} holds {column.subheader!r}, from a second row of names"
+        yield refusing(among([column.subheader]), f"{doubt}. {_USE_ARGUMENTS}")
     if known:
-        numbers = pd.to_numeric(distinct, errors="coerce").dropna()
-        if merged := set(numbers[numbers.duplicated()].tolist()):
-            doubt = f"Column {column.name!r} has codes that differ as text but not as numbers"
-            yield refusing(among(merged), f"{doubt}. {_USE_ARGUMENTS}")
-        spellings = zip(numbers.tolist(), distinct[numbers.index], strict=True)
-        yield looking_up(dict(spellings))
-    yield _AS_TEXT
-    yield each(partial(unicodedata.normalize, "NFC"))
-    yield replacing("\xa0", " ")
-    markers = markers_of(column)
-    yield blanking(among(markers.words | {f"{number}" for number in markers.numbers}))
+        yield from _codes_from_numbers(column.name, distinct)
+    yield _as_words(markers_of(column))
     cases = Counter(word.casefold() for word in known)
-    by_case = {word.casefold(): word for word in known if cases[word.casefold()] == 1}
-    yield looking_up(by_case, each(str.casefold))
-    yield as_type("str")
+    if by_case := {word.casefold(): word for word in known if cases[word.casefold()] == 1}:
+        yield looking_up(by_case, _CASEFOLDED)
+    yield _AS_STRINGS
 
 
-def _missing_to_pandas(distinct: pd.Series) -> list[str]:
-    """The values, such as None and NA, that `pd.read_csv` would take for missing."""
-    short = distinct[distinct.map(len) <= _LONGEST_MARKER]
-    read = pd.read_csv(io.StringIO(short.rename("value").to_csv()), dtype="str")
-    return short[read["value"].isna().to_numpy()].tolist()
+def _codes_from_numbers(name: str, codes: np.ndarray) -> Iterator[ColumnFunction]:
+    """These undo pandas' reading of codes as numbers, where no two became the same number."""
+    numbers = pd.to_numeric(codes, errors="coerce").tolist()
+    pairs = [pair for pair in zip(numbers, codes, strict=True) if not math.isnan(pair[0])]
+    if merged := [n for n, count in Counter(n for n, _ in pairs).items() if count > 1]:
+        doubt = f"Column {name!r} has codes that differ as text but not as numbers"
+        yield refusing(among(merged), f"{doubt}. {_USE_ARGUMENTS}")
+    if pairs:
+        yield looking_up(dict(pairs))
+
+
+@lru_cache(maxsize=16)  # so that columns share one object, which is stored once
+def _as_words(markers: MissingMarkers) -> ColumnFunction:
+    composed = each(partial(unicodedata.normalize, "NFC"))
+    missing = markers.words | {str(number) for number in markers.numbers}
+    return chain(_AS_TEXT, composed, replacing("\xa0", " "), blanking(among(missing)))

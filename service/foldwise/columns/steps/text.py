@@ -1,7 +1,7 @@
 """Steps that turn a column of free text into word counts or weights."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -101,17 +101,17 @@ class CountVectorizerKind(StepKind):
         if not isinstance(source, _RequestDocuments):
             raise FastPathUnavailable
         analyze, column_of = step.build_analyzer(), step.vocabulary_.get
-        width = len(step.vocabulary_)
+        width, weigh = len(step.vocabulary_), self._weighting(step)
 
         def vectorize(cells: Cells) -> SparseRows:
             counts = [Counter(map(column_of, analyze(text))) for text in source(cells)]
             rows = (sorted(each for each in row.items() if each[0] is not None) for row in counts)
-            return self._weighted(step, _rows(step, rows, width))
+            return weigh(_rows(step, rows, width))
 
         return SparseNumbers(vectorize)
 
-    def _weighted(self, step: Any, X: SparseRows) -> SparseRows:
-        return X
+    def _weighting(self, step: Any) -> Callable[[SparseRows], SparseRows]:
+        return lambda X: X
 
 
 class TfidfVectorizerKind(CountVectorizerKind):
@@ -126,13 +126,20 @@ class TfidfVectorizerKind(CountVectorizerKind):
         params = {name: getattr(step, name) for name in _WEIGHTING}
         return lambda split: fit_and_transform(TfidfTransformer(**params), counts(split), None)
 
-    def _weighted(self, step: Any, X: SparseRows) -> SparseRows:
+    def _weighting(self, step: Any) -> Callable[[SparseRows], SparseRows]:
         """The operations of `TfidfTransformer.transform`, in its order."""
-        weights = np.log(X.data) + 1.0 if step.sublinear_tf else X.data
-        X = X._replace(data=weights * step.idf_[X.indices] if step.use_idf else weights)
-        if step.norm:
-            inplace_csr_row_normalize_l2(X)
-        return X
+        idf = step.idf_ if step.use_idf else None
+
+        def weigh(X: SparseRows) -> SparseRows:
+            if step.sublinear_tf:
+                X.data[:] = np.log(X.data) + 1.0
+            if idf is not None:
+                X.data[:] *= idf[X.indices]
+            if step.norm:
+                inplace_csr_row_normalize_l2(X)
+            return X
+
+        return weigh
 
 
 class _WordCounts:
