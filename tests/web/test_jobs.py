@@ -22,6 +22,14 @@ def test_a_running_job_is_watched_and_cancelled(tab, server):
         server.http.post(f"/jobs/{job['id']}/cancel")
 
 
+def test_a_race_shows_its_dropped_candidates_with_their_scores_so_far(tab, server):
+    grid = {"n_neighbors": [5, 9, 15, 200, 250, 300]}
+    job = server.tune(dataset="breast_cancer", param_grid=grid, search={"kind": "race"})
+    tab.open(f"/jobs/{job['id']}")
+    expect(tab.column("Candidates", 1).last).to_have_text("Dropped")
+    expect(tab.column("Candidates", 2).last).to_contain_text("on 1 of 3 splits")
+
+
 def test_a_failed_job_says_why(tab, server):
     submitted = server.submit(**ENDLESS | {"param_grid": {"max_iter": [10**6]}}, fit_time_limit=0.2)
     tab.open(f"/jobs/{submitted['id']}")

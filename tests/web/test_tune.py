@@ -113,6 +113,7 @@ def test_one_and_one_point_zero_stay_apart(tab, server):
             "holdout": None,
             "seed": 3,
         },
+        {"search": {"kind": "race"}},
     ],
 )
 def test_an_unedited_job_runs_again_as_it_was(tab, server, changes):

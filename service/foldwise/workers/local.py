@@ -222,7 +222,8 @@ class LocalPool:
         while not self._retires(worker):
             if worker.process and not worker.process.alive:
                 worker.process.close()
-                worker.process = None
+                with self.lock:
+                    worker.process = None
             if not worker.process and (worker.call or len(self._workers) <= self.size):
                 try:
                     worker.process = WorkerProcess()
