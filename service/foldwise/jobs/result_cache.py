@@ -93,6 +93,7 @@ class ResultCache:
         self._asked = np.zeros((0, 0), dtype=bool)  # which of the latest round's cells have been
         self._dropped = self._dropped_before = 0  # cells: of the latest round, and of earlier ones
         self._leader = claim.job.leader
+        self._leader_is_stale = False
         self._next_ranking = clock.now()
         self._fitting: list[int] = []
         self._stored_fitting: list[int] = []
@@ -165,7 +166,7 @@ class ResultCache:
         """Flush, if anything is new and the last time was not just now."""
         unstored = self._has_new_cells() or self._new_rounds or self._new_decisions
         due = self._clock.now() - self._flushed >= _FLUSH_SECONDS
-        if due and (unstored or self._fitting != self._stored_fitting):
+        if due and (unstored or self._fitting != self._stored_fitting or self._ranking_is_due()):
             self.flush()
 
     def flush(self) -> None:
@@ -176,8 +177,9 @@ class ResultCache:
         dropped = self._dropped_before + self._dropped
         left = max(0, job.progress.total + job.progress.dropped - dropped - self._done)
         progresses = self._has_new_cells()
-        if progresses:
-            self._rank_if_due()
+        self._leader_is_stale |= progresses
+        if self._ranking_is_due():
+            self._rank()
         with queue.holding(
             self._db,
             self._claim,
@@ -205,10 +207,14 @@ class ResultCache:
     def _has_new_cells(self) -> bool:
         return bool(self._reusable or self._copied or self._private)
 
-    def _rank_if_due(self) -> None:
-        if (started := self._clock.now()) >= self._next_ranking or not self._leader:
-            self._leader = Leaderboard(self.trials(), self._claim.job).leader
-            self._next_ranking = started + _REST_PER_RANKING * (self._clock.now() - started)
+    def _ranking_is_due(self) -> bool:
+        return self._leader_is_stale and self._clock.now() >= self._next_ranking
+
+    def _rank(self) -> None:
+        started = self._clock.now()
+        self._leader = Leaderboard(self.trials(), self._claim.job).leader
+        self._leader_is_stale = False
+        self._next_ranking = started + _REST_PER_RANKING * (self._clock.now() - started)
 
     def _take(self, key: str, asked_before: bool) -> bool:
         """Whether the cell exists. If so it is now the job's own, and counts as done once."""
