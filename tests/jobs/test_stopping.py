@@ -14,7 +14,7 @@ from tests.server import eventually, ok, problem
 def test_cancel_stops_the_fits_and_keeps_the_results_so_far(server):
     dataset = server.upload(server.http.get("/datasets/iris/download").content)["id"]
     grid = {"max_iter": [5, FOREVER]}
-    job = server.submit(**PATIENT, dataset=dataset, param_grid=grid)
+    job = server.submit(**PATIENT, dataset=dataset, param_grid=grid, engine="sklearn")
     path = f"/jobs/{job['id']}"
     wait_for_cells(server, job["id"], 1)
     assert "Cancel it" in problem(server.http.delete(path), 409)

@@ -9,6 +9,7 @@ ENDLESS = {
     "params": {"tol": 0, "n_iter_no_change": 10**6, "hidden_layer_sizes": [4]},
     "param_grid": {"max_iter": [1, 10**6]},
     "cv": 2,
+    "engine": "sklearn",  # or the two would share one fit
 }
 """One candidate ends at once, and the other runs until it is cancelled."""
 
