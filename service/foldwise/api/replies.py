@@ -64,7 +64,7 @@ def dumps(body: Any) -> bytes:
 
 def spool_json(model: Model, pieces: Iterable[Piece], warnings: list[Notice]) -> SpooledBody:
     """The body of `Predictions`. `warnings` is read once the pieces have run out."""
-    files: dict[Output, IO[bytes]] = defaultdict(_spool, predictions=_spool())
+    files: dict[Output, IO[bytes]] = defaultdict(_spool, {"predictions": _spool()})
     kept: dict[str, IO[bytes]] = defaultdict(_spool)
     rows = 0
     for piece in pieces:

@@ -125,8 +125,9 @@ class ModelCache:
     def _load(self, model_id: str) -> _Entry:
         try:
             model = models.get(self._db, model_id)
-            loader = ModelLoader(self._db, self._refit, model)
-            loaded = LoadedModel(model, *loader.load(), loader.probes.rows, self.threads)
+            with self.threads.loading_model():
+                loader = ModelLoader(self._db, self._refit, model)
+                loaded = LoadedModel(model, *loader.load(), loader.probes.rows, self.threads)
             self.threads.freeze_imports()
             return self._keep(_Entry(loaded, next(self._clock)))
         except AnswersChanged as error:

@@ -56,7 +56,7 @@ def first_steps(model: Any) -> Iterator[Any]:
         first, *others = steps_of(model)
         yield from [first] if others else first_steps(first)
         return
-    held = next((vars(model)[name] for name in _FITTED_MEMBERS if name in vars(model)), [])
+    held: Any = next((vars(model)[name] for name in _FITTED_MEMBERS if name in vars(model)), [])
     for member in held if isinstance(held, list) else [held]:
         if hasattr(member, "__dict__"):
             yield from first_steps(member)

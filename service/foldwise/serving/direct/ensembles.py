@@ -83,7 +83,7 @@ class _Bagging(_Ensemble):
         responses = [member.response(self._method, X[:, columns]) for member, columns in pairs]
         outputs, slacks = zip(*responses, strict=True)
         if self.classes is None:
-            return RowScores(sum(outputs)[:, None] / len(outputs), max(slacks))
+            return RowScores(np.c_[sum(outputs)] / len(outputs), max(slacks))
         if self._method == "predict":
             return RowScores(self._votes(outputs, [1] * len(outputs)) / len(outputs))
         total = np.zeros((len(X), len(self.classes)))
