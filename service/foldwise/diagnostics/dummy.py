@@ -44,8 +44,8 @@ class _Dummy:
             case Metric(metric="cost", params=params):
                 named = params.get("pos_label", problem.spec.positive_label)
                 positive = self.classes_ == match_label(named, self.classes_.tolist(), "scoring")
-                costs = params["false_negative"], params["false_positive"]
-                self._cost_of_missing = np.where(positive, *costs)
+                self._cost_of_missing[positive] = params["false_negative"]
+                self._cost_of_missing[~positive] = params["false_positive"]
 
     def on_split(self, split: Split) -> float:
         if self._quantile is not None:

@@ -47,7 +47,7 @@ class InnerFolds:
 
     def _splitter(self, step: Any) -> Any:
         """One object for equal folds, by which the engine knows that it can share a step's fit."""
-        rows, key = self._rows, (type(step), token(step.cv))
+        rows, key = self._rows, (type(step).__name__, token(step.cv))
         if key not in self._splitters:
             assert rows.units is not None
             y, units = rows.y[self._at], rows.units[self._at]

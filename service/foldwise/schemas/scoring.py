@@ -49,7 +49,8 @@ def _form(scoring: Any) -> str:
     return "<metric>" if isinstance(scoring, dict | Metric) else "<name>"
 
 
-_Name, _Metric = Annotated[str, Tag("<name>")], Annotated[Metric, Tag("<metric>")]
+_Name = Annotated[str, Tag("<name>")]
+_Metric = Annotated[Metric, Tag("<metric>")]
 _Entry = Annotated[_Name | _Metric, Discriminator(_form)]
 Scoring = Annotated[_Name | _Metric | Annotated[list[_Entry], Tag("<list>")], Discriminator(_form)]
 """A scorer's name or a `Metric`, or a list of those."""
