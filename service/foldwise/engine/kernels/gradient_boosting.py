@@ -56,8 +56,9 @@ class _Stages:
         self._builder, rows = RegressionBuilder(columns, limits.max_depth), values.shape[1]
         self._sizes = (int(model.max_features_), *limits)
         self._space = _LeafWorkspace(
-            values,
-            *np.empty((2, rows), dtype=np.uint32),
+            X=values,
+            order=np.empty(rows, dtype=np.uint32),
+            spare=np.empty(rows, dtype=np.uint32),
             steps=np.empty(rows),
             spans=np.empty((self._builder.most_nodes, 2), dtype=np.int64),
             terms=np.empty((3, len(X))),
@@ -179,7 +180,7 @@ def staged_raw_predictions(
 
 def _writable(values: np.ndarray) -> np.ndarray:
     """An array of the one type that the kernel is compiled for."""
-    return np.require(values, np.float64, "CW")
+    return np.require(values, np.float64, ["C", "W"])
 
 
 def self_check() -> None:

@@ -113,12 +113,14 @@ class HistogramGrower:
         if open_nodes * slots * BIN * 8 > _MOST_HISTOGRAM_BYTES:
             raise FastPathUnavailable("scikit-learn makes histograms only as it needs them.")
         self._space = _HistogramWorkspace(
-            np.zeros(2 * leaves, dtype=_NODE),
-            np.zeros((2 * leaves, 256), dtype=np.uint8),
-            *np.empty((2, X.bins.shape[1]), dtype=np.uint32),
-            new_histograms(open_nodes, slots),
-            new_histograms(1, slots)[0],
-            *np.empty((2, open_nodes), dtype=np.int64),
+            nodes=np.zeros(2 * leaves, dtype=_NODE),
+            sides=np.zeros((2 * leaves, 256), dtype=np.uint8),
+            order=np.empty(X.bins.shape[1], dtype=np.uint32),
+            spare=np.empty(X.bins.shape[1], dtype=np.uint32),
+            histograms=new_histograms(open_nodes, slots),
+            empty=new_histograms(1, slots)[0],
+            unused=np.empty(open_nodes, dtype=np.int64),
+            heap=np.empty(open_nodes, dtype=np.int64),
             categories=np.empty(256, dtype=np.int64),
             category_means=np.empty(256),
             sorted_bins=np.empty(256 * BIN),
@@ -289,8 +291,8 @@ def _grow(X: Any, gradients: Any, hessians: Any, raw: Any, params: Any, space: A
     size, waiting, held, parent = np.int64(1), np.int64(0), np.int64(0), np.int64(-1)
     while True:
         # The newest nodes get histograms, and wait in the heap if they have a split.
-        first = max(size - 2, 0)
-        smaller = first if nodes[first].count < nodes[size - 1].count else size - 1
+        first = max(int(size) - 2, 0)
+        smaller = first if nodes[first].count < nodes[size - 1].count else int(size) - 1
         larger = first + size - 1 - smaller
         if nodes[larger].count >= fewest and nodes[larger].depth < params.max_depth:
             nodes[smaller].histogram, held = unused[held], held + 1

@@ -157,7 +157,7 @@ def _group_by_tally(ranks: Any, distinct: int, keys: Any, count: int, space: Any
     done, total, weight = 0, 0.0, 0.0
     for at in range(size):
         tally = offset(tallies, BIN * places[at])
-        total, weight, done = total + tally[0], weight + tally[1], done + np.int64(tally[2])
+        total, weight, done = total + tally[0], weight + tally[1], done + int(tally[2])
         groups[at], sums[done], sum_weights[done] = places[at] << 32 | done, total, weight
         tally[0] = tally[1] = tally[2] = 0.0
     return size

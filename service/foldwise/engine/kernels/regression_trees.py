@@ -130,8 +130,14 @@ class RegressionBuilder:
         self.most_nodes = len(self._nodes)
         self._values = np.empty(self.most_nodes)
         self._space = _RegressionWorkspace(
-            *np.empty((5, rows + 1)),
-            *np.zeros((3, rows + PADDING), dtype=np.int64),
+            products=np.empty(rows + 1),
+            weights=np.empty(rows + 1),
+            squares=np.empty(rows + 1),
+            sums=np.empty(rows + 1),
+            sum_weights=np.empty(rows + 1),
+            keys=np.zeros(rows + PADDING, dtype=np.int64),
+            groups=np.zeros(rows + PADDING, dtype=np.int64),
+            places=np.zeros(rows + PADDING, dtype=np.int64),
             marks=np.empty(rows // 64 + 1, dtype=np.int64),
             scratch=np.empty(SORT_SCRATCH, dtype=np.int64),
             tallies=new_histograms(1, np.diff(X.starts).max())[0],

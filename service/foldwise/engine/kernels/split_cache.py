@@ -60,7 +60,7 @@ def keep_best(cuts: Any, best: float, smallest_side: int, space: Any) -> None:
 
 
 @inlined
-def draw_among(cuts: Any, known: int, space: Any) -> tuple[int, int, int]:
+def draw_among(cuts: Any, known: int, space: Any) -> tuple[Any, Any, int]:
     """Draw all columns. Gives the first with a best cut or -1, that cut, and the constant count."""
     chosen, cut, search = np.int64(-1), np.int64(-1), first_search(space)
     while True:

@@ -96,7 +96,7 @@ def pairwise_sum(values: Any, count: int, stack: Any) -> float:
             total = stack[2 * depth + 1] + total
         if not depth:
             return 0.0 + total
-        count = np.int64(stack[2 * depth - 2])
+        count = int(stack[2 * depth - 2])
         stack[2 * depth - 2], stack[2 * depth - 1] = 0.0, total
 
 

@@ -26,7 +26,8 @@ def stages_of(fold: Fold, model: Any) -> Iterator[Sequence[np.ndarray]]:
 
 def at_lengths(stages: Iterator[Any], lengths: Sequence[int]) -> Iterator[Any]:
     """A copy of the stage at each ascending length, or the last of a run that stopped early."""
-    reached, stage = 0, ()
+    reached = 0
+    stage: Sequence[np.ndarray] = ()
     for length in lengths:
         for stage in islice(stages, length - reached):  # noqa: B007
             pass

@@ -106,7 +106,8 @@ class TreeGrower:
         self, seed: int, weights: np.ndarray | None, limits: Sequence[TreeLimits]
     ) -> list[Any]:
         """This seed's tree under each of the limits, the loosest first. Weights may be counts."""
-        template, trees = self._template, []
+        template = self._template
+        trees: list[Any] = []
         total = len(self._y) if weights is None else weights.sum()
         min_leaf_weight = float(template.min_weight_fraction_leaf * total)
         by_sorting = partial(self._by_sorting, seed, weights, min_leaf_weight)
