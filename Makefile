@@ -1,12 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Tests start many processes, which would each compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: serve test lint pins
 
 serve: .venv/.installed
 	$(BIN)/foldwise serve $(ARGS)
 
 test: .venv/.installed-dev
+	$(BIN)/python -m foldwise.jobs.compiling
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.installed-dev

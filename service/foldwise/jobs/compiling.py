@@ -37,7 +37,7 @@ def compile_all() -> None:
 
 def _beside_server() -> None:
     end_with_server()
-    os.nice(19)
+    os.nice(10)  # as workers are: any lower, and the jobs that it would speed up starve it
     compile_all()
 
 

@@ -16,7 +16,7 @@ import psutil
 from foldwise.resources import usable_resources
 from foldwise.settings import Settings
 from foldwise.workers import Result, Stopped, TimedOut, WorkerDied
-from foldwise.workers.memory import LEAST_CALL_BYTES, MemoryBudget, default_workers, expected_bytes
+from foldwise.workers.memory import LEAST_CALL_BYTES, WorkerMemory, default_workers, expected_bytes
 from foldwise.workers.process import PROCESS_BYTES, WorkerProcess, preload
 from foldwise.workers.turns import CallQueue, LocalCall, Turns, charge
 
@@ -116,7 +116,7 @@ class LocalPool:
         self.deaths = 0
         self.queues: dict[int, CallQueue] = {}  # of the open sessions
         self.lock = threading.RLock()
-        self._memory = MemoryBudget(settings, resources, self.size)
+        self._memory = WorkerMemory(settings, resources, self.size)
         self._numbers = itertools.count()
         self._closed = False
         self._charged = time.monotonic()

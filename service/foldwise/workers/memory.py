@@ -25,7 +25,7 @@ def default_workers(resources: Resources) -> int:
     return max(1, min(resources.cores, resources.memory_bytes // _SMALLEST_WORKER_BYTES))
 
 
-class MemoryBudget:
+class WorkerMemory:
     """What the server and the fork server leave for the workers, and what these have taken."""
 
     def __init__(self, settings: Settings, resources: Resources, workers: int) -> None:

@@ -8,7 +8,6 @@ import pickle
 import signal
 import threading
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -16,13 +15,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from foldwise.catalogue.registry import ENTRIES
 from foldwise.engine import fast_paths
-from foldwise.engine.sweeps import SWEEPS
-from foldwise.engine.sweeps.self_check import passes_self_check
-from foldwise.engine.sweeps.xgboost import VoteOfXGBoost
-
-_IDLE_SECONDS = 1.0
+from foldwise.workers.warm_up import warm_up
 
 
 def serve(connection: Connection) -> None:
@@ -33,22 +27,9 @@ def serve(connection: Connection) -> None:
     gc.freeze()
     values: dict[int, Any] = {}
     with suppress(EOFError, ConnectionError):
-        _check_sweeps_while_idle(connection, lambda: _answer(connection, values))
+        warm_up(connection, lambda: _answer(connection, values))
         while True:
             _answer(connection, values)
-
-
-def _check_sweeps_while_idle(connection: Connection, answer: Callable[[], None]) -> None:
-    """Run the self-checks that a first job would wait for, but import no optional library."""
-    patience = _IDLE_SECONDS
-    for sweep in (each for each in SWEEPS if not isinstance(each, VoteOfXGBoost)):
-        for package, _, name in (each.partition(".") for each in sweep.estimators):
-            while connection.poll(patience):
-                answer()
-                patience = _IDLE_SECONDS
-            patience = 0.0
-            if package == "sklearn" and name in ENTRIES:
-                passes_self_check(sweep, ENTRIES[name].cls)
 
 
 def _answer(connection: Connection, values: dict[int, Any]) -> None:

@@ -1,3 +1,4 @@
+import fcntl
 import subprocess
 
 import numba
@@ -100,6 +101,10 @@ def test_a_search_leaves_compiling_to_another_process(monkeypatch, tmp_path):
         subprocess, "Popen", lambda command, **_: commands.append(command) or start(["true"])
     )
     fresh = KernelLoader("counting")
+    fresh.source = tmp_path / "locked.py"
+    with fresh.source.open("w") as source:
+        fcntl.flock(source, fcntl.LOCK_EX)  # as while another worker's compiler runs
+        assert (fresh.for_work(9), commands) == (None, [])
     assert fresh.for_work(9) is None
     assert (uncached.signatures, failed_paths()) == ([], set())
     fresh._compiler.wait()  # and has left nothing in the cache

@@ -9,10 +9,12 @@ import platform
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import IO
 
 from foldwise.engine.capture_warnings import capture_warnings
 from foldwise.engine.fast_paths import report_failure
@@ -50,41 +52,53 @@ class KernelLoader:
         with self._lock:
             self._stock_seconds += stock_seconds
             compiling = self._compiler is not None and self._compiler.poll() is None
-            if self._stock_seconds >= _SECONDS_TO_LOAD and not compiling:
-                self._load()
+            if self._stock_seconds >= _SECONDS_TO_LOAD and not compiling and not self.load():
+                self._start_compiler()
         return self.module
 
-    def compile(self) -> None:
-        """Compile the kernel in this process, unless Numba's cache has it, and load it."""
-        import fcntl  # which Windows lacks
-
-        with self.source.open() as source:
-            fcntl.flock(source, fcntl.LOCK_EX)  # so that many workers compile it once
-            allowed = may_compile.set(True)
-            self._load()
-            may_compile.reset(allowed)
-
-    def _load(self) -> None:
+    def load(self) -> bool:
+        """Load and check the kernel, or give it up. False if it must be compiled first."""
         if self.module or self._failed:
-            return
+            return True
         try:
-            self._check_or_start_compiler()
-        except Exception as error:
-            self._failed = True
-            report_failure(self.path, error)
-
-    def _check_or_start_compiler(self) -> None:
-        module = import_module(f"{__package__}.{self.name}")
-        try:
+            module = import_module(f"{__package__}.{self.name}")
             with capture_warnings():
                 module.self_check()
-        except KernelNotCompiled:
-            if self._compiler:  # it has ended, and left nothing in the cache
-                raise
-            command = [sys.executable, "-P", "-m", str(__package__), self.name]
-            self._compiler = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+        except Exception as error:
+            # Once our compiler has ended and left nothing in the cache, that is a failure too.
+            if isinstance(error, KernelNotCompiled) and not self._compiler:
+                return False
+            self._failed = True
+            report_failure(self.path, error)
         else:
             self.module = module
+        return True
+
+    def compile(self, locked: bool = False) -> None:
+        """Compile the kernel in this process, unless Numba's cache has it, and load it.
+
+        A lock on the source file lets one process compile while others wait. `locked` says that
+        this process has inherited the lock.
+        """
+        with self.source.open() as source:
+            if not locked:
+                _lock_file(source, wait=True)
+            allowed = may_compile.set(True)
+            self.load()
+            may_compile.reset(allowed)
+
+    def _start_compiler(self) -> None:
+        """Start a compiler, which holds the lock as its standard input, unless one is at work."""
+        with self.source.open() as source, suppress(BlockingIOError):
+            _lock_file(source, wait=False)
+            command = [sys.executable, "-P", "-m", str(__package__), self.name]
+            self._compiler = subprocess.Popen(command, stdin=source)
+
+
+def _lock_file(file: IO[str], wait: bool) -> None:
+    import fcntl  # which Windows lacks
+
+    fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
 
 
 KERNELS = {
