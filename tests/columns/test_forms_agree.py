@@ -161,6 +161,8 @@ def check_serving(pipeline, problem, fast, rng):
     assert isinstance(predictor.features, ServingColumns)
     assert predictor.features.fast_branches == fast
     assert_identical(predictor.features(values), pipeline[0].transform(frame))
+    first = RowReader(problem.columns).read(rows[:1])
+    assert_identical(predictor.features(first), pipeline[0].transform(frame.head(1)))
     served, expected = predictor.answer(values, PREDICTIONS)["predictions"], pipeline.predict(frame)
     if problem.classes:
         assert served.tolist() == expected.tolist()

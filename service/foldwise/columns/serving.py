@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import lru_cache
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,12 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 
 from foldwise.columns.steps import kind_of, steps_of
-from foldwise.columns.steps.inputs import RequestColumns, ServingInput, row_of_each_value
+from foldwise.columns.steps.inputs import (
+    RequestColumns,
+    ServingInput,
+    SparseRows,
+    row_of_each_value,
+)
 from foldwise.columns.steps.kind import ANY, Coverage, covered, require
 from foldwise.columns.training import dense
 from foldwise.engine.fast_paths import FastPathUnavailable
@@ -23,7 +28,6 @@ Features = Callable[[Values], Any]
 """Makes a request's values into a matrix."""
 
 _COVERS: Coverage = {"transformers": ANY, "sparse_threshold": ANY}
-_FEW_ROWS = 64
 
 
 class ServingColumns:
@@ -76,37 +80,35 @@ def encoded_categories(step: Any) -> Iterator[tuple[str, list[str]]]:
 
 def _join_sparse(blocks: list[Any]) -> Any:
     """What `sparse.hstack` makes of the blocks, without a matrix object for each."""
-    rows, columns, values, width = [], [], [], 0
-    block: Any
-    X: Any
-    for is_dense, run in groupby(blocks, lambda block: not hasattr(block, "toarray")):
-        for block in [np.concatenate(list(run), axis=1)] if is_dense else run:
-            if is_dense:
-                X = block.astype(np.float64) if block.dtype == object else block
-                row, column = X.nonzero()
-                values.append(X[row, column])
-            else:
-                X = block.tocsr() if sparse.issparse(block) else block
-                row, column = row_of_each_value(X), X.indices
-                values.append(X.data)
-            rows.append(row)
-            columns.append(column + width)
-            width += X.shape[1]
-    row = np.concatenate(rows)
-    order = row.argsort(kind="stable")
-    ends = row[order].searchsorted(np.arange(X.shape[0] + 1)).astype(np.int32)
-    indices = np.concatenate(columns)[order].astype(np.int32)
-    data = np.concatenate(values)[order]
-    if X.shape[0] > _FEW_ROWS:
-        return sparse.csr_matrix((data, indices, ends), (X.shape[0], width))
-    joined = copy(_empty_matrix(X.shape[0], width))  # the constructor's checks cost the most here
+    parts: list[Any] = []
+    for is_sparse, run in groupby(blocks, lambda block: hasattr(block, "toarray")):
+        if is_sparse:
+            parts += [X if type(X) is SparseRows else X.tocsr() for X in run]
+        else:
+            parts.append(_without_zeros(np.concatenate(list(run), axis=1)))
+    *starts, width = accumulate((X.shape[1] for X in parts), initial=0)
+    data = np.concatenate([X.data for X in parts])
+    columns = [X.indices + start for X, start in zip(parts, starts, strict=True)]
+    indices = np.concatenate(columns, dtype=np.int32)
+    ends, rows = np.add.reduce([X.indptr for X in parts], dtype=np.int32), parts[0].shape[0]
+    if rows > 1:
+        by_row = np.concatenate([row_of_each_value(X) for X in parts]).argsort(kind="stable")
+        return sparse.csr_matrix((data[by_row], indices[by_row], ends), (rows, width))
+    joined = copy(_empty_row(width))  # the constructor's checks would cost the most
     joined.data, joined.indices, joined.indptr = data, indices, ends
     return joined
 
 
+def _without_zeros(X: np.ndarray) -> SparseRows:
+    X = X.astype(np.float64) if X.dtype == object else X
+    row, column = X.nonzero()
+    ends = row.searchsorted(np.arange(len(X) + 1))
+    return SparseRows(X[row, column], column, ends, (len(X), X.shape[1]))
+
+
 @lru_cache(maxsize=256)
-def _empty_matrix(rows: int, width: int) -> Any:
-    return sparse.csr_matrix((rows, width))
+def _empty_row(width: int) -> Any:
+    return sparse.csr_matrix((1, width))
 
 
 def _branches(step: ColumnTransformer) -> list[tuple[str, Any, list[str]]]:

@@ -22,7 +22,8 @@ def stock_grids(space: Space, source: PythonSource) -> list[Params] | None:
         readings = [_readings(space, grid, key, source) for key in grid]
         models: Any = grid.get("model", [None])
         steps = [_own_preprocessing(space, {"model": model}) for model in models]
-        if any(len({source.line(each) for each in own}) > 1 for own in [*readings, steps]):
+        alternatives: list[list[Any]] = [*readings, steps]
+        if any(len({source.line(each) for each in own}) > 1 for own in alternatives):
             return None
         grids.append(dict(own[0] for own in readings) | steps[0])
     return grids

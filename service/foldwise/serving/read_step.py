@@ -59,7 +59,7 @@ def with_read_step(
     """
     if all(_is_plain(column) for column in columns):
         return pipeline
-    readers = {}
+    readers: dict[str, ColumnFunction] = {}
     for _, run in groupby(columns, _spelling):
         first, *others = run
         read = chain(_AS_OBJECTS, *_functions(first, X[first.name], known.get(first.name, ())))
