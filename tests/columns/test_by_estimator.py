@@ -49,7 +49,7 @@ def test_codes_and_gaps_take_the_fast_paths():
     np.testing.assert_array_equal(training.transform([X.index], y)[0], step.fit_transform(X, y))
 
 
-def test_a_swapped_in_estimator_scores_as_in_a_job_of_its_own():
+def test_lightgbm_and_others_score_as_in_jobs_of_their_own_when_swapped_in():
     models = [{"estimator": name, "params": params} for name, params in SHORT.items()]
     models += [{"estimator": "MultinomialNB"}]
     fields = {"exclude": ["note"], "cv": 2, "scoring": "neg_log_loss"}
