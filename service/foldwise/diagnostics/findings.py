@@ -82,7 +82,7 @@ class _SearchReview:
         )
 
     def no_effect(self) -> Finding | None:
-        if not (keys := inert_parameters(self._trials)):
+        if self._job.spec.is_automatic or not (keys := inert_parameters(self._trials)):
             return None
         return Finding(
             code="no_effect",
@@ -92,6 +92,8 @@ class _SearchReview:
         )
 
     def edge_of_grid(self) -> Finding | None:
+        if self._job.spec.is_automatic:  # which has no grid
+            return None
         edges, wider = widen(self._problem, self._trials, self._best)
         if not edges:
             return None

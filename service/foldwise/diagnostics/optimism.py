@@ -33,14 +33,14 @@ _ADVICE = {
 }
 
 
-def optimistic_splits(problem: Problem, winner: Trial) -> list[Finding]:
+def optimistic_splits(problem: Problem, winner: Trial, name: str = "The winner") -> list[Finding]:
     """A finding for each suspect column by which the winner does clearly worse than reported."""
     review, metric = _StricterSplits(problem, winner), problem.spec.metrics[0]
     scores = ((suspect, review.score_if_worse(suspect)) for suspect in problem.suspects)
     return [
         Finding(
             code="optimistic_split",
-            message=f"The winner's {metric_name(metric)} is {score_text(metric, winner.mean())} on "
+            message=f"{name}'s {metric_name(metric)} is {score_text(metric, winner.mean())} on "
             f"this job's splits, but {score_text(metric, score)} "
             + _ADVICE[suspect.field].format(
                 shown(suspect.column), json.dumps(suspect.column, ensure_ascii=False)

@@ -1,6 +1,7 @@
 """The engine's entry points: score candidates on a split, and fit the one that is chosen."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -17,6 +18,7 @@ from foldwise.engine.sklearn_fallback import run_in_sklearn, weights_for_fit
 from foldwise.engine.sweeps import sharing
 from foldwise.engine.sweeps.base import Fold
 from foldwise.engine.sweeps.self_check import passes_self_check
+from foldwise.engine.voting import fit_vote, is_vote_of_pipelines
 
 _fitters: WeakKeyDictionary[SearchData, SharedFitter] = WeakKeyDictionary()
 
@@ -67,6 +69,14 @@ def fit_candidate(
     """The candidate as `clone(estimator).set_params(**candidate).fit(X, y)` would leave it."""
     estimator = clone(data.estimator).set_params(**clone(candidate, safe=False))
     pipeline = CandidateReader(estimator).read({})
+    if pipeline and not pipeline.prefix and is_vote_of_pipelines(vote := pipeline.model.template):
+
+        def fit_member(member: Any, labels: Any) -> Any:
+            own = replace(data, estimator=member)
+            return fit_candidate(own, {}, X, labels, sample_weight, threads)
+
+        fit_vote(vote, y, fit_member, threads)
+        return estimator
     sweep = sharing(pipeline.model).sweep if pipeline else None
     caches_steps = getattr(estimator, "memory", None) is not None
     if not (

@@ -65,6 +65,7 @@ class Cell(NamedTuple):
     score_seconds: float = 0.0
     error: str | None = None
     warnings: tuple[str, ...] = ()  # each "Category: message"
+    response: np.ndarray | None = None  # for the test rows, if the search `keeps_responses`
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,3 +80,4 @@ class SearchData:
     return_train_score: bool = False
     kernel_bytes: int = 2**30
     step_fitter: type[StepFitter] = StepFitter
+    keeps_responses: bool = False  # each class's probability, or a regressor's predictions

@@ -1,7 +1,7 @@
 """Fits and scores a group of candidates on one split, doing their common work once."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -34,6 +34,7 @@ class SharedFitter:
         self.target = CodedTarget(data.y)
         self.y, self.kernel_bytes = data.y, data.kernel_bytes
         self.weights = None if data.sample_weight is None else np.asarray(data.sample_weight)
+        self.keeps_responses = data.keeps_responses
         self._stock_scorers = data.scorers
         self._scorers: dict[tuple[type, bool], PredictionScorer] = {}
 
@@ -188,7 +189,9 @@ class _GroupFitter:
             started = perf_counter()
             for at, predict in predictors:
                 fitted, warnings = perf_counter(), drain(log)
+                predict = cache(predict) if self._fitter.keeps_responses else predict
                 scores = self._score(models[at], predict)
+                response = self._kept(models[at], predict)
                 log.clear()
                 scored = perf_counter()
                 cells[at] = scored_cell(
@@ -196,8 +199,22 @@ class _GroupFitter:
                     fit_seconds=fitted - started,
                     score_seconds=scored - fitted,
                     warnings=warnings,
+                    response=response,
                 )
                 started = scored
+
+    def _kept(self, model: Any, predict: Predict) -> np.ndarray | None:
+        """The test rows' predictions, with a column for every class, seen in training or not."""
+        if not self._fitter.keeps_responses:
+            return None
+        if not self._classifies:
+            return self._response(predict, 0, "predict").astype(float)
+        if not hasattr(model, "predict_proba"):
+            return None
+        y, _, classes, fitted = self._truths[0]
+        probabilities = np.zeros((len(y), classes), dtype=np.float32)
+        probabilities[:, fitted] = self._response(predict, 0, "predict_proba")
+        return probabilities
 
     def _score(self, model: Any, predict: Predict) -> list[list[Scored]]:
         scorer, scored = self._inputs.scorer, self._inputs.cache.scored

@@ -12,17 +12,19 @@ from foldwise.diagnostics.dummy import baseline
 from foldwise.diagnostics.optimism import optimistic_splits
 from foldwise.errors import FoldwiseError
 from foldwise.jobs import outcome, tasks
+from foldwise.jobs.automatic_host import AutomaticHost
 from foldwise.jobs.clock import Clock
 from foldwise.jobs.result_cache import ResultCache
 from foldwise.jobs.scheduler import RoundScheduler
 from foldwise.jobs.transient_errors import is_transient
 from foldwise.problem.definition import Problem
 from foldwise.schemas.common import Notice, Params
-from foldwise.schemas.jobs import Finding, Job
+from foldwise.schemas.jobs import Finding, Job, Member
 from foldwise.schemas.models import Model
+from foldwise.search.automatic.search import AutomaticSearch
 from foldwise.search.results import Leaderboard
 from foldwise.search.strategies import choose, nested_scores, search
-from foldwise.search.trials import Round, Trial, provisional_means
+from foldwise.search.trials import OutOfTime, Round, Trial, provisional_means
 from foldwise.settings import Settings
 from foldwise.store.cells import StoredRound
 from foldwise.store.queue import Claim
@@ -33,10 +35,6 @@ from foldwise.workers.calls import Call
 
 class NoModel(FoldwiseError):
     """The job ends with no model to show."""
-
-
-class OutOfTime(Exception):
-    """The job's time limit came before a round was complete."""
 
 
 class Success(NamedTuple):
@@ -70,15 +68,19 @@ class JobExecution:
         self._scheduler: RoundScheduler | None = None  # of the latest round
         self._refits: dict[int, Call[tasks.Fitted]] = {}
         self._warnings: list[Notice] = []
+        self._members: list[Member] | None = None
 
     def run(self) -> Success:
         """The job with its model. Raises `NoModel` if no candidate gives one."""
-        trials = self._search()
-        best = choose(trials, self._problem.spec)
+        if self._problem.spec.is_automatic:
+            trials, best, checked = self._search_automatically()
+        else:
+            trials = self._search()
+            best = checked = choose(trials, self._problem.spec)
         if best is not None:
             self._start_refit(best, trials[best].params)
         dummy = Call(self._session, baseline, time_limit=self._settings.time_limit)
-        stricter = self._start_stricter_splits(trials[best]) if best is not None else None
+        stricter = None if checked is None else self._start_stricter_splits(trials, checked, best)
         nested = self._nested() if best is not None and self._problem.outer_cv else None
         self._cache.flush()
         if best is None:
@@ -88,16 +90,21 @@ class JobExecution:
             self._claim.job, self._problem, trials, best, fitted, dummy.result(), nested
         )
         job.warnings += self._warnings
+        job.members = self._members
         job.findings = self._finish_stricter_splits(stricter) + job.findings
         return Success(job, outcome.model(job, self._problem, fitted), fitted.package.files)
 
     def evaluate(
-        self, proposed: Round, listed: bool = True, on_idle: Callable[[], None] | None = None
+        self,
+        proposed: Round,
+        listed: bool = True,
+        on_idle: Callable[[], None] | None = None,
+        deadline: float | None = None,
     ) -> list[Trial]:
         """Score a round: from stored cells where there are any, else on the pool.
 
         Only a `listed` round appears in the job's results. `on_idle` is called once, when the
-        round can no longer keep every worker busy.
+        round can no longer keep every worker busy. `deadline` is by default the job's.
         """
         stored = self._cache.begin_round(proposed, listed)
         scheduler = self._scheduler
@@ -106,7 +113,8 @@ class JobExecution:
             scheduler = RoundScheduler(self._problem, proposed, record, self._session, self._clock)
             self._scheduler = scheduler
         missing = self._cache.missing(proposed, stored)
-        scheduler.request(proposed, missing, self._likely_next(proposed, stored), self._deadline)
+        deadline = self._deadline if deadline is None else deadline
+        scheduler.request(proposed, missing, self._likely_next(proposed, stored), deadline)
         for fitting in scheduler.run():
             if on_idle and scheduler.winding_down:
                 on_idle()
@@ -140,6 +148,15 @@ class JobExecution:
             self._warnings.append(outcome.unfinished(trials, self._problem.spec))
             return trials
 
+    def _search_automatically(self) -> tuple[list[Trial], int | None, int | None]:
+        """The trials, the winner, and the candidate to score on stricter splits."""
+        times = self._clock, self._deadline, self._settings.time_limit
+        host = AutomaticHost(self.evaluate, self._cache, self._session, *times)
+        choice = AutomaticSearch(self._problem, host).run()
+        self._members = choice.members
+        self._warnings += choice.notices
+        return self._cache.trials(), choice.best, choice.checked
+
     def _complete_leader(self) -> None:
         """A race completes no candidate until its end, so its leader may pass the time limit."""
         assert self._scheduler is not None
@@ -149,11 +166,10 @@ class JobExecution:
         index = self._cache.decide("leader at the time limit", lambda: leader.index)
         raced = self._scheduler.round
         others = [c for c in range(len(raced.candidates)) if c != index]
-        deadline, self._deadline = self._deadline, self._clock.now() + self._settings.time_limit
+        deadline = self._clock.now() + self._settings.time_limit
         with suppress(OutOfTime):
             last = replace(raced, only_splits=None, dropped=others, later_splits=())
-            self.evaluate(last, on_idle=self._refit_leader)
-        self._deadline = deadline
+            self.evaluate(last, on_idle=self._refit_leader, deadline=deadline)
 
     def _nested(self) -> list[float] | None:
         evaluate = partial(self.evaluate, listed=False)
@@ -164,11 +180,16 @@ class JobExecution:
             self._warnings.append(Notice(code="time_limit", message=message))
             return None
 
-    def _start_stricter_splits(self, winner: Trial) -> Call[list[Finding]] | None:
+    def _start_stricter_splits(
+        self, trials: list[Trial], checked: int, best: int | None
+    ) -> Call[list[Finding]] | None:
         if not self._problem.suspects:
             return None
-        limit = self._settings.time_limit
-        return Call(self._session, optimistic_splits, winner, time_limit=limit)
+        spec, limit = self._problem.spec, self._settings.time_limit
+        if spec.is_automatic:  # whose budget covers this too
+            limit = max(0, self._deadline - self._clock.now()) + (spec.time_limit or limit) / 10
+        name = "The winner" if checked == best else f"Candidate {checked}"
+        return Call(self._session, optimistic_splits, trials[checked], name, time_limit=limit)
 
     def _finish_stricter_splits(self, call: Call[list[Finding]] | None) -> list[Finding]:
         """The job has its model whatever becomes of this check."""

@@ -40,7 +40,8 @@ def succeeded(
     if nested:
         job.nested_scores = [finite(score) for score in nested]
         job.nested_score = finite(float(np.mean(nested)))
-    job.warnings = [*job.warnings, *_failures(trials), *_fit_warnings(trials, fitted.warnings)]
+    if not job.spec.is_automatic:  # there, the candidates' settings are not the user's to mend
+        job.warnings = [*job.warnings, *_failures(trials), *_fit_warnings(trials, fitted.warnings)]
     job.findings = findings(problem, trials, job)
     return job
 

@@ -1,6 +1,7 @@
 """What a running job reads back and writes: its rounds, cells, decisions and progress."""
 
 import hashlib
+import io
 import json
 from collections.abc import Callable, Collection
 from typing import Any
@@ -16,7 +17,7 @@ from foldwise.schemas.common import Params
 from foldwise.search.results import Leaderboard
 from foldwise.search.trials import Round, Trial
 from foldwise.serving.packing import library_versions
-from foldwise.store import cells, decisions, queue
+from foldwise.store import cells, decisions, files, jobs, queue
 from foldwise.store.cells import StoredRound
 from foldwise.store.database import Database
 
@@ -35,6 +36,8 @@ _NOT_DECIDING = {
     "refit_on",
     "time_limit",
     "fit_time_limit",
+    "families",
+    "ensemble",
 }
 
 
@@ -85,7 +88,10 @@ class ResultCache:
         self._context = context
         self._changed = changed
         self._clock = clock
-        self._others = cells.of_context(db, context) if context else {}
+        # An automatic search needs each fit's predictions and time, which only its own cells have.
+        reuses = not claim.job.spec.is_automatic
+        self._others = cells.of_context(db, context) if context and reuses else {}
+        self._new_responses: dict[str, bytes] = {}
         self._stored_before = self.cells.keys() | self._others.keys()
         self.progressed = False  # this attempt has stored a cell
         self._done = self._reused = 0
@@ -126,7 +132,27 @@ class ResultCache:
         )
         if listed:
             self._rounds[stored.iteration] = self._new_rounds[stored.iteration] = stored
+        if (job := self._claim.job).spec.is_automatic:  # whose size is only known as it goes
+            proposed_cells = sum(
+                len(r.candidates) * len(r.split_keys) for r in self._rounds.values()
+            )
+            job.progress.total = proposed_cells - job.progress.dropped
         return stored
+
+    def responses(self, index: int) -> list[np.ndarray] | None:
+        """A listed candidate's predictions on each split; None unless all were kept."""
+        places = [(r, at) for r in self._rounds.values() for at in range(len(r.candidates))]
+        stored, at = places[index]
+        found = []
+        for split in range(len(stored.split_keys)):
+            name = cells.RESPONSES + stored.key(at, split)
+            data = self._new_responses.get(name) or jobs.read_file(
+                self._db, self._claim.job.id, name
+            )
+            if data is None:
+                return None
+            found.append(np.load(io.BytesIO(data)))
+        return found
 
     def missing(self, proposed: Round, stored: StoredRound) -> dict[int, set[int]]:
         """For each split to be scored, the candidates with no cell. The others count as done."""
@@ -150,10 +176,17 @@ class ResultCache:
         key = stored.key(candidate, split)
         return key in self.cells or key in self._others
 
-    def add(self, stored: StoredRound, candidate: int, split: int, cell: Cell) -> None:
+    def add(
+        self, stored: StoredRound, candidate: int, split: int, cell: Cell, reusable: bool = True
+    ) -> None:
         """Record a new cell. A failure may be the machine's, so no other job inherits one."""
         key = stored.key(candidate, split)
-        self.cells[key] = (self._private if cell.error else self._reusable)[key] = cell
+        if cell.response is not None:
+            np.save(saved := io.BytesIO(), cell.response)
+            self._new_responses[cells.RESPONSES + key] = saved.getvalue()
+            cell = cell._replace(response=None)
+        kept = self._reusable if reusable and not cell.error else self._private
+        self.cells[key] = kept[key] = cell
         self._done += 1
 
     def mark_fitting(self, stored: StoredRound, candidates: Collection[int]) -> None:
@@ -176,6 +209,12 @@ class ResultCache:
         fitted = self._done - self._reused
         dropped = self._dropped_before + self._dropped
         left = max(0, job.progress.total + job.progress.dropped - dropped - self._done)
+        eta = round(left * elapsed / fitted, 1) if fitted else None
+        searched = self._claim.searched_seconds + elapsed
+        grown: dict[str, Any] = {}
+        if job.spec.is_automatic:
+            eta = round(max(0, (job.spec.time_limit or 0) - searched), 1)
+            grown = {"document": job.model_dump_json()} if self._new_rounds else {}
         progresses = self._has_new_cells()
         self._leader_is_stale |= progresses
         if self._ranking_is_due():
@@ -188,18 +227,21 @@ class ResultCache:
             dropped=dropped,
             leader=self._leader and self._leader.model_dump_json(),
             fitting=cells.dump(self._fitting),
-            eta_seconds=round(left * elapsed / fitted, 1) if fitted else None,
-            searched_seconds=self._claim.searched_seconds + elapsed,
+            eta_seconds=eta,
+            searched_seconds=searched,
+            **grown,
             **({"attempts": 0} if progresses else {}),
         ) as session:
             for position, stored in self._new_rounds.items():
                 cells.put_round(session, job.id, position, stored)
+            for name, data in self._new_responses.items():
+                files.put(session, job.id, name, data)
             decisions.put(session, job.id, self._new_decisions)
             cells.put_cells(session, job.id, self._context, self._reusable)
             cells.put_cells(session, job.id, cells.copied(self._context), self._copied)
             cells.put_cells(session, job.id, None, self._private)
         self._reusable, self._copied, self._private = {}, {}, {}
-        self._new_rounds, self._new_decisions = {}, {}
+        self._new_rounds, self._new_decisions, self._new_responses = {}, {}, {}
         self.progressed |= progresses
         self._stored_fitting, self._flushed = self._fitting, self._clock.now()
         self._changed()

@@ -13,6 +13,7 @@ from foldwise.columns.auto import EstimatorNeeds, TableFacts, auto_plan
 from foldwise.columns.branches import given_branches, passthrough, unused_name
 from foldwise.columns.layout import layout_of
 from foldwise.columns.words import has_unspaced_script
+from foldwise.problem.automatic import learners_needs
 from foldwise.problem.needs import mentions, needs_by_estimator, shared_needs
 from foldwise.schemas.column_plan import Branch, ColumnPlan
 from foldwise.schemas.datasets import Column
@@ -33,8 +34,10 @@ def plan_columns(
     planner = _Planner(spec, features, facts, version, builder)
     if version < 2:
         return planner.plan(spec.estimator, shared_needs(spec))
-    plans = {name: planner.plan(name, needs) for name, needs in needs_by_estimator(spec).items()}
-    own = plans[spec.estimator]
+    chooses = spec.estimator == "auto"
+    by_name = learners_needs(spec, builder.task) if chooses else needs_by_estimator(spec)
+    plans = {name: planner.plan(name, needs) for name, needs in by_name.items()}
+    own = next(iter(plans.values()))
     return own.model_copy(update={"by_estimator": {n: p for n, p in plans.items() if p != own}})
 
 

@@ -16,6 +16,7 @@ from foldwise.catalogue.scorers import make_scorers
 from foldwise.columns.training import FastStepFitter
 from foldwise.engine.search_data import SearchData, Split
 from foldwise.errors import Invalid
+from foldwise.problem import automatic
 from foldwise.problem.checks import leaks, limits, metrics
 from foldwise.problem.checks.branches import IN_BRANCH, BranchChecker
 from foldwise.problem.checks.doubts import column_doubts
@@ -84,10 +85,16 @@ def prepare(
     `test` is the table that `holdout.dataset` names.
     """
     spec = spec.changed(preprocessing_version=spec.preprocessing_version or LATEST_PREPROCESSING)
-    task = _task(spec)
+    named_task = None if spec.estimator == "auto" else _task(spec)
     spec = name_columns(spec, table)
     [target_column] = (column for column in table.columns if column.name == spec.target)
-    target = read_target(target_column, table.frame[spec.target], task)
+    if named_task:
+        spec, task = automatic.without_choices(spec, named_task), named_task
+        target = read_target(target_column, table.frame[spec.target], task)
+    else:
+        spec, task, target = automatic.resolve(
+            spec, target_column, table.frame[spec.target], settings
+        )
     columns, notices = choose_features(spec, table, plan)
     spec = _with_defaults(spec, target, settings)
     spec, train, holdout, copies = part_rows(spec, table, columns, target, test)
@@ -112,7 +119,7 @@ def prepare(
         spec = spec.changed(
             param_grid=suggest_grid(spec, pipeline["model"], data.train.y, space_of)
         )
-    space = space_of(_grids(spec, data, folds, settings))
+    space = space_of(_grids(automatic.as_model_grid(spec, task), data, folds, settings))
     _check_some_can_run(spec, space, folds.least.train_rows)
     notices += space.notices()
     dropped = len(table.frame) - len(target.y)
@@ -136,6 +143,7 @@ def prepare(
             return_train_score=spec.return_train_score,
             kernel_bytes=settings.kernel_memory_mb * MB,
             step_fitter=FastStepFitter,
+            keeps_responses=spec.is_automatic and bool(spec.ensemble),
         ),
         cv=split_checker.splitter(folds.cv),
         outer_cv=split_checker.splitter(folds.outer_cv) if folds.outer_cv else None,
@@ -252,13 +260,14 @@ def _search_space(
     settings: Settings,
 ) -> tuple[Pipeline, Callable[[list[Grid]], Space]]:
     """The pipeline, and what makes a checked space of grids over it."""
+    spec, blends = automatic.as_model_grid(spec, data.task), spec.estimator == "auto"
     pipeline = make_pipeline(spec, inputs.own)
     branches = BranchChecker(data.columns, data.train, data.holdout, folds.splits)
     fold = _smallest_fold(data, folds, settings)
     if inputs.own.plan is None:
         fold = branches.untouched(list(data.train.X), fold)
     requirements = CandidateRequirements(fold, branches, scorers, spec.sample_weight is not None)
-    return pipeline, lambda grids: Space(grids, spec, pipeline, inputs, requirements)
+    return pipeline, lambda grids: Space(grids, spec, pipeline, inputs, requirements, blends)
 
 
 def _grids(spec: JobSpec, data: _JobData, folds: _JobSplits, settings: Settings) -> list[Grid]:

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from foldwise.catalogue import tree
 from foldwise.catalogue.build import Builder
+from foldwise.catalogue.learners import blended_models
 from foldwise.catalogue.parameters import NESTED
 from foldwise.errors import Invalid, did_you_mean
 from foldwise.interrupts import checkpoint
@@ -21,6 +22,7 @@ from foldwise.problem.checks.obstacles import CandidateRequirements, PipelineChe
 from foldwise.problem.checks.rules import FoldShape
 from foldwise.problem.grids import Distribution, Grid, count
 from foldwise.problem.pipeline import ModelInputs
+from foldwise.problem.portable.weighted import WeightedPipeline
 from foldwise.schemas.common import Notice, Params
 from foldwise.schemas.spec import JobSpec
 
@@ -30,7 +32,10 @@ _MOST_ARRANGEMENTS = 1000
 
 
 class Space:
-    """Checked grids over one pipeline. Candidates are JSON, under the keys that the user wrote."""
+    """Checked grids over one pipeline. Candidates are JSON, under the keys that the user wrote.
+
+    With `blends`, each member of a voting `model` is a pipeline with its own preprocessing.
+    """
 
     def __init__(
         self,
@@ -39,6 +44,7 @@ class Space:
         pipeline: Pipeline,
         inputs: ModelInputs,
         requirements: CandidateRequirements,
+        blends: bool = False,
     ) -> None:
         self.grids = grids
         self.size = count(grids)
@@ -51,9 +57,11 @@ class Space:
         self._shaping: set[str] = set()
         self._checkers: dict[str, PipelineChecker] = {}
         self._folds: dict[str, FoldShape | str] = {}
+        self._blends = False  # until the grids are known to be well formed
         for grid in grids:
             for key in sorted(grid, key=self._paths.__getitem__):
                 self._check(grid, key)
+        self._blends = blends
 
     def __iter__(self) -> Iterator[Params]:
         return map(self._as_written, ParameterGrid(self._for_sklearn()))
@@ -77,6 +85,8 @@ class Space:
     def build(self, params: Params) -> dict[str, Any]:
         """The arguments for `clone(pipeline).set_params`, with fresh estimators."""
         checkpoint()
+        if self._blends and (members := blended_models(params)):
+            return self._build_blend(params["model"], members)
         given = self.inputs.of(params)
         built: Params = {} if given is self.inputs.own else {"preprocessing": given.preprocessing()}
         for path, key in sorted((_full_key(key, self._steps), key) for key in params):
@@ -88,6 +98,12 @@ class Space:
     def obstacle(self, params: Params, train_rows: int | None = None) -> str | None:
         """Why a candidate cannot run on the smallest fold, or on one of `train_rows` rows."""
         checkpoint()
+        if self._blends and (members := blended_models(params)):
+            weights = params["model"]["params"].get("weights")
+            if weights is not None and len(weights) != len(members):
+                return f"weights needs a number for each of the {len(members)} estimators."
+            reasons = (self.obstacle({"model": each}, train_rows) for each in members.values())
+            return next(filter(None, reasons), None)
         shaping, settings = {}, defaultdict[str, Params](dict)
         for key, value in params.items():
             if key in self._shaping:
@@ -114,6 +130,19 @@ class Space:
             'Give each its own: {"estimator": NAME, "params": {...}}.'
         )
         return [Notice(code="params_not_shared", message=message)]
+
+    def _build_blend(self, described: Params, members: Params) -> dict[str, Any]:
+        """The steps before the model move into each member."""
+        field, own = "param_grid.model", self.inputs.own.builder
+        vote = own.described(described, own.kind, field)
+        kind, pipelines = WeightedPipeline if self._spec.sample_weight else Pipeline, []
+        for name, model in members.items():
+            given = self.inputs.of({"model": model})
+            steps = {"model": given.builder.inside(type(vote)).described(model, own.kind, field)}
+            steps |= {"preprocessing": given.preprocessing()} if given.plan else {}
+            pipelines.append((name, kind(clone(self._pipeline).set_params(**steps).steps)))
+        skipped = {name: "passthrough" for name, _ in self._pipeline.steps[:-1]}
+        return skipped | {"model": vote.set_params(estimators=pipelines)}
 
     def _preprocessed(self, params: Params, fold: FoldShape, wanted: int) -> FoldShape | str:
         """The fold after the candidate's preprocessing, or what is wrong with that.

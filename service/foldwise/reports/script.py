@@ -43,9 +43,14 @@ def simplest(results):
 '''
 
 
-def script(problem: Problem, dataset: Dataset, trials: Sequence[Trial] = ()) -> str:
-    """scikit-learn has no `bayes` or `race`: given `trials`, the script scores their finalists."""
-    writer = _ScriptWriter(problem, dataset.id, trials)
+def script(
+    problem: Problem, dataset: Dataset, trials: Sequence[Trial] = (), winner: Params | None = None
+) -> str:
+    """scikit-learn has no `bayes` or `race`: given `trials`, the script scores their finalists.
+
+    That of an automatic search scores and fits its `winner`.
+    """
+    writer = _ScriptWriter(problem, dataset.id, trials, winner)
     parts = (writer.data.rows, writer.pipeline, writer.scoring, writer.search, writer.report)
     body = ["\n".join(part()) for part in parts]
     head = writer.data.head()
@@ -55,7 +60,9 @@ def script(problem: Problem, dataset: Dataset, trials: Sequence[Trial] = ()) -> 
 class _ScriptWriter:
     """Writes a job's script. Each public method yields the lines of one paragraph."""
 
-    def __init__(self, problem: Problem, dataset_id: str, trials: Sequence[Trial]) -> None:
+    def __init__(
+        self, problem: Problem, dataset_id: str, trials: Sequence[Trial], winner: Params | None
+    ) -> None:
         self.source = PythonSource()
         self.data = RowsWriter(problem, dataset_id, self.source)
         self._problem, self._spec = problem, problem.spec
@@ -66,6 +73,8 @@ class _ScriptWriter:
             at for at in range(len(self._proposed)) if self._kind == "bayes" or trials[at].complete
         ]
         self._tried = [self._proposed[at] for at in self._scored]
+        if self._spec.is_automatic and winner:
+            self._tried = [winner]
         self._several = len(self._spec.metrics) > 1 and self._kind != "halving"
         self._column = self._spec.metrics[0] if self._several else "score"
 
@@ -77,7 +86,12 @@ class _ScriptWriter:
             yield from self._preprocessing("preprocessing", steps["preprocessing"])
             steps["preprocessing"] = Code("preprocessing")
         yield self.source.assign("pipeline", self._call(kind, list(steps.items())))
-        for name, other in self._problem.space.inputs.others.items():
+        inputs = self._problem.space.inputs
+        for name, other in inputs.others.items():
+            if self._spec.estimator == "auto" and name not in map(
+                inputs.other_name, self._candidates()
+            ):
+                continue
             yield ""
             yield from self._preprocessing(preprocessing_variable(name), other.preprocessing())
 
@@ -90,7 +104,8 @@ class _ScriptWriter:
         yield self.source.assign("scorers", scorers)
 
     def search(self) -> Iterator[str]:
-        grids = None if self._tried else stock_grids(self._problem.space, self.source)
+        one_each = self._tried or self._spec.estimator == "auto"
+        grids = None if one_each else stock_grids(self._problem.space, self.source)
         options: Params = {"scoring": Code("scorers") if self._several else self._first_scorer()}
         options["cv"] = self.data.splitter(self._spec.cv, self._problem.cv)
         if self._spec.select == "one_standard_error" and self._kind != "halving":
@@ -171,7 +186,11 @@ class _ScriptWriter:
         yield _SIMPLEST.format(name=self._column) + "\n"
 
     def _notes(self) -> Iterator[str]:
-        if self._tried:
+        if self._spec.is_automatic:
+            yield "# scikit-learn has no automatic search. This is the model that the job chose, or"
+            yield "# before it has one, its families. Here a blend's weights are fixed, so its CV"
+            yield "# score can be higher than the job's, which allowed for choosing them."
+        elif self._tried:
             yield (
                 "# scikit-learn has no race. These are the candidates that finished the job's."
                 if self._kind == "race"

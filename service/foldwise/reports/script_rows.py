@@ -44,6 +44,7 @@ class RowsWriter:
         self._inner_folds = follows_units(problem, problem.train) and bool(
             steps_with_folds(problem.search_data.estimator)
             or any(name in named for name in _WITH_FOLDS)
+            or self._spec.estimator == "auto"
         )
         self.splits_by_units = problem.train.groups is not None or type(problem.cv) is WholePeriods
         """Whether the splitters need `units`: each row's group, set of copies or time."""

@@ -39,8 +39,7 @@ def _test_to_train(job: Job, splits: int) -> float:
     cv, rows = job.spec.cv, job.rows.train
     arguments: Params = {"kind": "kfold"} if isinstance(cv, int) else cv.model_dump()
     if "shuffle_split" not in arguments["kind"]:
-        repeats = arguments.get("n_repeats", 1)
-        return 1 / (splits / repeats - 1)
+        return 1 / (arguments.get("n_splits", splits) - 1)
     test, train = arguments["test_size"], arguments["train_size"]
     if test is None and train is None:
         test = 0.1

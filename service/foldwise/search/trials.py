@@ -12,6 +12,10 @@ from foldwise.schemas.common import Params
 from foldwise.schemas.results import CandidateStatus
 
 
+class OutOfTime(Exception):
+    """The time limit came before a round was complete."""
+
+
 @dataclass(frozen=True)
 class Round:
     """Candidates, as the user would write them, to score on the same splits.

@@ -20,6 +20,9 @@ from foldwise.search.trials import Trial
 from foldwise.store.database import Database
 from foldwise.store.tables import CellBatch, JobRow, RoundRow, new_id
 
+RESPONSES = "responses/"
+"""Begins the name of each job file that holds a cell's predictions, until the job ends."""
+
 
 @dataclass(frozen=True)
 class StoredRound:
@@ -64,7 +67,7 @@ def put_cells(
 ) -> None:
     """Store cells. With no context they are the job's alone, and no other job reuses them."""
     if cells:
-        document = dump({key: tuple(cell) for key, cell in cells.items()})
+        document = dump({key: cell[:-1] for key, cell in cells.items()})  # without `response`
         row = {"id": new_id("cells"), "job_id": job_id, "context": context, "document": document}
         session.connection().execute(insert(CellBatch), row)
 

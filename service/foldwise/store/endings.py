@@ -9,7 +9,8 @@ from sqlmodel import Session, col
 from foldwise.errors import Conflict
 from foldwise.schemas.jobs import UNFINISHED, Job
 from foldwise.schemas.models import Model
-from foldwise.store import models
+from foldwise.store import files, models
+from foldwise.store.cells import RESPONSES
 from foldwise.store.database import Database
 from foldwise.store.jobs import to_job
 from foldwise.store.queries import require
@@ -17,10 +18,12 @@ from foldwise.store.queue import Claim, holding
 from foldwise.store.tables import JobRow, now
 
 
-def succeed(db: Database, claim: Claim, job: Job, model: Model, files: Mapping[str, bytes]) -> None:
+def succeed(
+    db: Database, claim: Claim, job: Job, model: Model, packed: Mapping[str, bytes]
+) -> None:
     """Store a claimed job's outcome and its model, in one transaction."""
     with holding(db, claim) as session:
-        models.put(session, model, files)
+        models.put(session, model, packed)
         _end(session, job.id, "succeeded", document=job.model_dump_json(), eta_seconds=0)
 
 
@@ -48,3 +51,4 @@ def _end(session: Session, job_id: str, status: str, **columns: Any) -> None:
     session.connection().execute(
         unfinished.values(status=status, claim=None, fitting=None, finished_at=now(), **columns)
     )
+    files.remove_all(session, job_id, RESPONSES)

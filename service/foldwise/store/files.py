@@ -32,9 +32,9 @@ def get(session: Session, owner: str, name: str) -> bytes | None:
     return b"".join(pieces) if pieces else None
 
 
-def remove_all(session: Session, owner: str) -> None:
-    """Delete every file of one owner."""
-    session.execute(delete(Chunk).filter_by(owner=owner))
+def remove_all(session: Session, owner: str, prefix: str = "") -> None:
+    """Delete every file of one owner, or those whose names begin with `prefix`."""
+    session.execute(delete(Chunk).filter_by(owner=owner).where(col(Chunk.name).startswith(prefix)))
 
 
 def size(session: Session, owner: str, name: str) -> int | None:

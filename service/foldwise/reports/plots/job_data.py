@@ -34,7 +34,7 @@ class JobData:
     @cached_property
     def means(self) -> np.ndarray:
         """Each trial's mean. That of a candidate which a race dropped is an estimate."""
-        is_race = self.job.spec.search.kind == "race"
+        is_race = self.job.spec.search.kind == "race" or self.job.spec.is_automatic
         return estimated_means(self.trials) if is_race else self.leaderboard.means
 
     @cached_property
@@ -59,7 +59,10 @@ class JobData:
     def factors(self) -> list[Factor]:
         """The parameters that vary among the compared trials, the most important first."""
         means, unswapped = self.means[self.compared], {"model": self.job.spec.estimator}
-        found = factors([unswapped | self.trials[index].params for index in self.compared])
+        candidates = [unswapped | self.trials[index].params for index in self.compared]
+        if self.job.spec.is_automatic:  # each candidate is a model of its own, so compare classes
+            candidates = [{"model": self.job.spec.estimator_of(each)} for each in candidates]
+        found = factors(candidates)
         return sorted(found, key=lambda factor: -variance_share(factor, means))
 
     def narrowed_to(self, chosen: Sequence[Factor]) -> "tuple[JobData, list[Factor]] | None":

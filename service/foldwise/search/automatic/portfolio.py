@@ -1,0 +1,168 @@
+"""What an automatic search tries: a fixed portfolio first, and then draws around each learner.
+
+The portfolio was chosen on the tables that `benchmarks/automl_tables.py` marks as such.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from foldwise.catalogue.learners import LEARNERS
+from foldwise.catalogue.scorers import response_methods
+from foldwise.problem.definition import Problem
+from foldwise.schemas.common import Params
+from foldwise.schemas.scoring import scorer_name_of
+
+LENGTHS = ("max_iter", "n_estimators")
+"""The parameters along which one fit scores several candidates."""
+
+_FOREST_BYTES = 80e6
+_TREES = 200
+_NETWORK_STEPS = 3000
+_UNEVEN_CLASSES = 1.5
+_COUNT_ROWS_ALIKE = ("accuracy", "zero_one", "hamming", "micro")
+_TAKE_CLASS_WEIGHT = ("linear", "histogram_boosting", "random_forest", "extra_trees")
+_ABSOLUTE_ERRORS = ("absolute", "pinball")
+
+
+class Setting(NamedTuple):
+    """A small grid of one learner, whose candidates share most of their work."""
+
+    learner: str
+    grid: dict[str, list]
+
+    def each(self) -> list[Params]:
+        """The parameters of each candidate."""
+        return [dict(zip(self.grid, each, strict=True)) for each in product(*self.grid.values())]
+
+    def shortened(self) -> "Setting":
+        """With half as many trees or epochs, and steps that are twice as long."""
+        grid = dict(self.grid)
+        for key in grid.keys() & LENGTHS if self.learner != "linear" else ():
+            grid[key] = sorted({math.ceil(length / 2) for length in grid[key]})
+        if "learning_rate" in grid:
+            grid["learning_rate"] = [min(2 * rate, 0.5) for rate in grid["learning_rate"]]
+        return Setting(self.learner, grid)
+
+
+class Portfolio:
+    """Makes the settings that suit one job's table and metric."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._rows = len(problem.train.y)
+        self._classifies = problem.task == "classification"
+
+    def tiers(self) -> list[list[Setting]]:
+        """The settings to try before any tuning, the most needed first."""
+        make, large = self.setting, self._rows > 5000
+        tiers = [
+            [
+                make("linear"),
+                make("histogram_boosting", learning_rate=0.15, max_leaf_nodes=12, reach=15),
+            ],
+            [
+                make("histogram_boosting", learning_rate=0.06, max_leaf_nodes=31, reach=32),
+                make("extra_trees", max_features=0.5 if self._classifies else 0.7),
+                make("random_forest", max_features="sqrt" if self._classifies else 0.33),
+                make("neural_network", width=64, layers=2, alpha=20 / self._rows),
+                make("gradient_boosting", max_depth=6 if large else 4, max_features=0.3, reach=20),
+                make("svm", C=1.0),
+                make("neighbours"),
+            ],
+            [
+                make("histogram_boosting", max_leaf_nodes=6, min_samples_leaf=5, reach=64),
+                make("gradient_boosting", max_depth=4 if large else 2, max_features=0.3, reach=40),
+                make("random_forest", max_features=0.3, min_samples_leaf=5),
+                make("neural_network", width=128, layers=1, alpha=200 / self._rows),
+                make("svm", C=10.0),
+            ],
+        ]
+        families = self._problem.spec.families or ()
+        return [
+            [
+                own
+                for s in tier
+                if LEARNERS[s.learner].family in families
+                for own in self._for_metric(s)
+            ]
+            for tier in tiers
+        ]
+
+    def setting(self, learner: str, **choices: object) -> Setting:
+        """The setting that a portfolio's entry or a draw from `RANGES` stands for."""
+        given: Params = dict(choices)
+        grid: Params = {}
+        match learner:
+            case "linear" if self._classifies:
+                grid, given["max_iter"] = {"C": [0.03, 0.3, 3.0, 30.0]}, 300
+            case "linear":
+                grid = {"alpha": [0.1, 3.0, 30.0, 300.0]}
+            case "histogram_boosting":
+                given = {"learning_rate": 0.1, "min_samples_leaf": self._leaf_rows} | given
+                grid = {"max_iter": _lengths(given.pop("reach") / given["learning_rate"])}
+                given = {"l2_regularization": 1.0, "early_stopping": False} | given
+            case "gradient_boosting":
+                given = {"learning_rate": 0.05, "subsample": 0.7, "min_samples_leaf": 5} | given
+                grid = {"n_estimators": _lengths(given.pop("reach") / given["learning_rate"])}
+            case "random_forest" | "extra_trees":
+                leaf = max(given.get("min_samples_leaf", 1), self._least_forest_leaf)
+                given |= {"n_estimators": _TREES, "min_samples_leaf": leaf}
+            case "neural_network":
+                batch = int(np.clip(self._rows // 20, 8, 256))
+                epochs = np.clip(_NETWORK_STEPS * batch / self._rows, 10, 100)
+                layers = [given.pop("width")] * given.pop("layers")
+                given = {"learning_rate_init": 0.003} | given
+                given |= {"hidden_layer_sizes": layers, "batch_size": batch}
+                given["alpha"] = _rounded(given["alpha"] * batch / 200)
+                grid = {"max_iter": _lengths(epochs, 3)}
+            case "svm" if "gamma" in given:
+                given["gamma"] = _rounded(given["gamma"] / len(self._problem.columns))
+            case "neighbours":
+                grid, given["weights"] = {"n_neighbors": [3, 10, 30]}, "distance"
+        return Setting(learner, {key: [_rounded(value)] for key, value in given.items()} | grid)
+
+    @property
+    def balances_classes(self) -> bool:
+        """Whether the metric judges labels, and makes more of a rare class than its share."""
+        spec, scorers = self._problem.spec, self._problem.search_data.scorers
+        name = scorer_name_of(spec.scoring_entries[0]).replace("balanced_accuracy", "")
+        of_labels = response_methods(scorers[spec.metrics[0]]) == ("predict",)
+        if not self._classifies or not of_labels or any(part in name for part in _COUNT_ROWS_ALIKE):
+            return False
+        counts = pd.Series(self._problem.train.y).value_counts()
+        return bool(counts.max() > _UNEVEN_CLASSES * counts.min())
+
+    def _for_metric(self, setting: Setting) -> Iterator[Setting]:
+        """The setting, and beside it one that aims at the job's metric, if there is one."""
+        yield setting
+        entry = self._problem.spec.scoring_entries[0]
+        if setting.learner in _TAKE_CLASS_WEIGHT and self.balances_classes:
+            yield Setting(setting.learner, setting.grid | {"class_weight": ["balanced"]})
+        absolute = any(part in scorer_name_of(entry) for part in _ABSOLUTE_ERRORS)
+        if absolute and LEARNERS[setting.learner].family == "boosting":
+            level = getattr(entry, "params", {}).get("alpha", 0.5)
+            key = "quantile" if setting.learner == "histogram_boosting" else "alpha"
+            yield Setting(setting.learner, setting.grid | {"loss": ["quantile"], key: [level]})
+
+    @property
+    def _leaf_rows(self) -> int:
+        return int(np.clip(self._rows // 40, 2, 20))
+
+    @property
+    def _least_forest_leaf(self) -> int:
+        """Leaves this large keep a forest small enough to hold, store and load."""
+        node_bytes = 64 + 8 * len(self._problem.classes or [0])
+        return math.ceil(self._rows * _TREES * node_bytes / _FOREST_BYTES / (1 + self._classifies))
+
+
+def _lengths(longest: float, count: int = 4) -> list[int]:
+    return sorted({math.ceil(longest / 2**halvings) for halvings in range(count)})
+
+
+def _rounded(value: object) -> object:
+    return float(f"{value:.3g}") if isinstance(value, float) else value
