@@ -66,6 +66,12 @@ class Conflict(FoldwiseError):
     code = "conflict"
 
 
+class PreconditionFailed(Conflict):
+    """The object is no longer as `If-Match` says."""
+
+    code = "precondition_failed"
+
+
 class Unauthorized(FoldwiseError):
     """A key is needed, and none or a wrong one came."""
 

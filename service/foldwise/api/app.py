@@ -22,6 +22,7 @@ from foldwise.api.routes import (
     jobs,
     mlflow,
     models,
+    monitoring,
     predict,
     results,
     status,
@@ -31,7 +32,7 @@ from foldwise.api.services import Services
 from foldwise.api.shortcut import PredictShortcut
 from foldwise.errors import FoldwiseError
 
-_ROUTES = (datasets, estimators, jobs, results, models, predict, aliases, mlflow, v2, status)
+_ROUTES = (datasets, estimators, jobs, results, models, predict, monitoring, aliases, mlflow, v2, status)
 
 
 def create_api(routers: Sequence[APIRouter] = ()) -> FastAPI:

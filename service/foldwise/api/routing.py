@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Header, Query, params
+from fastapi import APIRouter, Depends, Header, Query, params
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
@@ -14,6 +14,7 @@ from starlette.responses import Response
 
 from foldwise.api import json_input
 from foldwise.errors import Invalid, did_you_mean
+from foldwise.schemas.names import Line, ListFilters, TagFilter
 
 Limit = Annotated[int, Query(ge=0, le=1000, description="How many items at most.")]
 Offset = Annotated[int, Query(ge=0, le=2**31, description="How many items to skip.")]
@@ -21,6 +22,20 @@ IdempotencyKey = Annotated[
     str | None,
     Header(max_length=255, description="Repeating a request with the same key does it only once."),
 ]
+
+
+async def _filters(
+    name: Annotated[Line | None, Query(description="Its whole name.")] = None,
+    target: Annotated[Line | None, Query(description="The column that it predicts.")] = None,
+    tag: Annotated[
+        list[TagFilter] | None,
+        Query(max_length=100, description="`KEY:VALUE`, or `KEY` for any. Repeat it for each."),
+    ] = None,
+) -> ListFilters:
+    return ListFilters(name, target, tag or [])
+
+
+Filters = Annotated[ListFilters, Depends(_filters)]
 
 
 class _ParsedRequest(Request):

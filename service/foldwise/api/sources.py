@@ -105,7 +105,7 @@ def frames_of(
 
     def read(columns: Sequence[Column], _: list[Notice]) -> Iterator[pd.DataFrame]:
         first_row, stored = 1, services.datasets.get(dataset).columns
-        for frame in parquet_batches(services.datasets.parquet(dataset), _piece(len(stored))):
+        for frame in parquet_batches(services.datasets.open_parquet(dataset), _piece(len(stored))):
             checkpoint()
             typed = conform(frame, columns, model.target.name, first_row, stored)
             for at, name in enumerate(keep):

@@ -4,13 +4,14 @@ import hashlib
 from functools import lru_cache, partial
 
 from foldwise.errors import Conflict, Invalid, NotFound, did_you_mean
+from foldwise.jobs import repeats
 from foldwise.jobs.datasets import Datasets
 from foldwise.jobs.runner import JobRunner
 from foldwise.problem.definition import Problem
 from foldwise.schemas.column_plan import ColumnPlan
-from foldwise.schemas.common import Notice
+from foldwise.schemas.common import Notice, Params
 from foldwise.schemas.jobs import Job, JobCheck, Progress, RowCounts
-from foldwise.schemas.spec import JobSpec, Search
+from foldwise.schemas.spec import JobSpec
 from foldwise.search.strategies import count
 from foldwise.search.trials import Trial
 from foldwise.settings import Settings
@@ -44,9 +45,12 @@ class JobService:
         return _summary(self._problem(spec, None))
 
     def submit(
-        self, spec: JobSpec, idempotency_key: str | None, plan: ColumnPlan | None = None
+        self, spec: JobSpec, idempotency_key: str | None, plan: ColumnPlan | None = None, request: Params | None = None
     ) -> Job:
-        """Check a job and queue it. `plan` is that of an earlier job which this one repeats."""
+        """Check a job and queue it. 
+
+        One that repeats an earlier job has that one's `plan`, and a `request` that stands for it.
+        """
         digest = hashlib.sha256(spec.model_dump_json().encode()).hexdigest()
         if idempotency_key and (earlier := jobs.by_key(self._db, idempotency_key, digest)):
             return earlier
@@ -54,8 +58,11 @@ class JobService:
         check = _summary(problem)
         job = Job(
             id=new_id("job"),
+            name=spec.name,
+            tags=spec.tags,
             status="queued",
             spec=check.spec,
+            request=request or repeats.as_request(spec),
             task=check.task,
             features=check.features,
             column_plan=check.column_plan,
@@ -80,11 +87,8 @@ class JobService:
             )
         if error := trials[index].error:
             raise Invalid(f"Candidate {index} failed, so choose another. {error}", "candidate")
-        grid = {key: [value] for key, value in trials[index].params.items()}
-        spec = job.spec.changed(
-            param_grid=grid, search=Search(), select="best", nested_cv=None, time_limit=None
-        )
-        return self.submit(spec, idempotency_key, job.column_plan)
+        spec = repeats.of_candidate(job.spec, trials[index].params)
+        return self.submit(spec, idempotency_key, job.column_plan, repeats.request_after(job, spec))
 
     def get(self, job_id: str) -> Job:
         return self._with_trouble(jobs.get(self._db, job_id))
@@ -108,7 +112,7 @@ class JobService:
 
     def _problem(self, spec: JobSpec, plan: ColumnPlan | None) -> Problem:
         try:
-            return self._datasets.problem(spec, plan)
+            return self._datasets.problem(repeats.with_candidate_in_grid(spec), plan)
         except NotFound:
             hint = did_you_mean(spec.dataset, SAMPLES)
             raise Invalid(

@@ -19,6 +19,7 @@ ERRORS: dict[int, type[errors.FoldwiseError]] = {
     401: errors.Unauthorized,
     403: errors.Forbidden,
     404: errors.NotFound,
+    412: errors.PreconditionFailed,  # before the `Conflict` that it is a kind of
     409: errors.Conflict,
     413: errors.TooLarge,
     422: errors.Invalid,

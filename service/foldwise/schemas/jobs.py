@@ -85,8 +85,13 @@ class Job(BaseModel):
     """A tuning job. The scores are in the first metric, with scikit-learn's sign."""
 
     id: str
+    name: str | None = None
+    tags: dict[str, str] = {}
     status: Status
     spec: StoredSpec
+    request: Params | None = Field(
+        None, description="The job as it was sent, less defaults. Null if 0.1.0 stored it."
+    )
     task: Task
     features: list[str]
     column_plan: StoredPlan = None

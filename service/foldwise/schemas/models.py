@@ -15,6 +15,8 @@ class Model(BaseModel):
     """A fitted pipeline that answers predict and score."""
 
     id: str
+    name: str | None = None
+    tags: dict[str, str] = {}
     job_id: str
     estimator: str
     task: Task
@@ -29,6 +31,9 @@ class Model(BaseModel):
     classes: list[Label] | None
     params: Params = Field(description="The candidate, with keys as the grid wrote them.")
     spec: StoredSpec
+    request: Params | None = Field(
+        None, description="The job as it was sent, less defaults. Null if 0.1.0 stored it."
+    )
     column_plan: StoredPlan = None
     cv_score: float | None
     holdout_scores: dict[str, float | None] | None
@@ -42,6 +47,7 @@ class AliasTarget(Input):
     """The model that an alias should name."""
 
     model_id: str
+    force: bool = Field(False, description="Switch even if the alias's callers could not use it.")
 
 
 class AliasChange(BaseModel):

@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from foldwise.schemas.common import Input, Label, Params, Task
+from foldwise.schemas.names import Line, Tags
 from foldwise.schemas.scoring import Metric, Scoring, entries_of, name_of
 
 LATEST_PREPROCESSING = 2
@@ -150,7 +151,7 @@ class JobSpec(Input):
     task: Task | None = _settled_on_submit("For `auto`. By default it follows from the target.")
     families: list[Family] | None = _settled_on_submit("For `auto`. By default all are tried.")
     ensemble: bool | None = _settled_on_submit("For `auto`. False asks for one model, not a blend.")
-    params: Params = Field({}, description="Fixed parameters of the estimator.")
+    params: Params = Field({}, description="Fixed parameters of the estimator, or a model's `params`.")
     param_grid: Params | list[Params] | Literal["auto"] = Field(
         {}, description='As in `GridSearchCV`, or `"auto"` for the suggested grid.'
     )
@@ -209,6 +210,10 @@ class JobSpec(Input):
     )
     fit_time_limit: float | None = Field(None, gt=0, description="Seconds for one fit.")
     engine: Literal["shared", "sklearn"] = "shared"
+    name: Line | None = Field(
+        None, description="To find the job and its model by.", exclude_if=lambda name: name is None
+    )
+    tags: Tags = Field({}, description="Likewise.", exclude_if=lambda tags: not tags)
 
     @property
     def is_automatic(self) -> bool:

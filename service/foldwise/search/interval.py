@@ -37,6 +37,21 @@ def interval(
         low, high = _wilson(score, len(rows.y), ndtri(_UPPER))
         return Interval(low=low, high=high, level=LEVEL, method="wilson")
     units = np.arange(len(rows.y)) if rows.groups is None else pd.factorize(rows.groups)[0]
+    if (found := jackknife(score_on, units, ordered)) is None:
+        return None
+    error, t = found
+    low, high = _bounds(metric, score, error, t, lambda: _evidence(metric, rows, units))
+    kind = "group" if rows.groups is not None else "time_block" if ordered else "block"
+    return Interval(low=low, high=high, level=LEVEL, method=f"{kind}_jackknife")
+
+
+def jackknife(
+    score_on: Callable[[np.ndarray], float], units: np.ndarray, ordered: bool
+) -> tuple[float, float] | None:
+    """A score's standard error, and how many of those reach each end of its interval.
+
+    `units` numbers each row's group or time from 0. Blocks are runs of those numbers.
+    """
     count = min(units.max() + 1, ORDERED_BLOCKS if ordered else BLOCKS)
     if count < 2:
         return None
@@ -44,10 +59,7 @@ def interval(
     without = np.array([score_on(blocks != block) for block in range(count)])
     if not np.isfinite(without).all():
         return None
-    error, t = math.sqrt((count - 1) * without.var()), stdtrit(count - 1, _UPPER)
-    low, high = _bounds(metric, score, error, t, lambda: _evidence(metric, rows, units))
-    kind = "group" if rows.groups is not None else "time_block" if ordered else "block"
-    return Interval(low=low, high=high, level=LEVEL, method=f"{kind}_jackknife")
+    return math.sqrt((count - 1) * without.var()), stdtrit(count - 1, _UPPER)
 
 
 def median_interval(errors: np.ndarray, rows: Rows, ordered: bool) -> Interval | None:

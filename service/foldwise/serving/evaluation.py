@@ -10,11 +10,13 @@ from foldwise.catalogue.scorers import make_scorers, response_methods
 from foldwise.engine.capture_warnings import capture_warnings
 from foldwise.engine.prediction_scorer import takes_weights
 from foldwise.errors import Invalid
+from foldwise.interrupts import checkpoint
 from foldwise.schemas.common import Label, Notice
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.models import Model
 from foldwise.schemas.predict import ClassScores, ConfusionMatrix, Residuals, Score
 from foldwise.schemas.scoring import Metric, Scoring, entries_of, name_of
+from foldwise.schemas.spec import JobSpec
 from foldwise.search.trials import finite
 from foldwise.serving.fingerprints import TrainingRows
 from foldwise.serving.inputs import FrameReader, values_of
@@ -33,18 +35,20 @@ class Evaluation:
     """Scores a model on one table, a batch of rows at a time.
 
     It keeps only targets and answers, so memory does not grow with the width of the table. Labels
-    are held as their positions among the classes, with new ones after those.
+    are held as their positions among the classes, with new ones after those. `spec` names the
+    positive label and the weights, and is by default the model's own.
     """
 
-    def __init__(self, loaded: LoadedModel, scoring: Scoring | None, prints: bytes) -> None:
+    def __init__(self, loaded: LoadedModel, scoring: Scoring | None, prints: bytes, spec: JobSpec | None = None) -> None:
+        self._spec = spec or loaded.model.spec
         self._served, self._model = loaded, loaded.model
         model, estimator = loaded.model, loaded.predictor.model
         self._labels: dict[Label, int] = {c: at for at, c in enumerate(model.classes or ())}
         self._scorers = make_scorers(
-            _metrics(model, scoring),
+            metrics_of(model, scoring),
             model.task,
             model.classes,
-            model.spec.positive_label,
+            self._spec.positive_label,
             estimator=estimator,
             numbered=True,
         )
@@ -55,11 +59,12 @@ class Evaluation:
         self._training = TrainingRows(prints)
         self._unlabelled = 0
         self._weights: Column | None = None
+        self._answers: dict[str, np.ndarray] = {}
 
     def run(self, read: FrameReader) -> Score:
         """Score a table that holds the model's columns, its target and perhaps its weights."""
         model, warnings = self._model, list[Notice]()
-        target, self._weights = model.target.name, _weight_column(model, read)
+        target, self._weights = model.target.name, _weight_column(model, self._spec, read)
         frames = read([*model.columns, model.target, *filter(None, [self._weights])], warnings)
         pieces = [
             self._answer(frame[frame[target].notna()], len(frame))
@@ -68,9 +73,9 @@ class Evaluation:
         if not (pieces := [piece for piece in pieces if piece]):
             raise Invalid(f"No row has a value in {shown(target)}. Send rows with their target.")
         answers = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-        actual = answers.pop("actual")
+        self._answers, actual = answers, answers["actual"]
         warnings += self._notices()
-        scores = self._scores(actual, answers, warnings)
+        scores = self._scores(slice(None), warnings)
         return Score(
             model_id=self._model.id,
             rows=len(actual),
@@ -79,6 +84,12 @@ class Evaluation:
             warnings=warnings,
             **self._details(actual, answers["predict"]),
         )
+
+    def score_on(self, rows: np.ndarray) -> float:
+        """After `run`, the first metric on a mask of the rows; NaN where it has no value."""
+        checkpoint()
+        score = next(iter(self._scores(rows, []).values()))
+        return np.nan if score is None else score
 
     def _answer(self, frame: pd.DataFrame, sent: int) -> dict[str, np.ndarray]:
         self._unlabelled += sent - len(frame)
@@ -111,9 +122,9 @@ class Evaluation:
             )
         return np.array(codes, np.int32)[at]
 
-    def _scores(
-        self, actual: np.ndarray, answers: dict[str, np.ndarray], warnings: list[Notice]
-    ) -> dict[str, float | None]:
+    def _scores(self, rows: np.ndarray | slice, warnings: list[Notice]) -> dict[str, float | None]:
+        answers = {name: each[rows] for name, each in self._answers.items()}
+        actual = answers.pop("actual")
         classes, weights = self._model.classes, answers.pop("weights", None)
         replay = _StoredClassifier(answers, len(classes)) if classes else _StoredRegressor(answers)
         scores: dict[str, float | None] = {}
@@ -144,7 +155,7 @@ class Evaluation:
     def _notices(self) -> list[Notice]:
         target, seen = shown(self._model.target.name), self._training
         new = list(self._labels)[len(self._model.classes or ()) :]
-        unweighted = None if self._weights else self._model.spec.sample_weight
+        unweighted = None if self._weights else self._spec.sample_weight
         messages = {
             "unweighted": unweighted
             and f"The job weighted rows by {shown(unweighted)}, which these rows lack, so they "
@@ -189,9 +200,9 @@ def _replaying(name: str, answer: np.ndarray) -> Any:
     return method
 
 
-def _weight_column(model: Model, read: FrameReader) -> Column | None:
+def _weight_column(model: Model, spec: JobSpec, read: FrameReader) -> Column | None:
     """The column that the job weighted its rows by, if this table has it."""
-    if (name := model.spec.sample_weight) is None:
+    if (name := spec.sample_weight) is None:
         return None
     width = model.target.headerless_width
     column = Column(name=name, type="text", missing=0, distinct=0, headerless_width=width)
@@ -212,7 +223,7 @@ def _weights_of(values: pd.Series) -> np.ndarray:
     return weights
 
 
-def _metrics(model: Model, asked: Scoring | None) -> list[str | Metric]:
+def metrics_of(model: Model, asked: Scoring | None) -> list[str | Metric]:
     """By default the job's and then the usual ones. The job's own can be asked for by name."""
     own = {name_of(entry): entry for entry in model.spec.scoring_entries}
     entries = [*dict.fromkeys([*own, *_USUAL[model.task]])] if asked is None else entries_of(asked)

@@ -1,24 +1,38 @@
 """Stable names for models, with their history."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 from sqlmodel import Session, col, func, select
 
-from foldwise.errors import Conflict
+from foldwise.errors import Conflict, PreconditionFailed
 from foldwise.schemas.common import Page
-from foldwise.schemas.models import Alias, AliasChange
+from foldwise.schemas.models import Alias, AliasChange, Model
 from foldwise.store import revision
 from foldwise.store.database import Database
 from foldwise.store.queries import require
 from foldwise.store.tables import AliasChangeRow, AliasRow, ModelRow, now
 
 
-def put(db: Database, name: str, model_id: str) -> Alias:
-    """Make an alias, or switch it. Naming the same model again changes nothing."""
+def put(
+    db: Database,
+    name: str,
+    model_id: str,
+    if_match: str | None = None,
+    check: Callable[[Model, Model], None] | None = None,
+) -> Alias:
+    """Make an alias, or switch it. Naming the same model again changes nothing.
+
+    `check` gets the old model and the new one, and raises to refuse the switch.
+    """
     with db.write() as session:
-        require(session, ModelRow, model_id, "model")
+        new = require(session, ModelRow, model_id, "model")
         row = session.get(AliasRow, name)
+        _check_match(name, row and row.model_id, if_match)
         if row is None or row.model_id != model_id:
+            if row and check:
+                old = require(session, ModelRow, row.model_id, "model")
+                check(*(Model.model_validate_json(each.document) for each in (old, new)))
             _switch(session, name, model_id)
         return _alias(session, name)
 
@@ -40,10 +54,17 @@ def rollback_target(db: Database, name: str, from_model: str | None) -> str:
         return _earlier(session, _alias(session, name), from_model)
 
 
-def roll_back(db: Database, name: str, from_model: str | None) -> Alias:
+def rolling_back_to(session: Session, model_id: str) -> str | None:
+    """An alias whose next rollback would go to this model."""
+    names = session.exec(select(AliasChangeRow.name).filter_by(model_id=model_id).distinct()).all()
+    return next((name for name in names if _previous(_alias(session, name)) == model_id), None)
+
+
+def roll_back(db: Database, name: str, from_model: str | None, if_match: str | None = None) -> Alias:
     """Switch to the latest earlier model that no rollback has left. A retry changes nothing."""
     with db.write() as session:
         alias = _alias(session, name)
+        _check_match(name, alias.model_id, if_match)
         if (earlier := _earlier(session, alias, from_model)) != alias.model_id:
             _switch(session, name, earlier, is_rollback=True)
         return _alias(session, name)
@@ -57,18 +78,44 @@ def page(db: Database, limit: int, offset: int) -> Page[Alias]:
         return Page(items=items, total=total)
 
 
-def delete(db: Database, name: str) -> None:
+def delete(db: Database, name: str, if_match: str | None = None) -> None:
     """Delete an alias and its history. Its model stays."""
     with db.write() as session:
-        session.delete(require(session, AliasRow, name, "alias"))
+        row = require(session, AliasRow, name, "alias")
+        _check_match(name, row.model_id, if_match)
+        session.delete(row)
         revision.bump(session)
+
+
+def _check_match(name: str, model_id: str | None, if_match: str | None) -> None:
+    """An alias's ETag is its model's id. A proxy that compresses replies marks it as weak."""
+    if if_match is None:
+        return
+    tags = {tag.strip().removeprefix("W/").strip('"') for tag in if_match.split(",")}
+    if model_id is None or not tags & {"*", model_id}:
+        state = f"names {model_id} now" if model_id else "does not exist"
+        raise PreconditionFailed(
+            f"The alias {name!r} {state}, so If-Match failed and nothing was changed. Read it "
+            "again, and send its ETag."
+        )
+
+
+def _left(alias: Alias) -> set[str]:
+    """The models that a rollback left, and that have not been chosen again since."""
+    left: set[str] = set()
+    for before, change in pairwise(reversed(alias.history)):
+        left = left | {before.model_id} if change.is_rollback else left - {change.model_id}
+    return left
+
+
+def _previous(alias: Alias) -> str | None:
+    passed = {alias.model_id, *_left(alias)}
+    return next((each.model_id for each in alias.history if each.model_id not in passed), None)
 
 
 def _earlier(session: Session, alias: Alias, from_model: str | None) -> str:
     """Where a rollback leads: to the present model, if it has been done already."""
-    left: set[str] = set()  # by a rollback, and not chosen again since
-    for before, change in pairwise(reversed(alias.history)):
-        left = left | {before.model_id} if change.is_rollback else left - {change.model_id}
+    left = _left(alias)
     if from_model in left or (from_model is None and alias.history[0].is_rollback):
         return alias.model_id
     if from_model not in (None, alias.model_id):
@@ -76,9 +123,7 @@ def _earlier(session: Session, alias: Alias, from_model: str | None) -> str:
             f"The alias {alias.name!r} names {alias.model_id} now, so nothing was rolled back. "
             "Give that id as from_model to leave it."
         )
-    named = (change.model_id for change in alias.history)
-    earlier = next((each for each in named if each != alias.model_id and each not in left), None)
-    if earlier is None:
+    if (earlier := _previous(alias)) is None:
         but = ", but for those that it was rolled back from" if left else ""
         raise Conflict(
             f"The alias {alias.name!r} has never named another model{but}. Switch it with PUT."

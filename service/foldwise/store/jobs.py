@@ -8,9 +8,10 @@ from sqlmodel import Session, col, func, select
 from foldwise.errors import Busy, Conflict
 from foldwise.schemas.common import Page
 from foldwise.schemas.jobs import UNFINISHED, Job, JobOrder, Leader
+from foldwise.schemas.names import ListFilters
 from foldwise.store import cells, files
 from foldwise.store.database import Database
-from foldwise.store.queries import newest, require
+from foldwise.store.queries import matching, newest, require
 from foldwise.store.tables import DatasetRow, JobRow
 from foldwise.tables.samples import SAMPLES
 
@@ -68,6 +69,7 @@ def page(
     status: str | None,
     sort: JobOrder = "created_at",
     descending: bool = True,
+    filters: ListFilters | None = None,
 ) -> Page[Job]:
     """Jobs that have no value for `sort` come last in either direction."""
     key = _sort_key(db, sort)
@@ -75,8 +77,10 @@ def page(
     # Left alone, the usual order is read from its index.
     order = order if sort == "created_at" else order.nulls_last()
     with db.read() as session:
-        filters = {"dataset_id": dataset, "status": status}
-        rows, total = newest(session, JobRow, limit, offset, order, **filters)
+        where = matching(db, JobRow, filters)
+        rows, total = newest(
+            session, JobRow, limit, offset, order, where=where, dataset_id=dataset, status=status
+        )
         return Page(items=[to_job(row) for row in rows], total=total)
 
 

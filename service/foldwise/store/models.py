@@ -7,9 +7,10 @@ from sqlmodel import Session, col, select
 from foldwise.errors import Conflict
 from foldwise.schemas.common import Page
 from foldwise.schemas.models import Model
-from foldwise.store import files, revision
+from foldwise.schemas.names import ListFilters
+from foldwise.store import aliases, files, revision
 from foldwise.store.database import Database
-from foldwise.store.queries import missing, newest, require
+from foldwise.store.queries import matching, missing, newest, require
 from foldwise.store.tables import AliasRow, ModelRow
 
 
@@ -55,18 +56,24 @@ def read_file(db: Database, model_id: str, name: str) -> bytes:
     return data
 
 
-def page(db: Database, limit: int, offset: int) -> Page[Model]:
+def page(db: Database, limit: int, offset: int, filters: ListFilters | None = None) -> Page[Model]:
     with db.read() as session:
-        rows, total = newest(session, ModelRow, limit, offset)
+        rows, total = newest(session, ModelRow, limit, offset, where=matching(db, ModelRow, filters))
         return Page(items=[Model.model_validate_json(row.document) for row in rows], total=total)
 
 
-def delete(db: Database, ref: str) -> None:
-    """Delete a model that no alias names."""
+def delete(db: Database, ref: str, force: bool = False) -> None:
+    """Delete a model that no alias names. `force` is needed if one would roll back to it."""
     with db.deleting() as session:
         row = _resolve(session, ref)
         if name := session.exec(select(AliasRow.name).filter_by(model_id=row.id)).first():
             raise Conflict(f"The alias {name!r} names this model. Move or delete the alias first.")
+        if not force and (name := aliases.rolling_back_to(session, row.id)):
+            raise Conflict(
+                f"A rollback of the alias {name!r} would go to this model. To delete it all the "
+                "same, add ?force=true.",
+                code="rollback_target",
+            )
         session.delete(row)
         files.remove_all(session, row.id)
         revision.bump(session)

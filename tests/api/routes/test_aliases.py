@@ -7,8 +7,8 @@ from tests.server import ok, problem
 from tests.serving.deployed import FEATURES, ROWS, Deployed, deployed
 
 
-def point(server, name, model):
-    return ok(server.http.put(f"/aliases/{name}", json={"model_id": model.id}))
+def point(server, name, model, **fields):
+    return ok(server.http.put(f"/aliases/{name}", json={"model_id": model.id, **fields}))
 
 
 def answer(server, name):
@@ -29,7 +29,8 @@ def test_an_alias_switches_keeps_its_history_and_rolls_back(server):
     assert answer(server, "history")["model_id"] == old.id
     point(server, "history", new)
     point(server, "history", old)
-    ok(server.http.delete(new.url), 204)
+    assert "?force=true" in problem(server.http.delete(new.url), 409)
+    ok(server.http.delete(new.url, params={"force": True}), 204)
     assert "was deleted" in problem(server.http.post("/aliases/history/rollback"), 409)
 
 
@@ -58,6 +59,43 @@ def test_a_rollback_can_be_retried_and_never_restores_what_it_left(server):
     point(server, "retried", second)  # which forgives it
     point(server, "retried", bad)
     assert ok(roll_back())["model_id"] == answer(server, "retried")["model_id"] == second.id
+
+
+@pytest.mark.parametrize(
+    ("other", "reason"),
+    [
+        ({"features": ["age", "visits", "zip"]}, "needs 'zip'"),
+        ({"features": ["visits", "age"]}, "another order"),
+        ({"features": ["age", "visits"], "target": "tier"}, "predicts"),
+        ({"features": ["age"], "target": "spend", "estimator": "Ridge"}, "numbers"),
+    ],
+)
+def test_an_alias_refuses_a_model_that_its_callers_could_not_use(server, other, reason):
+    old, new = Deployed(server, features=["age", "visits"]), Deployed(server, **other)
+    point(server, "guarded", old, force=True)
+    assert reason in problem(server.http.put("/aliases/guarded", json={"model_id": new.id}), 409)
+    assert answer(server, "guarded")["model_id"] == old.id
+    point(server, "guarded", new, force=True)
+    assert ok(server.http.post("/aliases/guarded/rollback"))["model_id"] == old.id
+
+
+def test_if_match_lets_one_of_two_switches_win(server):
+    first, *others = deployed(server), Deployed(server), Deployed(server, features=["age"])
+
+    def switch(model, tag):
+        body, headers = {"model_id": model.id}, {"If-Match": tag}
+        return server.http.put("/aliases/matched", json=body, headers=headers)
+
+    problem(switch(first, "*"), 412)
+    point(server, "matched", first)
+    tag = server.http.get("/aliases/matched").headers["etag"]
+    with ThreadPoolExecutor(2) as pool:
+        replies = list(pool.map(switch, others, [tag, f"W/{tag}"]))
+    won, lost = sorted(replies, key=lambda reply: reply.status_code)
+    assert ok(won)["model_id"] in problem(lost, 412)
+    problem(server.http.post("/aliases/matched/rollback", headers={"If-Match": tag}), 412)
+    problem(server.http.delete("/aliases/matched", headers={"If-Match": tag}), 412)
+    ok(server.http.delete("/aliases/matched", headers={"If-Match": won.headers["etag"]}), 204)
 
 
 def test_a_deleted_alias_stops_answering_and_starts_afresh(server):
@@ -93,7 +131,7 @@ def test_no_request_fails_or_mixes_models_while_an_alias_switches(server):
         callers = [pool.submit(call) for _ in range(4)]
         try:
             for model in pair * 6:
-                point(server, "busy", model)
+                point(server, "busy", model, force=True)
                 assert answer(server, "busy")["model_id"] == model.id
         finally:
             done.set()

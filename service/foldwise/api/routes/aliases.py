@@ -4,18 +4,22 @@ import re
 from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import Body, Path, Query
+from fastapi import Body, Header, Path, Query, Response
 
 from foldwise.api.routing import Limit, Offset, make_router
 from foldwise.api.services import ServicesDep
 from foldwise.errors import Invalid
 from foldwise.schemas.common import Page
 from foldwise.schemas.models import Alias, AliasTarget
+from foldwise.serving.replacement import check_replacement
 from foldwise.store import aliases
 
 router = make_router("aliases", "/aliases")
 
 Name = Annotated[str, Path(openapi_examples={"iris": {"value": "iris"}})]
+IfMatch = Annotated[
+    str | None, Header(description="The alias's ETag, which is its model's id. 412 if it has moved.")
+]
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _MODEL_ID = re.compile(r"model_[0-9a-f]{16}")
@@ -32,10 +36,15 @@ def list_aliases(services: ServicesDep, limit: Limit = 100, offset: Offset = 0) 
 @router.put("/{name}", summary="Make an alias, or switch it to another model")
 async def put_alias(
     services: ServicesDep,
+    response: Response,
     name: Name,
     target: Annotated[AliasTarget, Body(openapi_examples=_EXAMPLES)],
+    if_match: IfMatch = None,
 ) -> Alias:
-    """The model is loaded first, so that no request fails or waits during the switch."""
+    """The model is loaded first, so that no request fails or waits during the switch.
+
+    It is a 409 if the new model cannot take the old one's input, or gives other labels.
+    """
     if not _NAME.fullmatch(name) or _MODEL_ID.fullmatch(name):
         raise Invalid(
             "An alias is up to 100 letters, digits, dots, dashes and underscores. Start it with "
@@ -43,33 +52,41 @@ async def put_alias(
             "name",
         )
     loaded = await services.model_cache.get(target.model_id)
-    alias = await to_thread.run_sync(aliases.put, services.db, name, loaded.model.id)
+    check = None if target.force else check_replacement
+    alias = await to_thread.run_sync(aliases.put, services.db, name, loaded.model.id, if_match, check)
     await to_thread.run_sync(services.model_cache.invalidate)
-    return alias
+    return _tagged(alias, response)
 
 
 @router.get("/{name}", summary="See an alias and its history")
-def get_alias(services: ServicesDep, name: Name) -> Alias:
-    return aliases.get(services.db, name)
+def get_alias(services: ServicesDep, response: Response, name: Name) -> Alias:
+    return _tagged(aliases.get(services.db, name), response)
 
 
 @router.post("/{name}/rollback", summary="Switch an alias back to the model that it named before")
 async def roll_back_alias(
     services: ServicesDep,
+    response: Response,
     name: Name,
     from_model: Annotated[
         str | None, Query(description="The id of the model to leave. Give it to go further back.")
     ] = None,
+    if_match: IfMatch = None,
 ) -> Alias:
     """Repeating this changes nothing, and it never returns to a model that a rollback left."""
     earlier = await to_thread.run_sync(aliases.rollback_target, services.db, name, from_model)
     await services.model_cache.get(earlier)  # so that no request waits for it
-    alias = await to_thread.run_sync(aliases.roll_back, services.db, name, from_model)
+    alias = await to_thread.run_sync(aliases.roll_back, services.db, name, from_model, if_match)
     await to_thread.run_sync(services.model_cache.invalidate)
-    return alias
+    return _tagged(alias, response)
 
 
 @router.delete("/{name}", summary="Delete an alias; its model stays", status_code=204)
-def delete_alias(services: ServicesDep, name: str) -> None:
-    aliases.delete(services.db, name)
+def delete_alias(services: ServicesDep, name: str, if_match: IfMatch = None) -> None:
+    aliases.delete(services.db, name, if_match)
     services.model_cache.invalidate()
+
+
+def _tagged(alias: Alias, response: Response) -> Alias:
+    response.headers["ETag"] = f'"{alias.model_id}"'
+    return alias

@@ -8,7 +8,7 @@ from fastapi import Body, Depends, Query, Response
 from fastapi.sse import EventSourceResponse
 
 from foldwise.api import estimates
-from foldwise.api.routing import IdempotencyKey, Limit, Offset, make_router
+from foldwise.api.routing import Filters, IdempotencyKey, Limit, Offset, make_router
 from foldwise.api.services import Services, ServicesDep
 from foldwise.errors import NotFound
 from foldwise.schemas.common import Page
@@ -80,19 +80,20 @@ async def create_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """A job that cannot succeed is refused with a 422 that gives the fix."""
-    memory = await _memory(services, spec)
+    memory = await dataset_memory(services, spec.dataset)
     job = await services.reading(services.jobs.submit, spec, idempotency_key, memory=memory)
-    return await _accepted(services, response, job, wait)
+    return await accepted(services, response, job, wait)
 
 
 @router.post("/check", summary="Check a job without starting it")
 async def check_job(services: ServicesDep, spec: Spec) -> JobCheck:
-    return await services.reading(services.jobs.check, spec, memory=await _memory(services, spec))
+    return await services.reading(services.jobs.check, spec, memory=await dataset_memory(services, spec.dataset))
 
 
 @router.get("", summary="List jobs, by default newest first")
 def list_jobs(
     services: ServicesDep,
+    filters: Filters,
     dataset: Annotated[str | None, Query(pattern=r"^\w+$")] = None,
     status: Status | None = None,
     sort: JobOrder = "created_at",
@@ -102,7 +103,7 @@ def list_jobs(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Page[Job]:
-    return jobs.page(services.db, limit, offset, dataset, status, sort, order == "desc")
+    return jobs.page(services.db, limit, offset, dataset, status, sort, order == "desc", filters)
 
 
 @router.get("/{id}", summary="See a job's progress and outcome")
@@ -136,7 +137,7 @@ async def refit_candidate(
     job = await services.reading(
         submit, earlier.id, choice.candidate, idempotency_key, memory=memory
     )
-    return await _accepted(services, response, job, wait)
+    return await accepted(services, response, job, wait)
 
 
 @router.delete("/{id}", summary="Delete an ended job; its model stays", status_code=204)
@@ -144,13 +145,15 @@ def delete_job(services: ServicesDep, id: str) -> None:
     jobs.delete(services.db, id)
 
 
-async def _memory(services: Services, spec: JobSpec) -> int:
+async def dataset_memory(services: Services, dataset_id: str) -> int:
+    """What checking a job on this dataset takes."""
     try:
-        return estimates.of_dataset(await to_thread.run_sync(services.datasets.get, spec.dataset))
+        return estimates.of_dataset(await to_thread.run_sync(services.datasets.get, dataset_id))
     except NotFound:
         return 0  # the check words the refusal
 
 
-async def _accepted(services: Services, response: Response, job: Job, wait: float) -> Job:
+async def accepted(services: Services, response: Response, job: Job, wait: float) -> Job:
+    """The reply to a request that queued this job."""
     response.headers["Location"] = f"/jobs/{job.id}"
     return await services.job_watcher.until_ended(job, wait, services.jobs.get)

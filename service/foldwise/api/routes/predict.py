@@ -1,6 +1,7 @@
 """Predictions and scores."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
@@ -12,7 +13,9 @@ from foldwise.api.predicting import as_response, kept_names, predict_json, predi
 from foldwise.api.routes.models import ModelDep
 from foldwise.api.routing import also, make_router
 from foldwise.api.services import Services, ServicesDep
+from foldwise.errors import Invalid
 from foldwise.schemas.datasets import ReadOptions
+from foldwise.schemas.models import Model
 from foldwise.schemas.predict import MOST_KEPT, Predictions, PredictRequest, Score, ScoreRequest
 from foldwise.schemas.scoring import Scoring
 from foldwise.serving.evaluation import Evaluation
@@ -37,11 +40,11 @@ _PREDICT_EXAMPLES = {
     "Rows as lists": {"rows": [list(IRIS_ROW.values()), list(_SETOSA.values())]},
     "A stored dataset": {"dataset": "iris"},
 }
-_SCORE_EXAMPLES = {
+SCORE_EXAMPLES = {
     "Rows for an iris model": {"rows": [IRIS_ROW | {"target": 1}, _SETOSA | {"target": 0}]},
     "A stored dataset": {"dataset": "iris", "scoring": ["accuracy", "neg_log_loss"]},
 }
-_FILES: Mapping[str, Any] = {replies.CSV: {"schema": {"type": "string"}}, **bodies.FILE_BODY}
+FILES: Mapping[str, Any] = {replies.CSV: {"schema": {"type": "string"}}, **bodies.FILE_BODY}
 
 
 class PredictOptions(ReadOptions):
@@ -65,7 +68,7 @@ class ScoreOptions(ReadOptions):
     summary="Predict for rows, a stored dataset or a file",
     response_model=Predictions,
     responses=also(replies.CSV),
-    openapi_extra=json_body(PredictRequest, _PREDICT_EXAMPLES, _FILES),
+    openapi_extra=json_body(PredictRequest, _PREDICT_EXAMPLES, FILES),
 )
 async def predict(
     services: ServicesDep,
@@ -88,7 +91,7 @@ async def predict(
 @router.post(
     "/score",
     summary="Score a model on rows whose target is known",
-    openapi_extra=json_body(ScoreRequest, _SCORE_EXAMPLES, _FILES),
+    openapi_extra=json_body(ScoreRequest, SCORE_EXAMPLES, FILES),
 )
 async def score(
     services: ServicesDep,
@@ -97,19 +100,29 @@ async def score(
     options: Annotated[ScoreOptions, Query()],
 ) -> Score:
     """Takes what predict takes, with the target column, and the job's weights if it had any."""
+    async with rows_to_score(services, request, loaded.model, options) as asked:
+        return await services.in_pieces(_score, services, loaded, *asked)
+
+
+@asynccontextmanager
+async def rows_to_score(
+    services: Services, request: Request, model: Model, options: ScoreOptions, lists: bool = True
+) -> AsyncIterator[tuple[FrameReader, Scoring | None]]:
+    """A request's table and metrics. `lists` is whether rows may leave out the columns' names."""
     names: Scoring | None = None
     if options.scoring:
         names = [name for each in options.scoring for name in each.split(",")]
     request, is_json = await sources.detect_json(request)
     if not is_json:
-        async with sources.file_frames(request, options, loaded.model, services) as frames:
-            return await services.in_pieces(_score, services, loaded, frames, names)
+        async with sources.file_frames(request, options, model, services) as frames:
+            yield frames, names
+        return
     body = await bodies.json_bytes(request.receive, services.settings)
     asked = await sources.parse_request(ScoreRequest, body, services)
-    if asked.scoring is not None:
-        names = asked.scoring
-    frames = sources.frames_of(asked, loaded.model, request.scope["role"], services)
-    return await services.in_pieces(_score, services, loaded, frames, names)
+    if not lists and list in map(type, asked.rows or ()):
+        raise Invalid("The models' columns differ, so send rows as objects, not lists.", "rows")
+    frames = sources.frames_of(asked, model, request.scope["role"], services)
+    yield frames, names if asked.scoring is None else asked.scoring
 
 
 def _media_type(options: PredictOptions, accept: str) -> str:
