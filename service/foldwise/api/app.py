@@ -32,7 +32,19 @@ from foldwise.api.services import Services
 from foldwise.api.shortcut import PredictShortcut
 from foldwise.errors import FoldwiseError
 
-_ROUTES = (datasets, estimators, jobs, results, models, predict, monitoring, aliases, mlflow, v2, status)
+_ROUTES = (
+    datasets,
+    estimators,
+    jobs,
+    results,
+    models,
+    predict,
+    monitoring,
+    aliases,
+    mlflow,
+    v2,
+    status,
+)
 
 
 def create_api(routers: Sequence[APIRouter] = ()) -> FastAPI:

@@ -27,6 +27,8 @@ _REST_PER_RANKING = 20  # so that finding the leader of a huge grid takes little
 # These fields choose which cells are wanted, or what happens afterwards. All others count as
 # deciding a cell's value, so a new field is safe until it is listed here.
 _NOT_DECIDING = {
+    "name",
+    "tags",
     "dataset",
     "param_grid",
     "cv",

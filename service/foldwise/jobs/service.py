@@ -45,9 +45,13 @@ class JobService:
         return _summary(self._problem(spec, None))
 
     def submit(
-        self, spec: JobSpec, idempotency_key: str | None, plan: ColumnPlan | None = None, request: Params | None = None
+        self,
+        spec: JobSpec,
+        idempotency_key: str | None,
+        plan: ColumnPlan | None = None,
+        request: Params | None = None,
     ) -> Job:
-        """Check a job and queue it. 
+        """Check a job and queue it.
 
         One that repeats an earlier job has that one's `plan`, and a `request` that stands for it.
         """

@@ -151,7 +151,9 @@ class JobSpec(Input):
     task: Task | None = _settled_on_submit("For `auto`. By default it follows from the target.")
     families: list[Family] | None = _settled_on_submit("For `auto`. By default all are tried.")
     ensemble: bool | None = _settled_on_submit("For `auto`. False asks for one model, not a blend.")
-    params: Params = Field({}, description="Fixed parameters of the estimator, or a model's `params`.")
+    params: Params = Field(
+        {}, description="Fixed parameters of the estimator, or a model's `params`."
+    )
     param_grid: Params | list[Params] | Literal["auto"] = Field(
         {}, description='As in `GridSearchCV`, or `"auto"` for the suggested grid.'
     )

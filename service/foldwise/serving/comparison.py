@@ -105,7 +105,9 @@ def _units(
                 warnings.append(Notice(code="split_column_missing", message=message))
                 return (shuffled(rows), "block") if spec.groups else (np.arange(rows), "time_block")
             codes, distinct = pd.factorize(values, sort=True, use_na_sentinel=False)
-            return (shuffled(len(distinct))[codes], "group") if spec.groups else (codes, "time_block")
+            return (
+                (shuffled(len(distinct))[codes], "group") if spec.groups else (codes, "time_block")
+            )
         if getattr(spec.cv, "kind", None) == "time_series":
             return np.arange(rows), "time_block"
     return shuffled(rows), "block"
@@ -120,7 +122,9 @@ def _column(
     readings = [plain]
     if not model.spec.groups:
         as_trained = [column for column in job_columns if column.name == name]
-        readings = as_trained + [plain.model_copy(update={"type": t}) for t in ("number", "datetime")]
+        readings = as_trained + [
+            plain.model_copy(update={"type": t}) for t in ("number", "datetime")
+        ]
     is_feature = any(column.name == name for column in columns)
     for reading in readings:
         with suppress(Invalid):

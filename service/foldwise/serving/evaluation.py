@@ -39,7 +39,13 @@ class Evaluation:
     positive label and the weights, and is by default the model's own.
     """
 
-    def __init__(self, loaded: LoadedModel, scoring: Scoring | None, prints: bytes, spec: JobSpec | None = None) -> None:
+    def __init__(
+        self,
+        loaded: LoadedModel,
+        scoring: Scoring | None,
+        prints: bytes,
+        spec: JobSpec | None = None,
+    ) -> None:
         self._spec = spec or loaded.model.spec
         self._served, self._model = loaded, loaded.model
         model, estimator = loaded.model, loaded.predictor.model

@@ -60,7 +60,9 @@ def rolling_back_to(session: Session, model_id: str) -> str | None:
     return next((name for name in names if _previous(_alias(session, name)) == model_id), None)
 
 
-def roll_back(db: Database, name: str, from_model: str | None, if_match: str | None = None) -> Alias:
+def roll_back(
+    db: Database, name: str, from_model: str | None, if_match: str | None = None
+) -> Alias:
     """Switch to the latest earlier model that no rollback has left. A retry changes nothing."""
     with db.write() as session:
         alias = _alias(session, name)

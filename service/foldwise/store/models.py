@@ -58,7 +58,9 @@ def read_file(db: Database, model_id: str, name: str) -> bytes:
 
 def page(db: Database, limit: int, offset: int, filters: ListFilters | None = None) -> Page[Model]:
     with db.read() as session:
-        rows, total = newest(session, ModelRow, limit, offset, where=matching(db, ModelRow, filters))
+        rows, total = newest(
+            session, ModelRow, limit, offset, where=matching(db, ModelRow, filters)
+        )
         return Page(items=[Model.model_validate_json(row.document) for row in rows], total=total)
 
 

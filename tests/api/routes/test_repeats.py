@@ -66,7 +66,10 @@ def test_retraining_is_the_first_request_on_new_data(server):
     new = customers(seed=5).assign(plan=lambda frame: frame.visits % 2)
     dataset = server.upload(pd.concat([new, new]))["id"]
 
-    again, direct = retrain(server, first["model_id"], dataset=dataset), server.tune(dataset=dataset, **asked)
+    again, direct = (
+        retrain(server, first["model_id"], dataset=dataset),
+        server.tune(dataset=dataset, **asked),
+    )
     assert (again["spec"], again["best_score"]) == (direct["spec"], direct["best_score"])
     assert "plan" in again["features"] and "plan" not in first["features"]
     assert (first["spec"]["duplicates"], again["spec"]["duplicates"]) == ("apart", "together")

@@ -18,7 +18,8 @@ router = make_router("aliases", "/aliases")
 
 Name = Annotated[str, Path(openapi_examples={"iris": {"value": "iris"}})]
 IfMatch = Annotated[
-    str | None, Header(description="The alias's ETag, which is its model's id. 412 if it has moved.")
+    str | None,
+    Header(description="The alias's ETag, which is its model's id. 412 if it has moved."),
 ]
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
@@ -53,7 +54,9 @@ async def put_alias(
         )
     loaded = await services.model_cache.get(target.model_id)
     check = None if target.force else check_replacement
-    alias = await to_thread.run_sync(aliases.put, services.db, name, loaded.model.id, if_match, check)
+    alias = await to_thread.run_sync(
+        aliases.put, services.db, name, loaded.model.id, if_match, check
+    )
     await to_thread.run_sync(services.model_cache.invalidate)
     return _tagged(alias, response)
 

@@ -87,7 +87,9 @@ async def create_job(
 
 @router.post("/check", summary="Check a job without starting it")
 async def check_job(services: ServicesDep, spec: Spec) -> JobCheck:
-    return await services.reading(services.jobs.check, spec, memory=await dataset_memory(services, spec.dataset))
+    return await services.reading(
+        services.jobs.check, spec, memory=await dataset_memory(services, spec.dataset)
+    )
 
 
 @router.get("", summary="List jobs, by default newest first")

@@ -43,7 +43,9 @@ FoundModel = Annotated[Model, Depends(_describe)]
 
 
 @router.get("", summary="List the models, newest first")
-def list_models(services: ServicesDep, filters: Filters, limit: Limit = 100, offset: Offset = 0) -> Page[Model]:
+def list_models(
+    services: ServicesDep, filters: Filters, limit: Limit = 100, offset: Offset = 0
+) -> Page[Model]:
     return models.page(services.db, limit, offset, filters)
 
 
@@ -96,7 +98,11 @@ async def get_model_script(services: ServicesDep, model: FoundModel) -> Response
 
 
 @router.delete("/{ref}", summary="Delete a model that no alias names", status_code=204)
-def delete_model(services: ServicesDep, ref: Ref, force: Annotated[bool, Query(description="Even if an alias would roll back to it.")] = False) -> None:
+def delete_model(
+    services: ServicesDep,
+    ref: Ref,
+    force: Annotated[bool, Query(description="Even if an alias would roll back to it.")] = False,
+) -> None:
     models.delete(services.db, ref, force)
     services.model_cache.invalidate()
 
