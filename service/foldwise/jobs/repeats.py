@@ -46,8 +46,8 @@ def on_new_data(model: Model, asked: RetrainRequest) -> JobSpec:
         spec = spec.changed(task=model.task)
     return spec.changed(
         dataset=asked.dataset,
-        name=asked.name or model.name,
-        tags=model.tags | asked.tags,
+        name=asked.name or model.spec.name,
+        tags=model.spec.tags | asked.tags,
         # A threshold, a cost and a recall would all change their meaning with this class.
         positive_label=model.spec.positive_label,
     )

@@ -47,6 +47,9 @@ class Input(BaseModel):
         known = cls.__pydantic_fields__
         if not isinstance(data, dict) or data.keys() <= known.keys():
             return validate(data)
+        known = {field.alias or name: field for name, field in known.items()}
+        if data.keys() <= known.keys():
+            return validate(data)
         faults = []
         for name in islice((name for name in data if name not in known), _MOST_UNKNOWN):
             message = f"Unknown field {name[:100]!r}.{did_you_mean(name, known)}"
