@@ -3,6 +3,8 @@ BIN := .venv/bin
 
 # Tests start many processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
+# Threads that spin while they wait would take the cores from the other test process.
+IDLE_THREADS_SLEEP := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4
 
 .PHONY: serve test lint pins
 
@@ -11,7 +13,7 @@ serve: .venv/.installed
 
 test: .venv/.installed-dev
 	$(BIN)/python -m foldwise.jobs.compiling
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(IDLE_THREADS_SLEEP) $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -94,11 +94,11 @@ def test_a_bad_value_has_its_row_and_column(server, as_file):
 @pytest.mark.parametrize("padding", [0, 20_000], ids=["on the event loop", "in a thread"])
 def test_all_of_a_bodys_faults_are_listed_by_field(server, padding):
     faults = {"scoring": 5, "holdout": {"size": "25%", "stratfy": True}, "cv": 1, "sede": 1}
-    body = {"dataset": "iris", "target": "target", "steps": [{"name": "a", "estimator": 1}]}
+    body = {"dataset": "iris", "steps": [{"name": "a", "estimator": 1}]}
     reply = server.http.post("/jobs", content=json.dumps(body | faults) + " " * padding)
     found = {each["field"]: each["detail"] for each in ok(reply, 422)["errors"]}
     assert found.keys() == {
-        *("sede", "holdout.stratfy", "holdout.size", "estimator", "steps.0.estimator"),
+        *("sede", "holdout.stratfy", "holdout.size", "target", "steps.0.estimator"),
         *("cv", "scoring"),
     }
     assert found["holdout.size"] == "Input should be a number."

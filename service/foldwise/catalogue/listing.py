@@ -1,5 +1,6 @@
 """The catalogue as `GET /estimators` shows it."""
 
+import math
 from functools import cache
 from typing import Any
 
@@ -51,6 +52,6 @@ def _parameter(entry: Entry, name: str, allowed: Allowed) -> Parameter:
 def _as_json(default: Any) -> Any:
     if isinstance(default, tuple):
         return list(default)
-    if default != default:  # NaN
+    if isinstance(default, float) and not math.isfinite(default):
         return None
     return default.__name__ if callable(default) else default
