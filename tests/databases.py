@@ -8,10 +8,11 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
+import psutil
 import pytest
 from sqlalchemy import make_url
 
@@ -82,9 +83,28 @@ class PrivatePostgres:
         """Stop with no checkpoint, so that the next start must recover."""
         self._control("stop", "--mode=immediate")
 
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open, and nothing answers on them."""
+        pid = Path(self._folder, "data/postmaster.pid").read_text().split()[0]
+        first = psutil.Process(int(pid))
+        first.suspend()
+        family = [first, *first.children()]
+        try:
+            _each(family, psutil.Process.suspend)
+            yield
+        finally:
+            _each(family, psutil.Process.resume)
+
     def _control(self, *words, check=True):
         command = [self._command, "--silent", "--pgdata=data", *words]
         subprocess.run(command, cwd=self._folder, user=self._user, check=check)
+
+
+def _each(processes, act):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            act(process)
 
 
 @pytest.fixture

@@ -172,6 +172,12 @@ def test_models_in_memory_and_metrics_outlast_the_database(tmp_path):
             server.http.put("/aliases/other", json={"model_id": used})
         )  # so names are looked up anew
         eventually(lambda: gauge(server, "foldwise_models_loaded") == 2)
+        with postgres.frozen(), ExitStack() as waiting:
+            for _ in range(45):  # more than there are threads for ordinary requests
+                waiting.enter_context(begin(server, "GET", "/health"))
+            assert "foldwise_database_up 0.0" in server.http.get("/metrics", timeout=30).text
+            ok(server.http.post("/models/live/predict", json=ROW, timeout=30))
+        eventually(lambda: gauge(server, "foldwise_database_up"))
         postgres.crash()
         for ref, model in {"live": named, named: named, "other": used, used: used}.items():
             assert ok(server.http.post(f"/models/{ref}/predict", json=ROW))["model_id"] == model

@@ -1,9 +1,18 @@
 """Prometheus metrics."""
 
+import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from anyio import CapacityLimiter, to_thread
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -17,6 +26,20 @@ from foldwise.store.database import Database
 from foldwise.workers import Pool
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 300)
+_DATABASE_SECONDS = 2.0
+
+
+class _JobCount(threading.Thread):
+    """Counts the unfinished jobs. A frozen database holds up this thread, and no scrape."""
+
+    def __init__(self, db: Database) -> None:
+        super().__init__(name="job count", daemon=True)
+        self._db = db
+        self.counts: dict[str, int] = {}
+
+    def run(self) -> None:
+        with suppress(Unavailable):
+            self.counts = jobs.count_unfinished(self._db)
 
 
 class Metrics(Collector):
@@ -30,6 +53,9 @@ class Metrics(Collector):
         self._watcher = watcher
         self._db = db
         self._pool = pool
+        self._job_count = _JobCount(db)
+        # Its own, as requests that wait for the database can use up the common threads.
+        self._scraping = CapacityLimiter(1)
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -45,12 +71,14 @@ class Metrics(Collector):
         )
         self.request_seconds = cache(seconds.labels)
 
+    async def scrape(self) -> bytes:
+        """Every metric, in Prometheus's text format."""
+        return await to_thread.run_sync(generate_latest, self.registry, limiter=self._scraping)
+
     def collect(self) -> Iterator[Metric]:
         unfinished = GaugeMetricFamily("foldwise_jobs", "Jobs in the queue.", labels=["status"])
-        try:
-            counts, reachable = jobs.count_unfinished(self._db), True
-        except Unavailable:
-            counts, reachable = {}, False
+        counts = self._unfinished_jobs()
+        reachable = bool(counts)
         yield GaugeMetricFamily("foldwise_database_up", "Whether the database answers.", reachable)
         for status, count in counts.items():
             unfinished.add_metric([status], count)
@@ -67,6 +95,14 @@ class Metrics(Collector):
         for path, count in failure_counts().items():
             failures.add_metric([path], count)
         yield failures
+
+    def _unfinished_jobs(self) -> dict[str, int]:
+        """Empty if the database does not answer in time, or has yet to answer an earlier scrape."""
+        if not self._job_count.is_alive():
+            self._job_count = _JobCount(self._db)
+            self._job_count.start()
+            self._job_count.join(_DATABASE_SECONDS)
+        return self._job_count.counts
 
     def _requests(self) -> Iterator[Metric]:
         budget = self._heavy.budget

@@ -20,6 +20,7 @@ from foldwise.store.database import Database
 _COPIES = 2
 _OVERHEAD_BYTES = 256 * 1024
 _MOST_PRELOADED = 20
+_LOOK_UP_SECONDS = 2.0  # that a model in memory waits for a silent database
 
 
 @dataclass
@@ -91,12 +92,12 @@ class ModelCache:
 
     async def _look_up(self, ref: str) -> _Entry:
         by_ref, loop = self._by_ref, asyncio.get_running_loop()
-        try:
-            model = await loop.run_in_executor(self.threads.lookups, models.get, self._db, ref)
-        except Unavailable:
-            if (held := self._by_id.get(self._aliases.get(ref, ref))) is None:
-                raise
+        found = loop.run_in_executor(self.threads.lookups, models.get, self._db, ref)
+        await asyncio.wait([found], timeout=_LOOK_UP_SECONDS)
+        held = self._by_id.get(self._aliases.get(ref, ref))
+        if held and (found.cancel() or isinstance(found.exception(), Unavailable)):
             return by_ref.setdefault(ref, held)
+        model = await found
         by_ref[ref] = entry = await asyncio.shield(asyncio.wrap_future(self._ensure_loaded(model)))
         return entry
 

@@ -1,7 +1,7 @@
 """How the server is doing."""
 
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from foldwise import __version__
 from foldwise.api.routing import make_router
@@ -25,6 +25,5 @@ def health(services: ServicesDep) -> Health:
 
 
 @router.get("/metrics", summary="Read the Prometheus metrics", response_class=PlainTextResponse)
-def metrics(services: ServicesDep) -> PlainTextResponse:
-    text = generate_latest(services.metrics.registry)
-    return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+async def metrics(services: ServicesDep) -> PlainTextResponse:
+    return PlainTextResponse(await services.metrics.scrape(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
