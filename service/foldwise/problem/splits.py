@@ -11,6 +11,7 @@ from sklearn import model_selection
 from foldwise.catalogue.labels import codes_of
 from foldwise.engine.search_data import Split
 from foldwise.errors import Invalid, did_you_mean
+from foldwise.interrupts import interruptible
 from foldwise.problem.definition import Rows
 from foldwise.problem.portable.copies import CopiesTogether
 from foldwise.problem.portable.periods import WholePeriods
@@ -89,7 +90,8 @@ def make_splits(cv: Any, rows: Rows, within: np.ndarray | None = None) -> list[S
     y = codes_of(rows.y[at]) if "Stratified" in type(getattr(cv, "splitter", cv)).__name__ else None
     reads_units = "Group" in type(cv).__name__ or isinstance(cv, CopiesTogether | WholePeriods)
     units = codes_of(rows.units[at]) if reads_units and rows.units is not None else None
-    return [Split.of(at[train], at[test], total) for train, test in cv.split(at, y, units)]
+    cuts = interruptible(cv.split(at, y, units))
+    return [Split.of(at[train], at[test], total) for train, test in cuts]
 
 
 def _kind_for(layout: RowStructure) -> str:

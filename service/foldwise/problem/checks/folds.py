@@ -9,6 +9,7 @@ from sklearn.model_selection import LeaveOneOut, PredefinedSplit
 from foldwise.catalogue.labels import list_counts
 from foldwise.engine.search_data import Split
 from foldwise.errors import Invalid
+from foldwise.interrupts import interruptible
 from foldwise.problem.definition import Rows
 from foldwise.problem.portable.periods import WholePeriods
 from foldwise.problem.splits import make_cv, make_splits
@@ -89,7 +90,7 @@ class SplitChecker:
             return SplitMinimums(*sizes)
         total = least = self._count(slice(None))
         test_classes = len(total)
-        for split in splits:
+        for split in interruptible(splits):
             test = self._count(split.test)
             train = total - test if split.listed_train is None else self._count(split.listed_train)
             if np.count_nonzero(train) < 2:
@@ -163,7 +164,7 @@ class SplitChecker:
     def _checked_predefined(self, splits: list[Split]) -> list[Split]:
         """Refuses folds that undo what `groups`, `duplicates` or `order_by` asks for."""
         groups, periods = self.rows.groups, self.rows.periods
-        for split in (each for each in splits if each.train_size):
+        for split in (each for each in interruptible(splits) if each.train_size):
             if groups is not None and np.isin(groups[split.test], groups[split.train]).any():
                 what, role = ("a group", "groups") if self.spec.groups else ("copies", "duplicates")
                 fault = f"puts {what} on both sides of a split"
@@ -179,7 +180,8 @@ class SplitChecker:
 
     def _check_weights(self, splits: list[Split]) -> None:
         weights = self.rows.sample_weight
-        if weights is not None and not all(weights[split.test].any() for split in splits):
+        tested = (split.test for split in interruptible(splits))
+        if weights is not None and not all(weights[test].any() for test in tested):
             raise Invalid(
                 "Every row of some test fold has weight 0, so it has no score. Remove the rows "
                 "that weigh nothing.",

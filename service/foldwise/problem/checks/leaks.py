@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.engine.search_data import Split
+from foldwise.interrupts import interruptible
 from foldwise.problem.definition import Rows
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column
@@ -57,7 +58,7 @@ def duplicate_rows(
     )
     at = at[:: math.ceil(len(at) / _SAMPLE_ROWS[1])]
     names = [column.name for column in telling]
-    for name in names[:3]:  # nearly always leaves few rows to compare in full
+    for name in interruptible(names[:3]):  # nearly always leaves few rows to compare in full
         found = train.X[name].take(fitted).isin(tested.X[name].take(at))
         if len(fitted := fitted[found.to_numpy()]) < 3:
             return []
@@ -113,7 +114,7 @@ def tied_times(name: str, train: Rows, holdout: Rows | None, splits: list[Split]
 
 def _hashes(rows: Rows, at: np.ndarray, names: list[str]) -> np.ndarray:
     hashes = pd.util.hash_array(rows.y[at])
-    for name in names:
+    for name in interruptible(names):
         hashes = hashes * np.uint64(1_000_003) + pd.util.hash_array(
             rows.X[name].take(at).to_numpy()
         )
@@ -136,7 +137,7 @@ def _as_numbers(sample: pd.DataFrame, numeric: np.ndarray) -> np.ndarray:
         return sample.to_numpy(dtype=float, na_value=np.nan)
     values = np.empty(sample.shape)
     values[:, numeric] = sample.loc[:, numeric].to_numpy(dtype=float, na_value=np.nan)
-    for i in np.flatnonzero(~numeric):
+    for i in interruptible(np.flatnonzero(~numeric)):
         column = sample.iloc[:, i]
         codes = pd.factorize(column, sort=column.dtype.kind == "M")[0]
         values[:, i] = np.where(codes < 0, np.nan, codes)
@@ -162,7 +163,7 @@ def _follow(values: np.ndarray, y: np.ndarray) -> np.ndarray:
     known = np.isfinite(values)
     both = (values, y), (pd.DataFrame(values).rank().to_numpy(), pd.Series(y).rank().to_numpy())
     close = np.zeros(values.shape[1], dtype=bool)
-    for xs, ys in both:
+    for xs, ys in interruptible(both):
         a, b = _centred(xs, known), _centred(ys[:, None], known)
         close |= (a * b).sum(0) ** 2 > _CLOSE_CORRELATION**2 * (a * a).sum(0) * (b * b).sum(0)
     return close & (known.sum(0) >= _ROWS_TO_TELL)
