@@ -140,6 +140,10 @@ def test_spellings_of_one_number(read):
     assert (values(prices), codes(prices)) == ([1.5, 1.5, 2.05], ["possible_codes"])
     assert read(column_of(*cells), types=["x:number"]).warnings == []
     assert read(column_of("1.10", "1.20", "1.25", "NA")).warnings == []
+    tenths = [f"{n / 10}" for n in range(80, 130)]
+    assert read(column_of(*tenths, "9.50")).warnings == []
+    assert codes(read(column_of(*tenths, "9.50", "9.51"))) == ["possible_codes"]
+    assert values(read(column_of(*tenths, "9.10")))[-1] == "9.10"
 
 
 def test_reviews_in_a_script_with_no_spaces_are_text(read):

@@ -54,9 +54,18 @@ def respelt_number(cells: RawColumn, numbers: pa.ChunkedArray) -> tuple[str, str
             number
             and number > 0
             and _digits(twin := seen.setdefault(number, text)) != _digits(text)
+            and not (are_many and _is_padding(max(twin, text, key=len), words.texts, cells))
         ):
             return twin, text
     return None
+
+
+def _is_padding(text: str, texts: pa.Array, cells: RawColumn) -> bool:
+    """Whether a last zero only fills a place that no value uses, as in 9.50 among 9.5 and 12.3."""
+    if not (found := re.search(r"[.,](\d*[1-9])0+$", text)):
+        return False
+    uses_more = matches(texts, rf"[.,]\d{{{len(found[1])},}}[1-9]").any()
+    return not uses_more and not are_outline_numbers(cells)
 
 
 def are_outline_numbers(cells: RawColumn) -> bool:
