@@ -19,6 +19,7 @@ def upgrade() -> None:
         "alias_changes",
         sa.Column("is_rollback", sa.Boolean, nullable=False, server_default=sa.false()),
     )
+    _mark_rollbacks()
     op.create_table(
         "decisions",
         sa.Column(
@@ -27,6 +28,21 @@ def upgrade() -> None:
         sa.Column("name", sa.String, primary_key=True),
         sa.Column("document", sa.LargeBinary, nullable=False),
     )
+
+
+def _mark_rollbacks() -> None:
+    """A rollback was stored as a switch to the model before, and a second one undid it."""
+    connection = op.get_bind()
+    names = ("name", "position", "model_id", "is_rollback")
+    changes = sa.table("alias_changes", *map(sa.column, names))
+    rows = connection.execute(sa.select(changes).order_by(changes.c.position))
+    models = {(row.name, row.position): row.model_id for row in rows}
+    rollbacks = set()
+    for (name, position), model_id in models.items():
+        if models.get((name, position - 2)) == model_id and (name, position - 1) not in rollbacks:
+            rollbacks.add((name, position))
+            is_row = (changes.c.name == name) & (changes.c.position == position)
+            connection.execute(changes.update().where(is_row).values(is_rollback=sa.true()))
 
 
 def _mark_columns_as_read_by_the_first_release() -> None:

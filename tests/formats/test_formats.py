@@ -1,17 +1,15 @@
 """A database of each released format opens whole, and all that it holds still works."""
 
-import gzip
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 from alembic.script import ScriptDirectory
 
 from foldwise.store.migrate import alembic_config
+from tests.formats.frozen import HERE, assert_repeats, restore
 from tests.server import Server, ok, problem
 
-HERE = Path(__file__).parent
 FORMATS = [s.revision for s in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
 
 
@@ -26,11 +24,12 @@ def holds(reply, frozen):
     return type(reply) is type(frozen) and reply == frozen
 
 
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", FORMATS)
-def test_a_released_database_opens_whole(tmp_path, name):
+def test_a_released_database_opens_whole(tmp_path, location, name):
     frozen = json.loads((HERE / f"{name}.json").read_text())
-    (tmp_path / "foldwise.db").write_bytes(gzip.decompress((HERE / f"{name}.db.gz").read_bytes()))
-    with Server(tmp_path, workers=2) as server:
+    restore(name, location, tmp_path)
+    with Server(tmp_path, db=location, workers=2) as server:
         problem(server.http.get("/jobs"), 401)
         server.http.headers["Authorization"] = f"Bearer {frozen['key']}"
         for path, reply in frozen["replies"].items():
@@ -38,6 +37,10 @@ def test_a_released_database_opens_whole(tmp_path, name):
 
         predicted = ok(server.http.post("/models/returns/predict", json=frozen["asked"]))
         assert holds(predicted, frozen["predicted"])
+
+        for reply in frozen["replies"].values():
+            if "best_index" in reply and not reply.get("members"):
+                assert_repeats(server, reply)
 
         resumed = server.finish(frozen["unfinished"])
         assert resumed["progress"]["done"] == resumed["progress"]["total"] == 12

@@ -1,45 +1,23 @@
 """`foldwise models check`, on the frozen database of the first storage format."""
 
-import gzip
 import json
 from contextlib import closing
-from pathlib import Path
 
 import pytest
-from sqlalchemy import MetaData, insert, select
 
 from foldwise.serving.packing import PIPELINE_FILE
 from foldwise.serving.probes import ANSWERS_FILE
 from foldwise.store import files
 from foldwise.store.database import Database
-from foldwise.store.migrate import upgrade
 from tests.cli.running import call
-
-FROZEN = Path(__file__).parents[1] / "formats/0001.db.gz"
-
-
-def contents(db):
-    tables = MetaData()
-    tables.reflect(db.engine)
-    with db.read() as session:
-        return {t: session.execute(select(t)).mappings().all() for t in tables.sorted_tables}
-
-
-def by_name(db):
-    return {table.name: rows for table, rows in contents(db).items()}
+from tests.formats.frozen import by_name, restore
 
 
 @pytest.fixture
 def old(location, tmp_path):
     """The frozen rows, still in format 0001, in each kind of database."""
-    (path := tmp_path / "frozen.db").write_bytes(gzip.decompress(FROZEN.read_bytes()))
-    with closing(Database(str(path))) as frozen, closing(Database(location)) as db:
-        upgrade(db, "0001")
-        rows, empty = by_name(frozen), [table for table, has in contents(db).items() if not has]
-        with db.write() as session:
-            for table in empty:
-                for row in rows[table.name]:
-                    session.execute(insert(table), dict(row))
+    restore("0001", location, tmp_path)
+    with closing(Database(location)) as db:
         yield db
 
 

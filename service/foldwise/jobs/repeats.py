@@ -4,16 +4,7 @@ from foldwise.schemas.common import Params
 from foldwise.schemas.jobs import Job
 from foldwise.schemas.models import Model
 from foldwise.schemas.monitoring import RetrainRequest
-from foldwise.schemas.spec import JobSpec, Search
-
-# Format 0001 kept no request, but these fields did not exist, so no user chose them.
-_NEVER_CHOSEN = {
-    "preprocessing_version",
-    "estimator_defaults",
-    "duplicates",
-    "tied_times",
-    "inner_folds",
-}
+from foldwise.schemas.spec import FORMAT_0001, JobSpec, Search
 
 
 def as_request(spec: JobSpec) -> Params:
@@ -73,5 +64,6 @@ def with_candidate_in_grid(spec: JobSpec) -> JobSpec:
 
 
 def _asked(stored: Job | Model) -> JobSpec:
-    request = stored.request or stored.spec.model_dump(mode="json", exclude=_NEVER_CHOSEN)
+    # Format 0001 kept no request, but no user chose the fields that it lacked.
+    request = stored.request or stored.spec.model_dump(mode="json", exclude=set(FORMAT_0001))
     return JobSpec.model_validate(request)

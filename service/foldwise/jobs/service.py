@@ -1,10 +1,9 @@
 """Where jobs are checked, queued, cancelled and read."""
 
-import hashlib
 from functools import lru_cache, partial
 
 from foldwise.errors import Conflict, Invalid, NotFound, did_you_mean
-from foldwise.jobs import repeats
+from foldwise.jobs import idempotency, repeats
 from foldwise.jobs.datasets import Datasets
 from foldwise.jobs.runner import JobRunner
 from foldwise.problem.definition import Problem
@@ -55,8 +54,9 @@ class JobService:
 
         One that repeats an earlier job has that one's `plan`, and a `request` that stands for it.
         """
-        digest = hashlib.sha256(spec.model_dump_json().encode()).hexdigest()
-        if idempotency_key and (earlier := jobs.by_key(self._db, idempotency_key, digest)):
+        if idempotency_key and (
+            earlier := idempotency.earlier_job(self._db, idempotency_key, spec)
+        ):
             return earlier
         problem = self._problem(spec, plan)
         check = _summary(problem)
@@ -75,6 +75,7 @@ class JobService:
             warnings=check.warnings,
             created_at=now(),
         )
+        digest = idempotency.request_digest(spec)
         job = jobs.add(self._db, job, idempotency_key, digest, self._settings.max_queued_jobs)
         self._runner.offer(job.id, problem)
         return self._with_trouble(job)

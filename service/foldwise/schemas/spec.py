@@ -264,7 +264,7 @@ class JobSpec(Input):
 
 
 # Storage format 0001 lacks these fields. Its jobs ran as if they had had these values.
-_FORMAT_0001 = {
+FORMAT_0001 = {
     "preprocessing_version": 1,
     "estimator_defaults": "library",
     "duplicates": "apart",
@@ -275,7 +275,7 @@ _FORMAT_0001 = {
 
 def _as_stored(spec: JobSpec) -> JobSpec:
     lacking = {
-        name: old for name, old in _FORMAT_0001.items() if getattr(spec, name) in (None, "auto")
+        name: old for name, old in FORMAT_0001.items() if getattr(spec, name) in (None, "auto")
     }
     return spec.changed(**lacking) if lacking else spec
 
