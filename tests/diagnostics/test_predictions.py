@@ -27,7 +27,7 @@ def test_predictions_are_out_of_fold_and_survive_parquet(labels, estimator, conf
     table = numeric_table(60, labels)
     problem = problem_of(table, estimator, cv=3, refit_on="all")
     frame, train, held = stored(problem).set_index("row"), problem.train, problem.holdout
-    assert list(frame) == ["part", "split", "actual", "predicted", *confidences]
+    assert list(frame) == ["part", "split", "actual", "predicted", "weight", *confidences]
     assert frame.actual.sort_index().tolist() == table.frame.target.tolist()
     assert frame.split.isna().equals(frame.part == "holdout")
     expected = cross_val_predict(problem.search_data.estimator, train.X, train.y, cv=3)

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
+from foldwise.diagnostics.dependence import partial_dependence
 from foldwise.diagnostics.factors import is_logarithmic
 from foldwise.diagnostics.importance import column_importance
 from foldwise.diagnostics.predictions import split_predictions
@@ -26,6 +27,7 @@ class Gallery:
         self.extras = {
             "predictions": pd.concat([split_predictions(problem, best, part) for part in parts]),
             "importances": column_importance(problem, best),
+            "dependence": partial_dependence(problem, best, self.job.features),
         }
         self.names = [plot.name for plot in plots.available(self.job, self.trials)]
 
@@ -63,7 +65,7 @@ def test_every_plot_of_a_classifier_draws_with_labels_as_text(classifier):
     assert set(texts) == OF_ANY_SEARCH | {
         *("score-n_neighbors", "score-p", "lines-p-n_neighbors", "lines-n_neighbors-p"),
         *("heat_map-n_neighbors-p", "column_importance"),
-        *("confusion_matrix", "roc", "precision_recall"),
+        *("confusion_matrix", "roc", "precision_recall", "calibration", "partial_dependence"),
     }
     assert {"$5 to $10 \\x", "好瓜", "_a<b>& "} <= set(texts["confusion_matrix"])
     assert sum(text.startswith("_a<b>&  (AUC") for text in texts["roc"]) == 2

@@ -6,6 +6,8 @@ from foldwise.settings import MB
 
 PIECE = 32 * MB
 """Predicting or scoring a table, which is done a piece at a time."""
+EXPLAINING = 8 * MB
+"""A request's explanations, which are made in another process."""
 
 _PER_JSON_BYTE = 12
 _PER_VALUE = 32  # eight bytes in the table, its training rows, its hold-out and a working copy

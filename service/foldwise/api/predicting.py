@@ -7,7 +7,8 @@ from typing import Any, Protocol
 from starlette.responses import Response
 from starlette.types import Receive
 
-from foldwise.api import bodies, replies, sources
+from foldwise.api import bodies, estimates, replies, sources
+from foldwise.api.extras import ExtraOptions, Extras, requested_extras
 from foldwise.api.services import Services
 from foldwise.errors import TooLarge
 from foldwise.schemas.common import Notice
@@ -27,7 +28,7 @@ _MOST_VALUES_HELD = 20_000  # of a reply that is made whole, in memory
 _BYTES_PER_VALUE = 20
 
 
-class QueryOptions(OutputOptions, Protocol):
+class QueryOptions(OutputOptions, ExtraOptions, Protocol):
     """The options of predict that can come in the query as well as in a JSON body."""
 
     @property
@@ -66,13 +67,14 @@ async def predict_rows(
     outputs: Outputs,
     keep: Sequence[str] = (),
     media_type: str = replies.JSON,
+    extras: Extras | None = None,
 ) -> bytes | Response:
     """Answer the rows that were read from `body`. The usual reply, a little JSON, is just bytes."""
-    if media_type == replies.JSON and is_small(loaded, rows, outputs, len(keep)):
+    if media_type == replies.JSON and not extras and is_small(loaded, rows, outputs, len(keep)):
         reply = await predict_small(services, loaded, body, rows, outputs, keep)
         return replies.as_json(loaded.model, reply)
     spool = partial(_SPOOLS[media_type], loaded.model)
-    return await spool_rows(services, loaded, rows, outputs, keep, spool)
+    return await spool_rows(services, loaded, rows, outputs, keep, spool, extras)
 
 
 async def spool_rows(
@@ -82,12 +84,13 @@ async def spool_rows(
     outputs: Outputs,
     keep: Sequence[str],
     spool: Spool,
+    extras: Extras | None = None,
 ) -> Response:
     """Answer JSON rows in bounded memory, however large their reply."""
     loaded.check_offered(outputs)
     _check_size(len(rows), loaded.width(outputs), services.settings)
     pieces = partial(loaded.pieces_of_rows, rows, outputs, keep)
-    return await _spooled(services, pieces, loaded.width(outputs), spool)
+    return await _spooled(services, pieces, loaded.width(outputs), spool, extras)
 
 
 async def predict_json(
@@ -103,10 +106,13 @@ async def predict_json(
     asked = await sources.parse_request(PredictRequest, body, services)
     outputs = requested_outputs(asked, query)
     keep = kept_names(asked, query) if asked.keep or query else ()
-    if asked.rows is not None and asked.dataset is None:
-        return await predict_rows(services, loaded, body, asked.rows, outputs, keep, media_type)
+    extras = None
+    if asked.interval or asked.explain or query:
+        extras = await requested_extras(services, loaded, asked, query)
+    if (rows := asked.rows) is not None and asked.dataset is None:
+        return await predict_rows(services, loaded, body, rows, outputs, keep, media_type, extras)
     frames = sources.frames_of(asked, loaded.model, role, services, keep)
-    return await predict_table(services, loaded, frames, outputs, media_type, keep)
+    return await predict_table(services, loaded, frames, outputs, media_type, keep, extras)
 
 
 async def predict_table(
@@ -116,11 +122,12 @@ async def predict_table(
     outputs: Outputs,
     media_type: str,
     keep: Sequence[str] = (),
+    extras: Extras | None = None,
 ) -> Response:
     """Answer a file or a dataset in bounded memory."""
     pieces = partial(loaded.pieces_of_table, frames, outputs, keep)
     spool = partial(_SPOOLS[media_type], loaded.model)
-    return await _spooled(services, pieces, loaded.width(outputs), spool)
+    return await _spooled(services, pieces, loaded.width(outputs), spool, extras)
 
 
 def as_response(reply: bytes | Response) -> Response:
@@ -128,16 +135,21 @@ def as_response(reply: bytes | Response) -> Response:
     return Response(reply, media_type=replies.JSON) if isinstance(reply, bytes) else reply
 
 
-async def _spooled(services: Services, pieces: Pieces, width: int, spool: Spool) -> Response:
-    warnings: list[Notice] = []
+async def _spooled(
+    services: Services, pieces: Pieces, width: int, spool: Spool, extras: Extras | None
+) -> Response:
+    warnings: list[Notice] = [*extras.warnings] if extras else []
 
     def within_limit() -> Iterator[Piece]:
         rows = 0
         for piece in pieces(warnings):
             _check_size(rows := rows + piece.rows, width, services.settings)
-            yield piece
+            yield extras.added_to(piece) if extras else piece
 
-    body = await services.in_pieces(spool, within_limit(), warnings)
+    if extras and extras.explains:  # which waits for another process, in none of predict's threads
+        body = await services.on_pool(spool, within_limit(), warnings, memory=estimates.EXPLAINING)
+    else:
+        body = await services.in_pieces(spool, within_limit(), warnings)
     services.metrics.predicted_rows.inc(body.rows)
     return replies.sent(body)
 

@@ -66,8 +66,11 @@ def spool_json(model: Model, pieces: Iterable[Piece], warnings: list[Notice]) ->
     """The body of `Predictions`. `warnings` is read once the pieces have run out."""
     files: dict[Output, IO[bytes]] = defaultdict(_spool, {"predictions": _spool()})
     kept: dict[str, IO[bytes]] = defaultdict(_spool)
+    extras: dict[str, IO[bytes]] = defaultdict(_spool)
     rows = 0
     for piece in pieces:
+        for extra in piece.extras:
+            _write_items(extras[extra.name], extra.items)
         for name, values in piece.answers.items():
             _write_items(files[name], values)
         for column, cells in piece.kept.items():
@@ -78,6 +81,8 @@ def spool_json(model: Model, pieces: Iterable[Piece], warnings: list[Notice]) ->
         if labels := FORMATS[name].json_labels:
             parts.append(dumps(labels(model))[1:-1] + b",")
         parts += [b"%b:[" % dumps(name), file, b"],"]
+    for field, file in extras.items():
+        parts += [b"%b:[" % dumps(field), file, b"],"]
     for at, (column, file) in enumerate(kept.items()):
         parts += [b"%b%b:[" % (b"]," if at else b'"kept":{', dumps(column)), file]
     parts += [b"]}," if kept else b"", b'"warnings":%b}' % dumps(warnings)]
@@ -93,7 +98,7 @@ def spool_csv(model: Model, pieces: Iterable[Piece], warnings: list[Notice]) -> 
             pd.DataFrame(values, columns=FORMATS[name].csv_columns(model))
             for name, values in piece.answers.items()
         ]
-        frame = pd.concat(blocks, axis=1)
+        frame = pd.concat([*blocks, *(extra.csv_columns() for extra in piece.extras)], axis=1)
         if twice := piece.kept.keys() & set(frame.columns[len(piece.kept) :]):
             raise Invalid(
                 f"The reply has its own column {min(twice)!r}. Rename yours, or ask for JSON.",

@@ -15,6 +15,7 @@ from foldwise.api.job_watcher import JobWatcher
 from foldwise.api.metrics import Metrics
 from foldwise.jobs.artifacts import JobArtifacts
 from foldwise.jobs.datasets import Datasets
+from foldwise.jobs.explanations import Explainers
 from foldwise.jobs.runner import JobRunner
 from foldwise.jobs.service import JobService
 from foldwise.jobs.transient_errors import RepeatedTask
@@ -51,6 +52,8 @@ class Services:
             self.artifacts = JobArtifacts(self.db, settings, self.datasets, self.pool)
             self.model_cache = ModelCache(self.db, settings, self.artifacts.refit)
             stack.callback(self.model_cache.close)
+            self.explainers = Explainers(self.db, settings)
+            stack.callback(self.explainers.close)
             self.metrics = Metrics(
                 self.db, self.pool, self.heavy_work, self.job_watcher, self.model_cache
             )

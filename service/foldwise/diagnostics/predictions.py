@@ -14,8 +14,8 @@ from foldwise.search.refit import fit_on_rows, fit_on_training_rows
 def split_predictions(problem: Problem, params: Params, split_index: int | None) -> pd.DataFrame:
     """The predictions for one split's test rows, or with None for the hold-out.
 
-    The columns are `row`, `part`, `split`, `actual` and `predicted`, then for a classifier
-    `probability_<class>` or else `decision_<class>` for every class.
+    The columns are `row`, `part`, `split`, `actual`, `predicted` and `weight`, then for a
+    classifier `probability_<class>` or else `decision_<class>` for every class.
     """
     with capture_warnings():  # the search has already reported what these fits warn of
         model, rows, at = _fitted(problem, params, split_index)
@@ -28,6 +28,7 @@ def split_predictions(problem: Problem, params: Params, split_index: int | None)
             "predicted": np.ravel(model.predict(X)).astype(
                 rows.y.dtype if problem.classes else float
             ),
+            "weight": 1.0 if rows.sample_weight is None else rows.sample_weight[at],
         }
         return pd.DataFrame(columns | _confidences(model, X, problem.classes or []))
 

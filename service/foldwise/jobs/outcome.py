@@ -52,6 +52,9 @@ def model(job: Job, problem: Problem, fitted: Fitted) -> Model:
     return Model(
         id=job.model_id or "",
         job_id=job.id,
+        name=job.name,
+        tags=job.tags,
+        request=job.request,
         estimator=job.spec.estimator_of(params),
         task=problem.task,
         target=problem.target,

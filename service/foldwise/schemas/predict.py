@@ -1,6 +1,6 @@
 """Asking a model for predictions and scores."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, SkipValidation
 
@@ -11,6 +11,9 @@ Row = SkipValidation[dict[str, Any] | list[Any]]
 """Only a model can tell whether a row is right."""
 
 MOST_KEPT = 200
+
+Level = Annotated[float, Field(gt=0, lt=1)]
+"""The share of actual values that prediction intervals should hold."""
 
 
 class RowSource(Input):
@@ -31,6 +34,25 @@ class PredictRequest(RowSource):
         max_length=MOST_KEPT,
         description="Columns, such as an id, to return beside the predictions as they were sent.",
     )
+    interval: Level | None = Field(
+        None, description="For a regressor: give intervals that hold this share of actual values."
+    )
+    explain: bool = Field(False, description="Give each column's contribution to each answer.")
+
+
+class Explanation(BaseModel):
+    """Why a row got its answer. `base` plus the contributions is `value`."""
+
+    output: Literal["probability", "margin", "value"] = Field(
+        description="What `value` is. A margin is the model's score before any link function."
+    )
+    label: Label | None = Field(
+        alias="class", description="The positive class of two, or the predicted one of several."
+    )
+    exact: bool = Field(description="False if the contributions are estimated from a sample.")
+    base: float = Field(description="What the model says before it knows any column.")
+    value: float
+    contributions: dict[str, float] = Field(description="Shapley values, by column.")
 
 
 class Predictions(BaseModel):
@@ -40,6 +62,8 @@ class Predictions(BaseModel):
     predictions: list[Label | None]
     classes: list[Label] | None = Field(None, description="The columns of `probabilities`.")
     probabilities: list[list[float | None]] | None = Field(None, description="When asked for.")
+    intervals: list[list[float | None]] | None = Field(None, description="Each `[low, high]`.")
+    explanations: list[Explanation] | None = Field(None, description="When asked for.")
     kept: dict[str, list[Label | None]] | None = Field(None, description="What `keep` named.")
     warnings: list[Notice]
 

@@ -58,6 +58,11 @@ class Prediction(BaseModel):
     split: int | None = Field(description="The split that tested the row; null in the hold-out.")
     actual: Label
     predicted: Label | None
+    probabilities: list[float | None] | None = Field(
+        None,
+        description="When asked for, in the order of the model's `classes`.",
+        exclude_if=lambda given: given is None,
+    )
 
 
 class Importance(BaseModel):

@@ -112,6 +112,8 @@ class InputValidator:
             "properties": {
                 "rows": {"type": "array", "items": row},
                 "probabilities": {"type": "boolean", "default": False},
+                "interval": {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
+                "explain": {"type": "boolean", "default": False},
                 "keep": {"type": "array", "items": {"type": "string"}},
             },
             "required": ["rows"],

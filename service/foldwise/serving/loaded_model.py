@@ -15,6 +15,7 @@ from foldwise.schemas.common import Notice
 from foldwise.schemas.models import Model
 from foldwise.serving.batching import Batcher
 from foldwise.serving.direct import waits_for_numba
+from foldwise.serving.extras import Extra
 from foldwise.serving.features import known_categories
 from foldwise.serving.inputs import (
     FrameReader,
@@ -24,6 +25,7 @@ from foldwise.serving.inputs import (
     unseen_notices,
     values_of,
 )
+from foldwise.serving.intervals import Calibration
 from foldwise.serving.kept import Kept, kept_of_frame, kept_of_rows
 from foldwise.serving.outputs import FORMATS, AnswerLists, Answers, Outputs, as_lists
 from foldwise.serving.predictor import Predictor
@@ -50,6 +52,8 @@ class Piece(NamedTuple):
 
     answers: Answers
     kept: Kept
+    values: Values | None = None
+    extras: Sequence[Extra] = ()
 
     @property
     def rows(self) -> int:
@@ -73,6 +77,8 @@ class LoadedModel:
         self.model = model
         self.file = file
         """The name of the stored file that `pipeline` is from."""
+        self.calibration: Calibration | None = None
+        """What its intervals need, once a request has asked for one."""
         self.predictor = Predictor(pipeline, model.columns)
         if waits_for_numba(self.predictor.model):
             # The pipeline itself answers meanwhile, and its first answer has the interpreter first.
@@ -167,8 +173,9 @@ class LoadedModel:
         step = _VALUES_IN_A_PIECE // self.width(outputs) + 1
         for at in range(0, count(values) or 1, step):
             checkpoint()
-            answers = self._answer(part(values, at, at + step), outputs)
-            yield Piece(answers, {name: cells[at : at + step] for name, cells in kept.items()})
+            some = part(values, at, at + step)
+            beside = {name: cells[at : at + step] for name, cells in kept.items()}
+            yield Piece(self._answer(some, outputs), beside, some)
 
     def _answer(self, values: Values, outputs: Outputs) -> Answers:
         if count(values):

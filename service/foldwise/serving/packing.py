@@ -13,6 +13,7 @@ import pandas as pd
 
 from foldwise import __version__
 from foldwise.serving import fingerprints
+from foldwise.serving.background import BACKGROUND_FILE, summarise
 from foldwise.serving.features import known_categories
 from foldwise.serving.probes import Probes
 from foldwise.serving.read_step import with_read_step
@@ -49,7 +50,7 @@ def library_versions() -> dict[str, str]:
 
 
 def pack(pipeline: "Pipeline", problem: "Problem") -> Package:
-    """The pipeline, its probes, and fingerprints of the rows that it was fitted on."""
+    """The pipeline, its probes and background, and fingerprints of its training rows."""
     pickled = io.BytesIO()
     every_row, known = problem.all_rows().X, known_categories(pipeline)
     joblib.dump(with_read_step(pipeline, problem.columns, every_row, known), pickled)
@@ -63,6 +64,7 @@ def pack(pipeline: "Pipeline", problem: "Problem") -> Package:
         files={
             PIPELINE_FILE: pickled.getvalue(),
             FINGERPRINTS_FILE: fingerprints.to_bytes(prints),
+            BACKGROUND_FILE: summarise(X, problem.columns).to_parquet(compression=None),
             **Probes.take(pipeline, X).files,
         },
         example={c.name: _typical(sample[c.name], c.type) for c in problem.columns},

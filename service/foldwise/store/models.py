@@ -48,6 +48,13 @@ def existing(db: Database, model_ids: Collection[str]) -> set[str]:
         return set(session.exec(select(ModelRow.id).where(col(ModelRow.id).in_(model_ids))))
 
 
+def of_dataset(db: Database, dataset_id: str) -> list[Model]:
+    """The models that were fitted on this dataset, or had it as their hold-out."""
+    query = select(ModelRow.document).where(col(ModelRow.document).contains(f'"{dataset_id}"'))
+    with db.read() as session:
+        return [Model.model_validate_json(document) for document in session.exec(query)]
+
+
 def read_file(db: Database, model_id: str, name: str) -> bytes:
     with db.read() as session:
         data = files.get(session, model_id, name)

@@ -21,15 +21,20 @@ from foldwise.workers.warm_up import warm_up
 
 def serve(connection: Connection) -> None:
     """Answer calls until the server goes away."""
-    end_with_server()
-    _yield_to_server()
-    fast_paths.log.disabled = True  # the server logs the failures that it is sent
-    gc.freeze()
+    settle()
     values: dict[int, Any] = {}
     with suppress(EOFError, ConnectionError):
         warm_up(connection, lambda: _answer(connection, values))
         while True:
             _answer(connection, values)
+
+
+def settle() -> None:
+    """Prepare a new process to work for the server."""
+    end_with_server()
+    _yield_to_server()
+    fast_paths.log.disabled = True  # the server logs the failures that it is sent
+    gc.freeze()
 
 
 def _answer(connection: Connection, values: dict[int, Any]) -> None:

@@ -118,4 +118,6 @@ def download_dataset(services: ServicesDep, id: DatasetId, like: str | None = No
 
 @router.delete("/{id}", summary="Delete a dataset; its jobs and models stay", status_code=204)
 def delete_dataset(services: ServicesDep, id: str) -> None:
+    """First it calibrates the intervals of its regressors, which takes a few fits for each."""
+    services.artifacts.calibrate_models_of(id)
     services.datasets.delete(id)

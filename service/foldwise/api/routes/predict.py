@@ -8,6 +8,7 @@ from fastapi import Query, Request, Response
 from pydantic import Field
 
 from foldwise.api import bodies, replies, sources
+from foldwise.api.extras import requested_extras
 from foldwise.api.openapi_extras import json_body
 from foldwise.api.predicting import as_response, kept_names, predict_json, predict_table
 from foldwise.api.routes.models import ModelDep
@@ -16,7 +17,14 @@ from foldwise.api.services import Services, ServicesDep
 from foldwise.errors import Invalid
 from foldwise.schemas.datasets import ReadOptions
 from foldwise.schemas.models import Model
-from foldwise.schemas.predict import MOST_KEPT, Predictions, PredictRequest, Score, ScoreRequest
+from foldwise.schemas.predict import (
+    MOST_KEPT,
+    Level,
+    Predictions,
+    PredictRequest,
+    Score,
+    ScoreRequest,
+)
 from foldwise.schemas.scoring import Scoring
 from foldwise.serving.evaluation import Evaluation
 from foldwise.serving.inputs import FrameReader
@@ -54,6 +62,8 @@ class PredictOptions(ReadOptions):
     keep: list[str] | None = Field(
         None, max_length=MOST_KEPT, description="As in the JSON body. Repeat it for each column."
     )
+    interval: Level | None = Field(None, description="As in the JSON body; for files too.")
+    explain: bool | None = Field(None, description="As in the JSON body; for files too.")
     format: Literal["json", "csv"] | None = Field(None, description="Or send `Accept: text/csv`.")
 
 
@@ -82,8 +92,9 @@ async def predict(
     request, is_json = await sources.detect_json(request)
     if not is_json:
         outputs, keep = requested_outputs(options), kept_names(options)
+        extras = await requested_extras(services, loaded, options)
         async with sources.file_frames(request, options, loaded.model, services, keep) as frames:
-            return await predict_table(services, loaded, frames, outputs, media_type, keep)
+            return await predict_table(services, loaded, frames, outputs, media_type, keep, extras)
     reply = await predict_json(services, loaded, request.receive, role, media_type, options)
     return as_response(reply)
 

@@ -38,6 +38,34 @@ def column_importance(figure: "Figure", job_data: JobData) -> None:
     )
 
 
+@plot(
+    "How the answer depends on each column",
+    when(lambda job_data: job_data.job.status == "succeeded"),
+    needs="dependence",
+)
+def partial_dependence(figure: "Figure", job_data: JobData) -> None:
+    """The columns that mattered most, on one scale."""
+    if not (found := job_data.dependence):
+        figure.text(0.5, 0.5, "This model has only text columns", ha="center")
+        return
+    across, down = min(len(found), 3), -(-len(found) // 3)
+    figure.set_size_inches(2 + 3 * across, 1 + 3.2 * down)
+    panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
+    for axes, (column, is_category, _, means) in zip(panels, found, strict=False):
+        places = range(len(means)) if is_category else means.index
+        lines = axes.plot(places, means.to_numpy(), "o" if is_category else "-")
+        if is_category:
+            canvas.name_ticks(axes.xaxis, means.index.tolist(), room=30)
+        elif means.index.dtype.kind == "M":
+            axes.tick_params(axis="x", labelrotation=40)
+        axes.set_xlabel(canvas.short(column, 32))
+        axes.grid()
+    for axes in panels[len(found) :]:
+        axes.remove()
+    figure.supylabel(found[0].output, size=10)
+    canvas.legend(figure, handles=lines, labels=[canvas.short(name) for name in means])
+
+
 def _bars(figure: "Figure", items: Sequence[Importance], label: str) -> None:
     axes, top = figure.subplots(), items[:TOP]
     places, spreads = range(len(top)), [item.std or 0 for item in top]

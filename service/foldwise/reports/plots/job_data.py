@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.diagnostics import formatting
+from foldwise.diagnostics.dependence import Dependence
 from foldwise.diagnostics.factors import UNSET, Factor, factors
 from foldwise.diagnostics.importance import variance_share
 from foldwise.schemas.jobs import Job
@@ -24,6 +25,7 @@ class JobData:
     trials: Sequence[Trial]
     predictions: pd.DataFrame | None = None
     importances: Sequence[Importance] | None = None
+    dependence: Sequence[Dependence] = ()
     having: frozenset[str] = frozenset()  # parameters that the compared trials must set
 
     @cached_property

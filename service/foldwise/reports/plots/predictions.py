@@ -28,7 +28,7 @@ _REGRESSOR = when(lambda s: s.job.status == "succeeded" and s.job.task == "regre
 def confusion_matrix(figure: "Figure", job_data: JobData) -> None:
     """Counts of rows. Past a limit, the rarer classes are merged."""
     classes = _commonest(job_data, MAX_CLASSES)
-    for axes, rows in _panels(figure, job_data):
+    for axes, rows in panels(figure, job_data):
         actual, predicted = (
             pd.Index(classes).get_indexer(rows[c]) for c in ("actual", "predicted")
         )
@@ -49,20 +49,20 @@ def confusion_matrix(figure: "Figure", job_data: JobData) -> None:
 @plot("ROC curve", _CLASSIFIER, needs="predictions")
 def roc(figure: "Figure", job_data: JobData) -> None:
     """The positive class, or each class against the rest."""
-    for axes, rows in _panels(figure, job_data):
+    for axes, rows in panels(figure, job_data):
         curves = {}
         for label, color, actual, scores in _against_the_rest(job_data, rows):
             fpr, tpr, _ = metrics.roc_curve(actual, scores)
             display = metrics.RocCurveDisplay(fpr=fpr, tpr=tpr).plot(axes, curve_kwargs=color)
             curves[display.line_] = f"{label} (AUC {metrics.auc(fpr, tpr):.3f})"
         axes.plot([0, 1], [0, 1], color=canvas.GREY, lw=1, ls=":")
-        _finish_curves(axes, curves, "false positive rate", "true positive rate")
+        finish_curves(axes, curves, "false positive rate", "true positive rate")
 
 
 @plot("Precision and recall", _CLASSIFIER, needs="predictions")
 def precision_recall(figure: "Figure", job_data: JobData) -> None:
     """The positive class, or each class against the rest."""
-    for axes, rows in _panels(figure, job_data):
+    for axes, rows in panels(figure, job_data):
         curves = {}
         for label, color, actual, scores in _against_the_rest(job_data, rows):
             precision, recall, _ = metrics.precision_recall_curve(actual, scores)
@@ -70,7 +70,7 @@ def precision_recall(figure: "Figure", job_data: JobData) -> None:
             display.plot(axes, curve_kwargs=color)
             average = metrics.average_precision_score(actual, scores)
             curves[display.line_] = f"{label} (AP {average:.3f})"
-        _finish_curves(axes, curves, "recall", "precision")
+        finish_curves(axes, curves, "recall", "precision")
 
 
 @plot("Predicted against actual", _REGRESSOR, needs="predictions")
@@ -85,7 +85,8 @@ def residuals(figure: "Figure", job_data: JobData) -> None:
     _errors(figure, job_data, "residual_vs_predicted")
 
 
-def _panels(figure: "Figure", job_data: JobData) -> Iterator[tuple["Axes", pd.DataFrame]]:
+def panels(figure: "Figure", job_data: JobData) -> Iterator[tuple["Axes", pd.DataFrame]]:
+    """Axes for the out-of-fold rows, and for any hold-out."""
     assert job_data.predictions is not None
     parts = list(job_data.predictions.groupby("part"))
     figure.set_size_inches(2 + 4.5 * len(parts), 6)
@@ -108,7 +109,14 @@ def _has_others(job_data: JobData, classes: list[Any]) -> bool:
 def _against_the_rest(
     job_data: JobData, rows: pd.DataFrame
 ) -> Iterator[tuple[str, dict[str, str], np.ndarray, np.ndarray]]:
-    """A class has no curve among rows that are all of it, or none."""
+    for label, color, actual in binary_problems(job_data, rows):
+        yield canvas.short(label), color, actual, class_scores(rows, label)
+
+
+def binary_problems(
+    job_data: JobData, rows: pd.DataFrame
+) -> Iterator[tuple[Any, dict[str, str], np.ndarray]]:
+    """Each class that gets a curve, its colour and its rows. It needs rows both in and out."""
     classes = _commonest(job_data, MAX_CURVES)
     if len(classes) == 2:
         positive = job_data.job.spec.positive_label
@@ -116,10 +124,11 @@ def _against_the_rest(
     for index, label in enumerate(classes):
         actual = (rows["actual"] == label).to_numpy()
         if 0 < actual.sum() < len(actual):
-            yield canvas.short(label), {"color": f"C{index}"}, actual, class_scores(rows, label)
+            yield label, {"color": f"C{index}"}, actual
 
 
-def _finish_curves(axes: "Axes", curves: dict[Any, str], xlabel: str, ylabel: str) -> None:
+def finish_curves(axes: "Axes", curves: dict[Any, str], xlabel: str, ylabel: str) -> None:
+    """Label a unit square and its curves."""
     axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="auto")
     axes.grid()
     if curves:
@@ -136,7 +145,7 @@ def _errors(
     from matplotlib.ticker import AutoLocator
 
     dots = {"s": 14, "color": canvas.BLUE, "alpha": 0.45, "linewidths": 0}
-    for axes, rows in _panels(figure, job_data):
+    for axes, rows in panels(figure, job_data):
         if len(rows) > MAX_POINTS:
             axes.set_title(f"{axes.get_title()}, {MAX_POINTS:,} shown", size=10)
             rows = rows.sample(MAX_POINTS, random_state=0)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import pandas as pd
 
+from foldwise.diagnostics.dependence import Dependence
 from foldwise.diagnostics.factors import Factor
 from foldwise.errors import NotFound, did_you_mean
 from foldwise.reports.plots.canvas import Format, render
@@ -19,7 +20,7 @@ from foldwise.search.trials import Trial
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Needs = Literal["trials", "predictions", "importances"]
+Needs = Literal["trials", "predictions", "importances", "dependence"]
 Painter = Callable[..., None]
 Variants = Callable[[JobData], Iterable[Sequence[Factor]]]
 
@@ -84,9 +85,10 @@ def draw(
     trials: Sequence[Trial],
     predictions: pd.DataFrame | None = None,
     importances: Sequence[Importance] | None = None,
+    dependence: Sequence[Dependence] = (),
 ) -> bytes:
     """The picture. `importances` are those of the columns."""
-    choices = _choices(JobData(job, trials, predictions, importances))
+    choices = _choices(JobData(job, trials, predictions, importances, dependence))
     if name not in choices:
         raise NotFound(f"This job has no plot {name!r}.{did_you_mean(name, choices)}")
     kind, job_data, factors, title = choices[name]

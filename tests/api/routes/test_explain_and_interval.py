@@ -1,0 +1,59 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.server import ok, problem
+from tests.serving.deployed import FEATURES, ROWS, Deployed, deployed
+from tests.serving.fitting import customers
+
+
+def test_rows_files_and_csv_get_the_same_intervals_and_explanations(server):
+    model, asked = deployed(server, "spend", "Ridge"), {"interval": 0.8, "explain": True}
+    reply = model.predict(ROWS, **asked)
+    assert reply["predictions"] == pytest.approx(model.predict(ROWS)["predictions"])
+    low, high = np.transpose(reply["intervals"])
+    assert (low < reply["predictions"]).all() and (high > reply["predictions"]).all()
+    for each, predicted in zip(reply["explanations"], reply["predictions"], strict=True):
+        assert (each["output"], each["class"], each["exact"]) == ("value", None, True)
+        assert each["base"] + sum(each["contributions"].values()) == pytest.approx(predicted)
+    expected = pd.DataFrame(each["contributions"] for each in reply["explanations"])
+    assert list(expected) == list(FEATURES)
+
+    query = asked | {"format": "csv", "keep": "region"}
+    sent = model.post("predict", content=FEATURES.to_csv(index=False), params=query)
+    table = pd.read_csv(io.BytesIO(sent.content))
+    assert list(table)[:4] == ["region", "prediction", "interval_low", "interval_high"]
+    np.testing.assert_allclose(table[["interval_low", "interval_high"]], reply["intervals"])
+    np.testing.assert_allclose(table.filter(like="contribution_"), expected, atol=1e-12)
+    empty = model.predict([], **asked)
+    assert empty["intervals"] == empty["explanations"] == []
+
+
+def test_a_vote_is_sampled_the_same_way_each_time(server):
+    model = Deployed(server, "churn", "VotingClassifier", params={"voting": "soft"})
+    [first, second] = model.predict(ROWS[:2], explain=True)["explanations"]
+    assert (first["output"], first["class"], first["exact"]) == ("probability", "yes", False)
+    assert first["value"] == pytest.approx(model.pipeline.predict_proba(FEATURES)[0, 1])
+    assert model.predict(ROWS[1:2], explain=True)["explanations"] == [second]
+
+
+def test_both_outlive_the_job_and_the_dataset(server):
+    dataset = server.upload(customers(seed=7))["id"]
+    model = Deployed(server, "spend", "Ridge", dataset=dataset, exclude=["churn", "tier"])
+    ok(server.http.delete(f"/jobs/{model.job['id']}"), 204)
+    ok(server.http.delete(f"/datasets/{dataset}"), 204)
+    reply = model.predict(ROWS, interval=0.9, explain=True)
+    assert len(reply["intervals"]) == len(reply["explanations"]) == len(ROWS)
+
+
+def test_what_cannot_be_given_is_refused_with_the_fix(server):
+    regressor, classifier = deployed(server, "spend", "Ridge"), deployed(server)
+    for model, body, status, words in [
+        (classifier, {"interval": 0.9}, 422, "for regressors"),
+        (regressor, {"interval": 90}, 422, "1"),
+        (regressor, {"interval": 0.999}, 422, "up to 0.98"),
+        (regressor, {"explain": True, "rows": ROWS * 251}, 413, "10,000 rows"),
+    ]:
+        assert words in problem(model.post("predict", json={"rows": ROWS} | body), status)
