@@ -62,6 +62,7 @@ def model(job: Job, problem: Problem, fitted: Fitted) -> Model:
         example=fitted.package.example,
         read_csv=problem.read_csv,
         classes=problem.classes,
+        threshold=job.spec.threshold,
         params=params,
         spec=job.spec,
         column_plan=job.column_plan,

@@ -9,7 +9,7 @@ from foldwise.jobs.runner import JobRunner
 from foldwise.problem.definition import Problem
 from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.common import Notice, Params
-from foldwise.schemas.jobs import Job, JobCheck, Progress, RowCounts
+from foldwise.schemas.jobs import Job, JobCheck, Progress, RefitRequest, RowCounts
 from foldwise.schemas.spec import JobSpec
 from foldwise.search.strategies import count
 from foldwise.search.trials import Trial
@@ -80,9 +80,14 @@ class JobService:
         self._runner.offer(job.id, problem)
         return self._with_trouble(job)
 
-    def submit_candidate(self, job_id: str, index: int, idempotency_key: str | None) -> Job:
+    def submit_candidate(
+        self, job_id: str, choice: RefitRequest, idempotency_key: str | None
+    ) -> Job:
         """Queue a job whose grid is one candidate of another. It reuses that one's cells."""
-        job = self.get(job_id)
+        if choice.candidate is None and choice.threshold is None:
+            raise Invalid("Give a candidate's index, a threshold, or both.", "candidate")
+        job = self.succeeded(job_id) if choice.candidate is None else self.get(job_id)
+        index = (job.best_index or 0) if choice.candidate is None else choice.candidate
         trials = self.trials(job)
         if index >= len(trials):
             raise Invalid(
@@ -93,6 +98,8 @@ class JobService:
         if error := trials[index].error:
             raise Invalid(f"Candidate {index} failed, so choose another. {error}", "candidate")
         spec = repeats.of_candidate(job.spec, trials[index].params)
+        if choice.threshold is not None:
+            spec = spec.changed(threshold=choice.threshold)
         return self.submit(spec, idempotency_key, job.column_plan, repeats.request_after(job, spec))
 
     def get(self, job_id: str) -> Job:

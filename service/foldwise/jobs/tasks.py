@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from foldwise.engine.fitting import run_unit
-from foldwise.engine.search_data import Cell, Split
+from foldwise.engine.search_data import Cell, SearchData, Split
 from foldwise.engine.sklearn_fallback import run_in_sklearn
 from foldwise.problem.definition import Problem
 from foldwise.problem.inner_folds import on_split
+from foldwise.problem.portable.threshold import scoring_at_threshold
 from foldwise.schemas.common import Params
 from foldwise.schemas.jobs import Interval
 from foldwise.search.refit import refit
@@ -44,13 +45,21 @@ def run_units(
     cells = []
     for split, candidates in units:
         built = on_split(problem, split, candidates)
-        if problem.spec.engine == "sklearn":
+        if problem.spec.threshold is not None:
+            cells.append(run_in_sklearn(_scored_at_threshold(problem), split, built))
+        elif problem.spec.engine == "sklearn":
             cells.append(run_in_sklearn(problem.search_data, split, built))
         else:
             cells.append(run_unit(problem.search_data, split, built, threads))
         if time.monotonic() - started > seconds:
             break
     return Batch(cells, time.monotonic() - started)
+
+
+def _scored_at_threshold(problem: Problem) -> SearchData:
+    data, cut = problem.search_data, (problem.spec.threshold or 0.0, problem.spec.positive_label)
+    scorers = {name: scoring_at_threshold(each, *cut) for name, each in data.scorers.items()}
+    return replace(data, scorers=scorers)
 
 
 def fit_model(problem: Problem, params: Params, threads: int) -> Fitted:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 
 from foldwise.catalogue.build import Builder
@@ -86,6 +87,9 @@ def prepare(
     """
     spec = spec.changed(preprocessing_version=spec.preprocessing_version or LATEST_PREPROCESSING)
     named_task = None if spec.estimator == "auto" else _task(spec)
+    if spec.is_automatic and spec.threshold is not None:
+        fix = "Leave it out, and then send it to POST /jobs/{id}/models."
+        raise Invalid(f"An automatic search takes no threshold. {fix}", "threshold")
     spec = name_columns(spec, table)
     [target_column] = (column for column in table.columns if column.name == spec.target)
     if named_task:
@@ -266,6 +270,10 @@ def _search_space(
     fold = _smallest_fold(data, folds, settings)
     if inputs.own.plan is None:
         fold = branches.untouched(list(data.train.X), fold)
+    if spec.threshold is not None:
+        if spec.positive_label is None:
+            raise Invalid("A threshold divides two classes. Leave it out.", "threshold")
+        scorers = scorers | {"threshold": get_scorer("neg_log_loss")}  # both need probabilities
     requirements = CandidateRequirements(fold, branches, scorers, spec.sample_weight is not None)
     return pipeline, lambda grids: Space(grids, spec, pipeline, inputs, requirements, blends)
 

@@ -11,6 +11,7 @@ from sklearn.metrics import get_scorer
 from foldwise.catalogue.scorers import response_methods
 from foldwise.engine import sklearn_private as private
 from foldwise.problem.definition import Problem
+from foldwise.problem.portable.threshold import at_threshold, scoring_at_threshold
 from foldwise.reports.grids import one_by_one, preprocessing_variable, stock_grids
 from foldwise.reports.script_rows import RowsWriter
 from foldwise.reports.source import Code, PythonSource
@@ -97,6 +98,8 @@ class _ScriptWriter:
 
     def scoring(self) -> Iterator[str]:
         scorers = {name_of(entry): self._scorer(entry) for entry in self._spec.scoring_entries}
+        if self._spec.threshold is not None:
+            scorers = {name: self._cut(scoring_at_threshold, s) for name, s in scorers.items()}
         wrapper = _WEIGHTED if self._spec.sample_weight else _UNSHARED if self._clash() else None
         if wrapper:
             yield wrapper + "\n"
@@ -141,6 +144,12 @@ class _ScriptWriter:
             weights = ", model__sample_weight=rows[weight]" if self._spec.sample_weight else ""
             yield f"\nrows = {self.source.module('pandas')}.concat([train, holdout])"
             yield f"model.fit(rows[features], rows[target]{weights})"
+        if self._spec.threshold is not None:
+            yield self.source.assign("model", self._cut(at_threshold, Code("model")))
+
+    def _cut(self, function: Any, argument: Any) -> Any:
+        threshold, positive = self._spec.threshold, self._spec.positive_label
+        return self._call(function, argument, threshold=threshold, pos_label=positive)
 
     def _call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return self.source.call(function, *args, **kwargs)

@@ -128,6 +128,11 @@ class Job(BaseModel):
 
 
 class RefitRequest(Input):
-    """Which candidate to turn into a model."""
+    """Which candidate to turn into a model, or at which threshold, or both."""
 
-    candidate: int = Field(ge=0, description="Its `index` in the job's results.")
+    candidate: int | None = Field(
+        None, ge=0, description="Its `index` in the job's results. By default the winner."
+    )
+    threshold: float | None = Field(
+        None, ge=0, le=1, description="Predict `positive_label` from this probability up."
+    )

@@ -29,6 +29,9 @@ class Model(BaseModel):
         "downloaded pipeline. Null unless that was a delimited file.",
     )
     classes: list[Label] | None
+    threshold: float | None = Field(
+        None, description="The job's: it predicts `positive_label` from this probability up."
+    )
     params: Params = Field(description="The candidate, with keys as the grid wrote them.")
     spec: StoredSpec
     request: Params | None = Field(

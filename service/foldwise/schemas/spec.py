@@ -176,6 +176,13 @@ class JobSpec(Input):
         "entry picks the winner.",
     )
     positive_label: Label | None = Field(None, description="The class that `f1` and its like mean.")
+    threshold: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Predict `positive_label` from this probability up, in scores and the model.",
+        exclude_if=lambda threshold: threshold is None,
+    )
     estimator_defaults: Literal["job", "library"] | None = _settled_on_submit(
         "By default (`job`), a tuned threshold follows the job's metric, `scale_pos_weight` "
         "follows `positive_label`, and LightGBM's `subsample` takes effect."

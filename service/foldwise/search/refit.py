@@ -10,6 +10,7 @@ from foldwise.engine.capture_warnings import capture_warnings, drain
 from foldwise.engine.fitting import fit_candidate
 from foldwise.problem.definition import Problem, Rows
 from foldwise.problem.inner_folds import InnerFolds
+from foldwise.problem.portable.threshold import at_threshold
 from foldwise.schemas.common import Params
 from foldwise.schemas.jobs import Interval
 from foldwise.schemas.scoring import scorer_name_of
@@ -54,7 +55,10 @@ def fit_on_rows(problem: Problem, params: Params, rows: Rows, threads: int = 1) 
         problem.search_data, inner.added_to(built), X, y, rows.sample_weight, threads
     )
     # Folds of these rows would be wrong for whoever fits the stored pipeline again.
-    return pipeline.set_params(**{key: step.cv for key, step in inner.steps(built).items()})
+    pipeline.set_params(**{key: step.cv for key, step in inner.steps(built).items()})
+    if problem.spec.threshold is None:
+        return pipeline
+    return at_threshold(pipeline, problem.spec.threshold, problem.spec.positive_label)
 
 
 def _examine(

@@ -125,7 +125,7 @@ def cancel_job(services: ServicesDep, id: str) -> Job:
     return services.jobs.cancel(id)
 
 
-@router.post("/{id}/models", summary="Refit another candidate as a model", status_code=202)
+@router.post("/{id}/models", summary="Make a model of a candidate or a threshold", status_code=202)
 async def refit_candidate(
     services: ServicesDep,
     response: Response,
@@ -136,9 +136,7 @@ async def refit_candidate(
 ) -> Job:
     """Starts a job whose grid is that one candidate. Its `model_id` is the new model."""
     submit, memory = services.jobs.submit_candidate, estimates.of_job(earlier)
-    job = await services.reading(
-        submit, earlier.id, choice.candidate, idempotency_key, memory=memory
-    )
+    job = await services.reading(submit, earlier.id, choice, idempotency_key, memory=memory)
     return await accepted(services, response, job, wait)
 
 
