@@ -133,7 +133,7 @@ def test_a_refused_job_leaves_no_upload(client, tmp_path):
 
 def test_what_json_cannot_hold_is_refused_with_the_fix(client):
     with pytest.raises(errors.Invalid, match='"estimator": "PCA"'):
-        client.submit("iris", param_grid={"pca": [PCA()]}, **TREE)
+        client.submit("iris", steps=[PCA()], **TREE)
 
 
 @pytest.mark.parametrize("name", ["", "..", "../jobs", "a\nb", None])

@@ -57,7 +57,7 @@ def stored_id(data: Any, read: Options) -> str | None:
     if (stored := dataset_id(data)) and read:
         raise Invalid(
             f"{stored} is not a file here, so {next(iter(read))} cannot apply. "
-            "To read a dataset another way, upload its file again."
+            "To read a dataset another way, use `reread`, or `foldwise datasets reread`."
         )
     return stored
 

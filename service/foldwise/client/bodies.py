@@ -27,6 +27,21 @@ def is_frame(data: object) -> "TypeGuard[pd.DataFrame]":
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
+def holds_objects(fields: Mapping[str, Any]) -> bool:
+    """Whether a job's fields hold scikit-learn's objects, or others that JSON has no form for."""
+    cv, scoring = fields.get("cv"), fields.get("scoring")
+    named_scorers = isinstance(scoring, Mapping) and "metric" not in scoring
+    listed_splits = isinstance(cv, Iterator | list | tuple)
+    names = ("estimator", "params", "param_grid", "cv", "nested_cv", "scoring")
+    return named_scorers or listed_splits or _is_object([fields.get(name) for name in names])
+
+
+def _is_object(value: Any) -> bool:
+    if isinstance(value, Mapping | list | tuple):
+        return any(map(_is_object, value.values() if isinstance(value, Mapping) else value))
+    return callable(value) or any(hasattr(value, a) for a in ("get_params", "get_n_splits", "rvs"))
+
+
 def dataset_id(data: Any) -> str | None:
     """The id that `data` stands for, if any. Text is an id unless it looks like, or is, a file."""
     if isinstance(data, str):
@@ -111,6 +126,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Iterable):
         return list(value)
     raise Invalid(
-        f"Write the {type(value).__name__} as JSON values: an estimator as "
-        '{"estimator": "PCA"}, a distribution as {"loguniform": [0.001, 1000]}.'
+        f"Write the {type(value).__name__} as JSON values, such as "
+        '{"estimator": "PCA"} for an estimator.'
     )

@@ -1,10 +1,11 @@
 """`Client`: every operation of a Foldwise server, as a method."""
 
 from foldwise.client.models import ModelMethods
-from foldwise.client.tuning import TuningMethods
+from foldwise.client.predicting import PredictMethods
+from foldwise.client.results import ResultMethods
 
 
-class Client(TuningMethods, ModelMethods):
+class Client(PredictMethods, ModelMethods, ResultMethods):
     """A connection to a Foldwise server. Use it in a `with` block, or call `close`.
 
     Replies are the pydantic models in `foldwise.schemas`. A method that lists things takes `limit`

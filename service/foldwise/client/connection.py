@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -49,13 +50,19 @@ class Connection:
         body: bytes | IO[bytes] | None = None,
         key: str | None = None,
         read_seconds: float | None = None,
+        until: float = math.inf,
+        headers: Mapping[str, str] | None = None,
     ) -> httpx2.Response:
-        """A successful reply, or the server's error. A `bytes` body is JSON."""
+        """A successful reply, or the server's error. A `bytes` body is JSON.
+
+        No attempt is repeated after `until`, a time of `time.monotonic`.
+        """
+        headers = {**(headers or {}), **({"Idempotency-Key": key} if key else {})}
         deadline = None
         for attempt in itertools.count():
             pause = min(0.1 * 2 ** min(attempt, 10), _LONGEST_PAUSE)
             try:
-                reply = self._send(method, path, params or {}, body, key, read_seconds)
+                reply = self._send(method, path, params or {}, body, headers, read_seconds)
             except httpx2.RequestError as cause:
                 error = self._lost(cause)
             else:
@@ -69,7 +76,7 @@ class Connection:
                     raise error
                 with suppress(KeyError, ValueError):
                     pause = max(pause, int(reply.headers["retry-after"]))
-            deadline = deadline or time.monotonic() + self._retry_seconds
+            deadline = deadline or min(time.monotonic() + self._retry_seconds, until)
             # An address that has never answered is more likely wrong than restarting.
             if not self._reached or time.monotonic() + pause > deadline:
                 break
@@ -85,10 +92,9 @@ class Connection:
         path: str,
         params: Mapping[str, Any],
         body: bytes | IO[bytes] | None,
-        key: str | None,
+        headers: dict[str, str],
         read_seconds: float | None,
     ) -> httpx2.Response:
-        headers = {"Idempotency-Key": key} if key else {}
         if isinstance(body, bytes):
             headers["Content-Type"] = "application/json"
         elif body is not None:
@@ -124,9 +130,12 @@ class Connection:
         return kind(problem.detail, problem.field, problem.row, problem.column, problem.code)
 
 
-def new_key() -> str:
-    """An idempotency key."""
-    return token_hex(16)
+def request_key(own: str | None = None) -> str:
+    """An idempotency key: the caller's `own`, or else a new one."""
+    if own and not (own.isascii() and own.isprintable() and own == own.strip()):
+        message = "An idempotency key holds printable ASCII, with no space at either end."
+        raise errors.Invalid(message, "idempotency_key")
+    return own or token_hex(16)
 
 
 def _base_url(url: str) -> httpx2.URL:

@@ -1,58 +1,64 @@
-"""Candidates as a DataFrame."""
+"""Replies as DataFrames. pandas is imported only when one is asked for."""
 
+import io
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from foldwise.schemas.results import Candidate, Scores
+from foldwise.client.bodies import is_frame
+from foldwise.schemas.common import Label
+from foldwise.schemas.predict import Predictions
+from foldwise.schemas.results import Candidate
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def results_frame(candidates: Sequence[Candidate]) -> "pd.DataFrame":
-    """Under the column names of `cv_results_`. The index is each candidate's own."""
+def results_frame(csv: bytes, candidates: Sequence[Candidate]) -> "pd.DataFrame":
+    """The server's `cv_results_`, with the parameters as values rather than text."""
     import pandas as pd
 
-    index = [each.index for each in candidates]
-    keys = dict.fromkeys(key for each in candidates for key in each.params)
-    settings = {f"param_{key}": [each.params.get(key) for each in candidates] for key in keys}
-    settings["params"] = [each.params for each in candidates]
-    parts = [
-        pd.DataFrame(settings, index, dtype=object),  # or 1 would become 1.0
-        pd.DataFrame([_numbers(each) for each in candidates], index, dtype=float),
-        pd.DataFrame([_standing(each) for each in candidates], index).convert_dtypes(),
-    ]
-    return pd.concat(parts, axis=1)
-
-
-def _numbers(candidate: Candidate) -> dict[str, float | None]:
-    row = {"mean_fit_time": candidate.fit_seconds}
-    for metric, scores in candidate.scores.items():
-        row |= _scores(scores, _suffix(candidate, metric))
-    return row
-
-
-def _scores(scores: Scores, name: str) -> dict[str, float | None]:
-    row: dict[str, float | None] = {}
-    for part, splits, mean, std in (
-        ("test", scores.splits, scores.mean, scores.std),
-        ("train", scores.train_splits, scores.train_mean, scores.train_std),
-    ):
-        if splits is not None:
-            row |= {f"split{at}_{part}_{name}": score for at, score in enumerate(splits)}
-            row |= {f"mean_{part}_{name}": mean, f"std_{part}_{name}": std}
-    return row
-
-
-def _standing(candidate: Candidate) -> dict[str, Any]:
-    row = {
-        f"rank_test_{_suffix(candidate, next(iter(candidate.scores)))}": candidate.rank,
-        "tied_with_best": candidate.tied_with_best,
-        "error": candidate.error,
+    frame = _read(csv)
+    candidates = candidates[: len(frame)]  # a running job may have proposed more since
+    exact: dict[str, list[Any]] = {
+        name: [each.params.get(name.removeprefix("param_")) for each in candidates]
+        for name in frame.columns
+        if name.startswith("param_")
     }
-    halving = {"iter": candidate.iteration, "n_resources": candidate.n_resources}
-    return row | halving if candidate.n_resources else row
+    for name, values in (exact | {"params": [each.params for each in candidates]}).items():
+        frame[name] = pd.Series(values, dtype=object)  # or 1 would become 1.0
+    for name in frame.filter(regex="^rank_test_"):
+        frame[name] = frame[name].astype("Int64")
+    for name, dtype in (("status", "string"), ("tied_with_best", "boolean"), ("error", "string")):
+        frame[name] = pd.array([getattr(each, name) for each in candidates], dtype)
+    so_far = [next(iter(each.scores.values())).provisional_mean for each in candidates]
+    if any(mean is not None for mean in so_far):
+        frame["provisional_mean"] = pd.Series(so_far, dtype=float)
+    return frame
 
 
-def _suffix(candidate: Candidate, metric: str) -> str:
-    return metric if len(candidate.scores) > 1 else "score"
+def out_of_fold_frame(csv: bytes, label: Label) -> "pd.DataFrame":
+    """A job's predictions. One `label` shows whether labels such as "007" are text."""
+    labels = ("actual", "predicted") if isinstance(label, str) else ()
+    frame = _read(csv, dtype={"split": "Int64"} | dict.fromkeys(labels, str))
+    for name in labels:  # the file has an apostrophe before what could be a formula
+        frame[name] = frame[name].str.replace(r"^'(?=[=+\-@＝＋－＠])", "", regex=True)
+    return frame
+
+
+def predictions_frame(reply: Predictions, data: Any) -> "pd.DataFrame":
+    """Under the column names of the CSV, and with the index of `data` if that is a DataFrame."""
+    import pandas as pd
+
+    parts = [pd.DataFrame(reply.kept), pd.DataFrame({"prediction": reply.predictions})]
+    if reply.probabilities is not None:
+        names = [f"probability_{label}" for label in reply.classes or ()]
+        parts.append(pd.DataFrame(reply.probabilities, columns=names, dtype=float))
+    frame = pd.concat(parts, axis=1)
+    return frame.set_axis(data.index) if is_frame(data) else frame
+
+
+def _read(csv: bytes, **options: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    exactly = {"float_precision": "round_trip", "keep_default_na": False, "na_values": [""]}
+    return pd.read_csv(io.BytesIO(csv), low_memory=False, **exactly, **options)

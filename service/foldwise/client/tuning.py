@@ -1,33 +1,26 @@
-"""The client's methods for datasets, estimators and jobs."""
+"""The client's methods that start, watch and end jobs."""
 
-from contextlib import suppress
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from hashlib import sha256
+from typing import Any
 
-from foldwise.client.base import BaseClient, Data, Options, parse_reply, stored_id, url_path
-from foldwise.client.bodies import (
-    Table,
-    as_file,
-    as_json,
-    declared_types,
-    is_frame,
-    with_plain_target,
-)
-from foldwise.client.connection import new_key
-from foldwise.client.frames import results_frame
+from foldwise.client.base import Data, Options, parse_reply, stored_id, url_path
+from foldwise.client.bodies import as_json, dataset_id, holds_objects, is_frame, with_plain_target
+from foldwise.client.connection import request_key
+from foldwise.client.datasets import DatasetMethods
 from foldwise.client.progress import progress_bar
 from foldwise.errors import Conflict, FoldwiseError, Invalid
 from foldwise.schemas.common import Page
 from foldwise.schemas.datasets import Dataset
-from foldwise.schemas.estimators import Estimator
-from foldwise.schemas.jobs import Job, Status
-from foldwise.schemas.results import Results
+from foldwise.schemas.jobs import Job, JobCheck, Status
 
-if TYPE_CHECKING:
-    import pandas as pd
+Store = Callable[[Any, Options], str]
 
-_PAGE = 1000
 _POLL_SECONDS = 0.25
 _SILENT_SECONDS = 60  # a connection that a crash left open never answers
 
@@ -41,66 +34,41 @@ class JobFailed(FoldwiseError):
         The ended job, with its `status` and `error`.
     """
 
+    code = "job_failed"
+
     def __init__(self, job: Job) -> None:
         how = "was cancelled." if job.status == "cancelled" else f"failed. {job.error}"
         super().__init__(f"Job {job.id} {how}")
         self.job, self.args = job, (job,)
 
 
-class TuningMethods(BaseClient):
-    """The part of `Client` that uploads tables, and runs and reads jobs."""
+class WaitTimeout(FoldwiseError, TimeoutError):
+    """A job had not ended when the time to wait for it was up.
 
-    def upload(self, table: Table, name: str | None = None, **read: Any) -> Dataset:
-        """Store a table on the server.
+    Attributes
+    ----------
+    job : Job
+        The job as it was then, with its `progress` and `leader`.
+    """
 
-        Parameters
-        ----------
-        table : DataFrame or path
-            A DataFrame's index is left out. A file may be delimited text, xlsx, Parquet or JSON.
-        name : str, optional
-            The default is the file's name.
-        **read
-            Fields of `ReadOptions`, such as `separator` or `types`, to override what is detected.
+    code = "wait_timeout"
 
-        Returns
-        -------
-        Dataset
-            Its `id`, its typed `columns`, and any `warnings` about how it was read.
+    def __init__(self, job: Job) -> None:
+        super().__init__(f"Job {job.id} is still {job.status}. Wait for it again, or cancel it.")
+        self.job, self.args = job, (job,)
 
-        Raises
-        ------
-        Invalid, TooLarge
-            If the table cannot be read, or is past a limit.
-        """
-        name = name or ("DataFrame" if is_frame(table) else _file_name(table))
-        if is_frame(table):
-            read["types"] = [*declared_types(table), *(read.get("types") or ())]
-        with as_file(table) as file:
-            reply = self._request("POST", "/datasets", {"name": name, **read}, file, new_key())
-        return parse_reply(Dataset, reply)
 
-    def datasets(self, limit: int = 100, offset: int = 0) -> Page[Dataset]:
-        """List the datasets: up to `limit`, after the first `offset`."""
-        return self._get(Page[Dataset], "/datasets", limit=limit, offset=offset)
-
-    def dataset(self, id: str) -> Dataset:
-        """Get the dataset with this `id`."""
-        return self._get(Dataset, url_path("datasets", id))
-
-    def delete_dataset(self, id: str) -> None:
-        """Delete the dataset with this `id`. Raises `Conflict` while a job needs it."""
-        self._request("DELETE", url_path("datasets", id))
-
-    def estimators(self) -> Page[Estimator]:
-        """List the estimators and transformers that a job can name."""
-        return self._get(Page[Estimator], "/estimators")
-
-    def estimator(self, name: str) -> Estimator:
-        """Get the parameters and the suggested grid of the class with this `name`."""
-        return self._get(Estimator, url_path("estimators", name))
+class TuningMethods(DatasetMethods):
+    """The part of `Client` that runs jobs."""
 
     def tune(
-        self, data: Data, *, target: str, estimator: str, progress: bool = True, **fields: Any
+        self,
+        data: Data,
+        *,
+        target: str,
+        estimator: Any = "auto",
+        progress: bool = True,
+        **fields: Any,
     ) -> Job:
         """Run a search and wait for it, as `GridSearchCV.fit` does. Ctrl-C cancels the job.
 
@@ -110,13 +78,15 @@ class TuningMethods(BaseClient):
             The table, or a stored dataset or its id. A DataFrame or a file is uploaded first.
         target : str
             The column to predict.
-        estimator : str
-            A class name from `estimators`, such as "RandomForestClassifier".
+        estimator : str or estimator object, default="auto"
+            A class name from `estimators`, or "auto" for the best model found in `time_limit`.
+            An estimator or a `Pipeline` runs as it is, with no automatic preprocessing. A whole
+            `GridSearchCV` or `RandomizedSearchCV` gives the split scores that its `fit` would.
         progress : bool, default=True
             Whether to show a progress bar on a terminal or in a notebook.
         **fields
-            The other fields of `JobSpec`, such as `param_grid`, `cv` and `scoring`, and `read` as
-            in `submit`.
+            The other fields of `JobSpec`, such as `param_grid`, `cv` and `scoring`, which may
+            hold scikit-learn's objects; and `read` and `idempotency_key` as in `submit`.
 
         Returns
         -------
@@ -130,17 +100,19 @@ class TuningMethods(BaseClient):
         JobFailed
             If the job fails or is cancelled.
         """
-        job = self.submit(data, target=target, estimator=estimator, **fields)
-        try:
-            job = self.wait(job.id, progress)
-        except KeyboardInterrupt:
-            self.cancel(job.id)
-            raise
-        if job.status != "succeeded":
-            raise JobFailed(job)
-        return job
+        return self._finish(
+            self.submit(data, target=target, estimator=estimator, **fields), progress
+        )
 
-    def submit(self, data: Data, /, *, read: Options = None, **fields: Any) -> Job:
+    def submit(
+        self,
+        data: Data,
+        /,
+        *,
+        read: Options = None,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> Job:
         """Queue a search without waiting for it.
 
         Parameters
@@ -149,8 +121,12 @@ class TuningMethods(BaseClient):
             The table, or a stored dataset or its id. A DataFrame or a file is uploaded first.
         read : dict, optional
             How to read a file, such as ``{"separator": ";"}``; see `ReadOptions`.
+        idempotency_key : str, optional
+            A call that is repeated with the same key, even by another process, returns the first
+            call's job. With other data or fields it is refused.
         **fields
-            The fields of `JobSpec`: `target`, `estimator`, `param_grid` and so on.
+            The fields of `JobSpec`: `target`, `estimator`, `param_grid` and so on. `holdout` may
+            also be a test table, given as `data` is.
 
         Returns
         -------
@@ -162,16 +138,59 @@ class TuningMethods(BaseClient):
         Invalid
             If the job cannot work. Data that was uploaded for it is deleted.
         """
-        if stored := stored_id(data, read):
-            return self._queue(fields | {"dataset": stored})
-        uploaded = self.upload(with_plain_target(data, fields.get("target")), **(read or {}))
-        try:
-            return self._queue(fields | {"dataset": uploaded.id})
-        except Invalid:
-            self.delete_dataset(uploaded.id)  # or each corrected attempt would leave a copy
-            raise
+        with self._storing(idempotency_key) as store:
+            return self._queue("/jobs", self._spec(data, read, fields, store), idempotency_key)
 
-    def wait(self, job_id: str, progress: bool = True) -> Job:
+    def check(self, data: Data, /, *, read: Options = None, **fields: Any) -> JobCheck:
+        """See what `submit` would do with the same arguments, and leave nothing on the server.
+
+        Returns
+        -------
+        JobCheck
+            The `spec` with its defaults, the `features`, the number of `candidates`, and `warnings`.
+
+        Raises
+        ------
+        Invalid
+            If the job cannot work.
+        """
+        with self._storing(temporary=True) as store:
+            body = as_json(self._spec(data, read, fields, store))
+            return parse_reply(JobCheck, self._request("POST", "/jobs/check", body=body))
+
+    def refit(
+        self,
+        job_id: str,
+        candidate: int | None = None,
+        *,
+        threshold: float | None = None,
+        progress: bool = True,
+        idempotency_key: str | None = None,
+    ) -> Job:
+        """Make another model from a job, and wait for it as `tune` does.
+
+        Parameters
+        ----------
+        job_id : str
+            The job's `id`.
+        candidate : int, optional
+            An index in the job's `results`.
+        threshold : float, optional
+            The probability from which the model predicts the positive class; see `thresholds`.
+        progress, idempotency_key
+            As for `tune` and `submit`.
+
+        Returns
+        -------
+        Job
+            A new job of one candidate. Its `model_id` is the new model.
+        """
+        choice = {"candidate": candidate, "threshold": threshold}
+        body = {name: value for name, value in choice.items() if value is not None}
+        job = self._queue(url_path("jobs", job_id, "models"), body, idempotency_key)
+        return self._finish(job, progress)
+
+    def wait(self, job_id: str, progress: bool = True, timeout: float | None = None) -> Job:
         """Wait for a job to end, through any restart of the server.
 
         Parameters
@@ -180,20 +199,30 @@ class TuningMethods(BaseClient):
             The job's `id`.
         progress : bool, default=True
             Whether to show a progress bar on a terminal or in a notebook.
+        timeout : float, optional
+            The most seconds to wait. The default is no limit.
 
         Returns
         -------
         Job
             The ended job. Its `status` says whether it succeeded, failed or was cancelled.
+
+        Raises
+        ------
+        WaitTimeout
+            If `timeout` passes first. The job goes on.
         """
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         path, params = url_path("jobs", job_id), {"wait": _POLL_SECONDS}
         with progress_bar(progress) as show:
             while True:
-                job = parse_reply(
-                    Job, self._request("GET", path, params, read_seconds=_SILENT_SECONDS)
+                reply = self._request(
+                    "GET", path, params, read_seconds=_SILENT_SECONDS, until=deadline
                 )
-                if job.ended:
+                if (job := parse_reply(Job, reply)).ended:
                     return job
+                if time.monotonic() >= deadline:
+                    raise WaitTimeout(job)
                 show(job)
 
     def jobs(
@@ -221,46 +250,19 @@ class TuningMethods(BaseClient):
         """Delete a job and its results."""
         self._request("DELETE", url_path("jobs", job_id))
 
-    def candidates(
-        self, job_id: str, sort: Literal["index", "rank"] = "index", limit: int | None = None
-    ) -> Results:
-        """Get a job's candidates and their scores so far.
+    def _finish(self, job: Job, progress: bool) -> Job:
+        """Wait for a job to succeed, and cancel it on Ctrl-C."""
+        try:
+            job = self.wait(job.id, progress)
+        except KeyboardInterrupt:
+            self.cancel(job.id)
+            raise
+        if job.status != "succeeded":
+            raise JobFailed(job)
+        return job
 
-        Parameters
-        ----------
-        job_id : str
-            The job's `id`.
-        sort : {"index", "rank"}, default="index"
-            In the order proposed, or the best first.
-        limit : int, optional
-            How many to return. The default is all.
-
-        Returns
-        -------
-        Results
-            One `Candidate` in `items` for each setting of the parameters.
-        """
-        page = partial(self._get, Results, url_path("jobs", job_id, "results"), sort=sort)
-        found = page(limit=_PAGE if limit is None else min(limit, _PAGE))
-        wanted = found.total if limit is None else min(limit, found.total)
-        for offset in range(_PAGE, wanted, _PAGE):
-            found.items += page(offset=offset, limit=min(_PAGE, wanted - offset)).items
-        return found
-
-    def results(self, job_id: str) -> "pd.DataFrame":
-        """Get a job's candidates as a DataFrame with the columns of `cv_results_`."""
-        return results_frame(self.candidates(job_id).items)
-
-    def results_csv(self, job_id: str) -> bytes:
-        """Get a job's `cv_results_` as the bytes of a CSV file."""
-        return self._request("GET", url_path("jobs", job_id, "results"), {"format": "csv"}).content
-
-    def script(self, job_id: str) -> str:
-        """Get the source of a plain scikit-learn script that repeats the job."""
-        return self._request("GET", url_path("jobs", job_id, "script")).text
-
-    def _queue(self, spec: dict[str, Any]) -> Job:
-        post = partial(self._request, "POST", "/jobs", body=as_json(spec), key=new_key())
+    def _queue(self, path: str, body: dict[str, Any], key: str | None) -> Job:
+        post = partial(self._request, "POST", path, body=as_json(body), key=request_key(key))
         try:
             return parse_reply(Job, post())
         except KeyboardInterrupt:
@@ -268,6 +270,48 @@ class TuningMethods(BaseClient):
                 self.cancel(parse_reply(Job, post()).id)  # the key finds the job if it was queued
             raise
 
+    def _spec(
+        self, data: Any, read: Options, fields: dict[str, Any], store: Store
+    ) -> dict[str, Any]:
+        """The body of a job, once its tables are stored and its objects are JSON."""
+        target, own_read = fields.get("target"), dict(read or {})
+        if holds_objects(fields):
+            from foldwise.client.objects import translate
 
-def _file_name(path: Any) -> str:
-    return Path(path).name.encode(errors="replace").decode()
+            if not is_frame(data):
+                data, own_read = self.dataset(store(data, own_read)), {}
+            data, fields, implied = translate(data, fields)
+            own_read = implied | own_read
+        spec = fields | {"dataset": store(with_plain_target(data, target), own_read)}
+        test = fields.get("holdout")
+        if is_frame(test) or isinstance(test, str | os.PathLike | Dataset):
+            test_read = None if dataset_id(test) else read
+            spec["holdout"] = {"dataset": store(with_plain_target(test, target), test_read)}
+        return spec
+
+    @contextmanager
+    def _storing(self, key: str | None = None, temporary: bool = False) -> Iterator[Store]:
+        """A function that gives a table's id, and uploads it if need be.
+
+        The uploads go if they are `temporary` or the request is refused, or each corrected attempt
+        would leave a copy.
+        """
+        tables: list[str] = []
+        uploaded: list[str] = []
+
+        def store(data: Any, read: Options) -> str:
+            if not (id := stored_id(data, read)):
+                own_key = key and f"{sha256(key.encode()).hexdigest()}-{len(uploaded)}"
+                uploaded.append(id := self.upload(data, idempotency_key=own_key, **(read or {})).id)
+            tables.append(id)
+            return id
+
+        try:
+            yield store
+        except Invalid:
+            # A key that was used before finds the tables of the job that it queued then.
+            temporary = not (key and tables and self.jobs(1, dataset=tables[0]).total)
+            raise
+        finally:
+            for id in uploaded if temporary else ():
+                self.delete_dataset(id)

@@ -9,22 +9,7 @@ from functools import cached_property, lru_cache
 import pyarrow as pa
 
 from foldwise.schemas.datasets import Column
-
-
-def _cases(markers: str) -> frozenset[str]:
-    return frozenset(
-        form for word in markers.split() for form in (word, word.lower(), word.upper())
-    )
-
-
-# Missing in any column. "Na" and "Nan" are not among them: one is sodium, the other a name.
-ANYWHERE = (
-    _cases("N/A n.a. NaN Null ? <NA> (null) #N/A #NA #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL!")
-    | _cases("#SPILL! #CALC! #ERROR! #NV #WERT!")
-    | {"", "NA", "N/a", "NaT", "\\N", "#N/A N/A"}
-)
-# Missing among numbers, dates and booleans; among words, "None" and "-" are often answers.
-AMONG_VALUES = ANYWHERE | _cases("Na Nan None Nil Missing - -- --- – — . .. n.d. N/D -nan")
+from foldwise.schemas.missing_markers import AMONG_VALUES, ANYWHERE
 
 SPACES = "".join(chr(code) for code in range(0x3001) if chr(code).isspace()) + "\0\u200b\ufeff"
 _REGIONS = {"EMEA", "APAC", "LATAM", "APJ", "ASIA", "EUROPE", "EUR", "ROW"}
