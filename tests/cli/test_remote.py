@@ -143,7 +143,7 @@ def test_aliases(server, foldwise, job):
     first, second = job["model_id"], server.tune()["model_id"]
     assert foldwise("aliases", "set", "cli", first).text == f"cli names {first}\n"
     assert "never named another" in foldwise("aliases", "rollback", "cli").error(1)
-    assert foldwise("aliases", "set", "cli", second, "--json").json["model_id"] == second
+    assert foldwise("aliases", "set", "cli", second, "--force", "--json").json["model_id"] == second
     assert foldwise("aliases", "rollback", "cli").text.startswith(f"cli names {first}")
     assert re.findall(r"model_\w+", foldwise("aliases", "show", "cli").text) == [
         first,
@@ -178,7 +178,7 @@ def test_estimators(foldwise):
     [
         (("nowhere.csv", *KNN), 2, "Cannot read nowhere.csv"),
         (("iris", *KNN, "--grid", "n_neighbours=1"), 2, "n_neighbors"),
-        (("iris", *KNN, "--separator", ";"), 2, "upload its file again"),
+        (("iris", *KNN, "--separator", ";"), 2, "datasets reread"),
         (("iris", *KNN, "--target", "a\nb\x1b"), 2, "target"),
     ],
 )

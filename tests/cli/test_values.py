@@ -68,7 +68,9 @@ def test_flags_override_a_jobs_file(tmp_path):
         ("--grid C=1 --grid C=2", "names C twice"),
         ("--grid auto --grid C=2", "Give it alone"),
         ("--job nowhere.json", "Cannot read nowhere.json"),
-        ("iris --target y", "Give --estimator"),
+        ("iris", "Give --target"),
+        ("--branch a=b", "with a colon"),
+        ("--test t.csv --holdout 0.1", "Give one"),
     ],
 )
 def test_mistakes_name_their_fix(flags, message):

@@ -17,6 +17,7 @@ _EXIT_CODES = {
     errors.Forbidden: 4,
     errors.Unavailable: 5,
     errors.Busy: 5,
+    TimeoutError: 124,  # as the `timeout` command reports it
 }
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as shells report SIGINT and SIGPIPE
 

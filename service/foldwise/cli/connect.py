@@ -4,12 +4,13 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from foldwise.cli.parser import READ_OPTIONS
 from foldwise.client import Client
-from foldwise.errors import Invalid, Unauthorized
+from foldwise.errors import Conflict, Invalid, Unauthorized
 
 IfMissing = Literal["refuse", "create", "pretend"]
 
@@ -41,6 +42,18 @@ def data_of(args: Namespace) -> str:
 def read_options(args: Namespace) -> dict[str, Any]:
     """The flags that say how to read a file."""
     return {name: value for name in READ_OPTIONS if (value := getattr(args, name)) is not None}
+
+
+def filters_of(args: Namespace) -> dict[str, Any]:
+    """The flags that narrow a list of jobs or models."""
+    return {"name": args.name, "target": args.target, "tags": dict(args.tag)}
+
+
+def new_file(name: str) -> Path:
+    """Where a command may save something."""
+    if (path := Path(name)).exists():
+        raise Conflict(f"{path} exists. Name a new file.")
+    return path
 
 
 @contextmanager

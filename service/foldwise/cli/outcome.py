@@ -1,12 +1,13 @@
 """A job, as `tune` and `jobs show` print it."""
 
 from argparse import Namespace
+from typing import Any
 
 from foldwise.cli import terminal
 from foldwise.cli.text import counted, settings_text, shown
 from foldwise.client import Client, JobFailed
 from foldwise.diagnostics.formatting import metric_label, metric_name, score_text, sign
-from foldwise.schemas.jobs import Job
+from foldwise.schemas.jobs import Job, JobCheck
 from foldwise.schemas.results import Candidate, Results
 
 
@@ -21,6 +22,8 @@ def report(client: Client, job: Job, args: Namespace) -> None:
     terminal.line(_summary(job, results))
     if results.items:
         _leaderboard(job, results)
+    if len(job.members or ()) > 1:
+        _blend(job)
     terminal.line()
     terminal.fields(_outcome(job))
     if job.findings:
@@ -29,7 +32,9 @@ def report(client: Client, job: Job, args: Namespace) -> None:
         grid = f" {shown(finding.param_grid)}" if finding.param_grid else ""
         terminal.paragraph("- ", finding.message + grid)
     terminal.line()
-    terminal.fields({"Job": job.id, "Model": job.model_id})
+    terminal.fields(
+        {"Name": job.name, "Tags": settings_text(job.tags), "Job": job.id, "Model": job.model_id}
+    )
 
 
 def report_end(client: Client, job: Job, args: Namespace) -> None:
@@ -38,6 +43,23 @@ def report_end(client: Client, job: Job, args: Namespace) -> None:
         report(client, job, args)
     if job.status != "succeeded":
         raise JobFailed(job)
+
+
+def report_check(check: JobCheck, args: Namespace) -> None:
+    """What a job would do."""
+    if args.json:
+        terminal.as_json(check)
+        return
+    terminal.warn(check.warnings)
+    candidates, splits = counted(check.candidates, "candidate"), counted(check.splits, "split")
+    terminal.fields(
+        {
+            "Task": f"{check.task}, by {metric_label(check.spec.metrics[0])}",
+            "Features": ", ".join(check.features),
+            "Rows": f"{check.rows.train:,} to search on, {check.rows.holdout:,} held out",
+            "Search": f"{candidates} on {splits}",
+        }
+    )
 
 
 def score(metric: str, value: float | None) -> str | None:
@@ -75,6 +97,23 @@ def _leaderboard(job: Job, results: Results) -> None:
         terminal.paragraph("failed: ", reason, "red")
 
 
+def _blend(job: Job) -> None:
+    metric = job.spec.metrics[0]
+    rows = [
+        (each.index, each.estimator, f"{each.weight:.2f}", score(metric, each.score))
+        for each in job.members or ()
+    ]
+    terminal.line()
+    terminal.table(("candidate", "in the blend", "weight", metric_name(metric)), rows)
+
+
+def _described(estimator: dict[str, Any]) -> str:
+    """An estimator's class and its plain parameters, without the members that it holds."""
+    given = estimator.get("params", {}).items()
+    plain = [f"{key}={_short(each)}" for key, each in given if not isinstance(each, dict | list)]
+    return " ".join([estimator["estimator"], *plain])
+
+
 def _mean(metric: str, candidate: Candidate) -> str | None:
     scores = candidate.scores[metric]
     return score(metric, scores.provisional_mean if scores.mean is None else scores.mean)
@@ -85,7 +124,12 @@ def _spread(std: float | None) -> str | None:
 
 
 def _setting(candidate: Candidate, key: str) -> str:
-    value = candidate.params.get(key, "")
+    return _short(candidate.params.get(key, ""))
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, dict) and "estimator" in value:
+        return _described(value)
     return f"{value:.4g}" if isinstance(value, float) and len(repr(value)) > 12 else shown(value)
 
 
@@ -104,8 +148,9 @@ def _outcome(job: Job) -> dict[str, str | None]:
     if job.status != "succeeded":
         cells = f"{progress.done:,} of {counted(progress.total, 'cell')} done"
         return {"Status": f"{job.status}, {cells}", "Error": job.error}
+    best = job.best_params or {}
     return {
-        "Winner": settings_text(job.best_params or {}),
+        "Winner": _short(best["model"]) if job.spec.is_automatic else settings_text(best),
         "Cross-validation": _against(metric, job.best_score, job.baseline_score),
         "Nested": score(metric, job.nested_score),
         "Hold-out": _against(metric, job.holdout_score, job.holdout_baseline_score, _interval(job)),

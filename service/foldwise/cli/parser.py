@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 from foldwise import __version__
 from foldwise.cli import values
+from foldwise.cli.job_flags import GRID_EPILOG, add_job_flags
 from foldwise.errors import Invalid
 
 READ_OPTIONS = {
@@ -24,20 +25,13 @@ _DATA = "a file, - for standard input, or a dataset's id"
 _MODEL = "a model's id, or an alias"
 _EPILOG = """\
 examples:
+  foldwise tune data.csv --target y
   foldwise tune data.csv --target y --estimator KNeighborsClassifier --grid n_neighbors=1,3,5
   foldwise aliases set churn MODEL_ID
   foldwise predict churn new.csv > predictions.csv
 
 Commands use the server at FOLDWISE_URL, with the key in FOLDWISE_API_KEY.
 With no URL they work by themselves on the database at FOLDWISE_DB (foldwise.db)."""
-_GRID_EPILOG = """\
-grids:
-  --grid n_neighbors=1,3,5 --grid weights=uniform,distance
-  --grid max_features=1,1.0,sqrt,None       1 and 1.0 are different values
-  --grid 'hidden_layer_sizes=[8],[8,4]'
-  --grid C=logspace:-3,3,7                  also range and linspace
-  --grid C=loguniform:0.001,1000 --search random --n-iter 20
-  --grid auto                               the suggested grid"""
 
 
 class _Parser(ArgumentParser):
@@ -79,57 +73,31 @@ def _serve(commands: Any) -> None:
 
 def _tune(commands: Any) -> None:
     tune = _command(commands, "tune", "tune.tune", "search for a model's best parameters")
-    tune.epilog = _GRID_EPILOG
-    tune.usage = "%(prog)s DATA --target COLUMN --estimator CLASS [--grid NAME=VALUES]... [options]"
+    tune.epilog = GRID_EPILOG
+    tune.usage = "%(prog)s DATA --target COLUMN [--estimator CLASS] [options]"
     tune.add_argument("data", nargs="?", metavar="DATA", help=_DATA)
     tune.add_argument("--job", metavar="FILE", help="a job as JSON; flags override its fields")
-    tune.add_argument("--no-wait", action="store_true", help="print the job's id and leave it")
-    _top(tune)
-    _job_fields(tune.add_argument_group("the job", argument_default=SUPPRESS))
+    instead = tune.add_mutually_exclusive_group()
+    instead.add_argument("--check", action="store_true", help="say what it would do, and stop")
+    instead.add_argument("--no-wait", action="store_true", help="print the job's id and leave it")
+    instead.add_argument("--alias", metavar="NAME", help="point this alias at the new model")
+    _starts_job(tune)
+    add_job_flags(tune.add_argument_group("the job", argument_default=SUPPRESS))
     _reading(tune)
-
-
-def _job_fields(group: Any) -> None:
-    add = group.add_argument
-    add("--target", metavar="COLUMN", help="the column to predict")
-    add("--estimator", metavar="CLASS", help="one from `foldwise estimators`")
-    for flag, kind, metavar, text in (
-        ("--grid", values.axis, "NAME=VALUES", "values to try"),
-        ("--param", values.setting, "NAME=VALUE", "a fixed parameter"),
-        ("--step", values.step, "NAME=CLASS", "a transformer before the estimator"),
-        ("--scoring", str, "METRIC", "the first picks the winner"),
-    ):
-        add(flag, type=kind, action="append", metavar=metavar, help=f"{text}; repeat for each")
-    add("--features", nargs="+", action="extend", metavar="COLUMN", help="use only these")
-    add("--exclude", nargs="+", action="extend", metavar="COLUMN", help="leave these out")
-    add("--cv", type=values.splitter, help="folds (5), a kind such as leave_one_out, or JSON")
-    add("--nested-cv", type=values.splitter, metavar="CV", help="outer folds, in the same form")
-    add("--holdout", type=values.holdout, metavar="SIZE", help="a share (0.2), rows, or none")
-    add("--groups", metavar="COLUMN", help="rows that share it stay together")
-    add("--order-by", metavar="COLUMN", help="never fit on later rows")
-    add("--sample-weight", metavar="COLUMN", help="a column of weights")
-    add("--positive-label", type=values.value, metavar="LABEL", help="for f1 and its like")
-    add("--search", metavar="KIND", help="grid, random, race, halving or bayes")
-    add("--n-iter", type=int, metavar="N", help="candidates, for random and bayes")
-    add("--select", metavar="RULE", help="best or one_standard_error")
-    add("--preprocessing", metavar="KIND", help="auto or none")
-    add("--refit-on", metavar="ROWS", help="train, or all to fit on the hold-out too")
-    add("--seed", type=int, metavar="N", help="by default 0")
-    add("--time-limit", type=float, metavar="SECONDS", help="for the search")
-    add("--fit-time-limit", type=float, metavar="SECONDS", help="for one fit")
-    add("--engine", metavar="NAME", help="shared, or sklearn for stock GridSearchCV")
 
 
 def _predict(commands: Any) -> None:
     predict = _command(commands, "predict", "predict.predict", "predict each row of a table")
     score = _command(commands, "score", "predict.score", "score a model on rows with known targets")
     for command in (predict, score):
-        command.usage = "%(prog)s MODEL DATA [options]"
-        command.add_argument("model", metavar="MODEL", help=_MODEL)
-        command.add_argument("data", metavar="DATA", help=_DATA)
-        _reading(command)
+        _model_and_data(command)
     predict.add_argument("--probabilities", action="store_true", help="add each class's")
-    score.add_argument("--scoring", action="append", metavar="METRIC", help="repeat for each")
+    predict.add_argument("--keep", action="append", metavar="COLUMN", help="repeat for each")
+    predict.add_argument("--explain", action="store_true", help="add each column's contribution")
+    predict.add_argument("--interval", type=float, metavar="SHARE", help="add bounds, such as 0.9")
+    text = "print only the kept columns and the answer, under the target's name"
+    predict.add_argument("--submission", action="store_true", help=text)
+    _scoring(score)
 
 
 def _datasets(commands: Any) -> None:
@@ -138,39 +106,76 @@ def _datasets(commands: Any) -> None:
     upload = _command(verbs, "upload", "datasets.upload", "store a file")
     upload.add_argument("data", metavar="FILE", help="a file, or - for standard input")
     upload.add_argument("--name", help="by default the file's name")
+    _idempotent(upload)
     _reading(upload)
+    reread = _command(verbs, "reread", "datasets.reread", "read its file with other options", "id")
+    reread.add_argument("--name", help="by default the same")
+    _reading(reread)
     _command(verbs, "show", "datasets.show", "show its columns and how it was read", "id")
     _command(verbs, "delete", "datasets.delete", "delete it; its jobs and models stay", "id")
 
 
 def _jobs(commands: Any) -> None:
-    verbs = _noun(commands, "jobs", "list, show, wait for, cancel or delete jobs")
-    index = _paged(_command(verbs, "list", "jobs.index", "list jobs, newest first"))
+    verbs = _noun(commands, "jobs", "list, follow, look into, cancel or delete jobs")
+    index = _filtered(_command(verbs, "list", "jobs.index", "list jobs, newest first"))
     index.add_argument("--dataset", metavar="ID", help="only this dataset's")
     index.add_argument("--status", help="queued, running, succeeded, failed or cancelled")
     _top(_command(verbs, "show", "jobs.show", "show its leaderboard and outcome", "id"))
-    _top(_command(verbs, "wait", "jobs.wait", "follow it to its end, and show it", "id"))
+    wait = _command(verbs, "wait", "jobs.wait", "follow it to its end, and show it", "id")
+    wait.add_argument("--timeout", type=float, metavar="SECONDS", help="then exit with 124")
+    _top(wait)
     _command(verbs, "results", "jobs.results", "print cv_results_ as CSV", "id")
+    text = "print the winner's out-of-fold and hold-out predictions as CSV"
+    predictions = _command(verbs, "predictions", "jobs.predictions", text, "id")
+    predictions.add_argument("--probabilities", action="store_true", help="add each class's")
+    _command(verbs, "importances", "jobs.importances", "show what mattered most", "id")
+    _command(verbs, "plots", "jobs.plots", "list its plots", "id")
+    _command(verbs, "plot", "jobs.plot", "save a plot as .svg or .png", "id", "name", "file")
+    refit = _command(verbs, "refit", "jobs.refit", "make another model from it", "id")
+    refit.add_argument("--candidate", type=values.count, metavar="INDEX", help="in its results")
+    refit.add_argument("--threshold", type=float, metavar="P", help="for the positive class")
+    _starts_job(refit)
     _command(verbs, "script", "jobs.script", "print a scikit-learn script that repeats it", "id")
     _command(verbs, "cancel", "jobs.cancel", "stop it, keeping its results so far", "id")
     _command(verbs, "delete", "jobs.delete", "delete it; its model stays", "id")
 
 
 def _models(commands: Any) -> None:
-    verbs = _noun(commands, "models", "list, show, download, check or delete models")
-    _paged(_command(verbs, "list", "models.index", "list models, newest first"))
+    verbs = _noun(commands, "models", "list, download, retrain, compare or delete models")
+    _filtered(_command(verbs, "list", "models.index", "list models, newest first"))
     _command(verbs, "show", "models.show", "show its inputs, parameters and scores", "model")
     _command(verbs, "download", "models.download", "save it as a joblib file", "model", "file")
+    _command(verbs, "script", "models.script", "print a scikit-learn script that fits it", "model")
+    retrain = _command(verbs, "retrain", "monitoring.retrain", "repeat its job on new data")
+    retrain.add_argument("--no-search", action="store_true", help="keep the winning parameters")
+    _model_and_data(retrain)
+    _starts_job(retrain)
+    compare = _command(verbs, "compare", "monitoring.compare", "score two models on the same rows")
+    compare.add_argument("--with", dest="other", required=True, metavar="MODEL", help="the other")
+    _model_and_data(compare)
+    _scoring(compare)
+    drift = _command(
+        verbs, "drift", "monitoring.drift", "compare its inputs with training", "model"
+    )
+    drift.add_argument("data", nargs="?", metavar="DATA", help="by default its recent requests")
+    drift.add_argument("--hours", type=values.count, metavar="N", help="how far back those go")
+    _reading(drift)
     text = "see, before an upgrade, whether each model gives its answers with the libraries here"
     _operator(verbs, "check", "check_models.check", text)
-    _command(verbs, "delete", "models.delete", "delete it, unless an alias names it", "model")
+    text = "delete it, unless an alias names it"
+    delete = _command(verbs, "delete", "models.delete", text, "model")
+    delete.add_argument(
+        "--force", action="store_true", help="though an alias would roll back to it"
+    )
 
 
 def _aliases(commands: Any) -> None:
     verbs = _noun(commands, "aliases", "give models stable names, and switch them")
     _paged(_command(verbs, "list", "aliases.index", "list aliases"))
     _command(verbs, "show", "aliases.show", "show the models that it has named", "name")
-    _command(verbs, "set", "aliases.point", "make or switch an alias", "name", "model")
+    point = _command(verbs, "set", "aliases.point", "make or switch an alias", "name", "model")
+    point.add_argument("--force", action="store_true", help="though its callers could not use it")
+    point.add_argument("--if-match", metavar="ID", help="only if it names this model now")
     back = _command(verbs, "rollback", "aliases.rollback", "switch to the model before", "name")
     back.add_argument("--from-model", metavar="ID", help="the model to leave, to go further back")
     _command(verbs, "delete", "aliases.delete", "delete it; its model stays", "name")
@@ -200,6 +205,7 @@ def _noun(commands: Any, name: str, text: str, remote: bool = True) -> Any:
     noun = commands.add_parser(name, help=text, description=_sentence(text))
     _common(noun, remote)
     noun.set_defaults(run=f"{name}.index", limit=100, offset=0, dataset=None, status=None)
+    noun.set_defaults(name=None, target=None, tag=[])
     return noun.add_subparsers(title="commands", metavar="COMMAND")
 
 
@@ -234,6 +240,38 @@ def _paged(command: ArgumentParser) -> ArgumentParser:
         "--offset", type=values.count, default=0, metavar="N", help="skip this many"
     )
     return command
+
+
+def _filtered(command: ArgumentParser) -> ArgumentParser:
+    add = command.add_argument
+    add("--name", help="only those of this name")
+    add("--target", metavar="COLUMN", help="only those that predict it")
+    text = "only those with this tag; repeat for each"
+    add("--tag", type=values.tag, action="append", default=[], metavar="KEY[=VALUE]", help=text)
+    return _paged(command)
+
+
+def _model_and_data(command: ArgumentParser) -> None:
+    command.usage = "%(prog)s MODEL DATA [options]"
+    command.add_argument("model", metavar="MODEL", help=_MODEL)
+    command.add_argument("data", metavar="DATA", help=_DATA)
+    _reading(command)
+
+
+def _scoring(command: ArgumentParser) -> None:
+    text = "a name, or such as fbeta_score:beta=2; repeat for each"
+    add = command.add_argument
+    add("--scoring", type=values.metrics, action="extend", metavar="METRIC", help=text)
+
+
+def _starts_job(command: ArgumentParser) -> None:
+    _idempotent(command)
+    _top(command)
+
+
+def _idempotent(command: ArgumentParser) -> None:
+    text = "repeating the command with the same key does its work once"
+    command.add_argument("--idempotency-key", metavar="KEY", help=text)
 
 
 def _top(command: ArgumentParser) -> None:

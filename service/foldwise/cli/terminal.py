@@ -57,6 +57,14 @@ def document(content: bytes) -> None:
         sys.stdout.buffer.write(content)
 
 
+def script(source: str, in_json: bool) -> None:
+    """Python source, as a document or inside a JSON object."""
+    if in_json:
+        as_json({"script": source})
+    else:
+        document(source.encode())
+
+
 def fields(values: Mapping[str, Any]) -> None:
     """Names beside their values. Those that are None or empty are left out."""
     present = {printable(name): value for name, value in values.items() if value not in (None, "")}

@@ -46,6 +46,32 @@ def step(text: str) -> dict[str, str]:
     return {"name": name, "estimator": estimator}
 
 
+def branch(text: str) -> dict[str, Any]:
+    """`NAME=COLUMN,COLUMN:CLASS,CLASS`. A step's name is its class in lower case."""
+    name, rest = _named(text, "skewed=income,debt:SimpleImputer,PowerTransformer")
+    columns, colon, classes = rest.rpartition(":")
+    if not colon:
+        raise ArgumentTypeError(f"write {text!r} with a colon between its columns and its steps")
+    steps = [{"name": each.lower(), "estimator": each} for each in _names(classes)]
+    return {"name": name, "columns": _names(columns), "steps": steps}
+
+
+def metrics(text: str) -> list[Any]:
+    """`NAME,NAME`, or one metric with arguments: `fbeta_score:beta=2`, or JSON."""
+    if isinstance(read := value(text), dict):
+        return [read]
+    metric, colon, arguments = text.partition(":")
+    if not colon:
+        return _names(text)
+    return [{"metric": metric.strip(), "params": dict(map(setting, arguments.split(",")))}]
+
+
+def tag(text: str) -> tuple[str, str | None]:
+    """`KEY=VALUE`, or `KEY` alone."""
+    key, equals, rest = text.partition("=")
+    return key, rest if equals else None
+
+
 def splitter(text: str) -> Any:
     """A number of folds, a kind, or a splitter as JSON."""
     read = value(text)
@@ -65,6 +91,10 @@ def count(text: str) -> int:
     if not text.isdecimal():
         raise ArgumentTypeError(f"{text!r} is not a whole number from 0")
     return int(text)
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _named(text: str, example: str) -> tuple[str, str]:

@@ -21,6 +21,8 @@ Data: TypeAlias = "Table | Dataset"
 """A DataFrame, a path, a dataset or its id."""
 Rows: TypeAlias = "Data | Sequence[Mapping[str, Any]] | Sequence[Sequence[Any]]"
 Options = Mapping[str, Any] | None
+Tags = Mapping[str, str | None] | None
+"""The tags to look for. None stands for any value."""
 
 
 class BaseClient:
@@ -67,6 +69,12 @@ def url_path(noun: str, name: str, *rest: str) -> str:
     if not isinstance(name, str) or not name.isprintable() or "/" in name or not name.strip("."):
         raise Invalid(f"{name!r:.100} is not an id or a name in {noun}.")
     return "/".join(["", noun, quote(name, safe=""), *rest])
+
+
+def list_filters(name: str | None, target: str | None, tags: Tags) -> dict[str, Any]:
+    """The query that finds jobs or models."""
+    listed = [key if value is None else f"{key}:{value}" for key, value in (tags or {}).items()]
+    return {"name": name, "target": target, "tag": listed}
 
 
 def parse_reply(shape: type[Shape], reply: httpx2.Response) -> Shape:

@@ -60,10 +60,13 @@ def as_json(value: Any) -> bytes:
 def declared_types(frame: "pd.DataFrame") -> list[str]:
     """The `types` of categorical columns of numbers, which Parquet hands back as plain numbers."""
     return [
-        f"{name}:category"
-        for name, dtype in frame.dtypes.items()
-        if dtype.name == "category" and dtype.categories.dtype.kind in "iuf"
+        f"{name}:category" for name, dtype in frame.dtypes.items() if is_numeric_category(dtype)
     ]
+
+
+def is_numeric_category(dtype: Any) -> bool:
+    """Whether a column of this dtype is categorical, with numbers for categories."""
+    return dtype.name == "category" and dtype.categories.dtype.kind in "iuf"
 
 
 def with_plain_target(data: Any, target: Any) -> Any:

@@ -60,5 +60,5 @@ def predictions_frame(reply: Predictions, data: Any) -> "pd.DataFrame":
 def _read(csv: bytes, **options: Any) -> "pd.DataFrame":
     import pandas as pd
 
-    exactly = {"float_precision": "round_trip", "keep_default_na": False, "na_values": [""]}
-    return pd.read_csv(io.BytesIO(csv), low_memory=False, **exactly, **options)
+    only_blanks = {"keep_default_na": False, "na_values": [""]}
+    return pd.read_csv(io.BytesIO(csv), low_memory=False, **only_blanks, **options)

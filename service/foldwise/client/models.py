@@ -1,14 +1,14 @@
 """The client's methods for models and aliases."""
 
 import io
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
-from foldwise.client.base import parse_reply, url_path
-from foldwise.client.bodies import (
-    as_json,
-)
+from foldwise.client.base import Data, Options, Tags, list_filters, parse_reply, url_path
+from foldwise.client.bodies import as_json, with_plain_target
 from foldwise.client.tuning import TuningMethods
 from foldwise.schemas.common import Page
+from foldwise.schemas.jobs import Job
 from foldwise.schemas.models import Alias, Model
 
 if TYPE_CHECKING:
@@ -18,17 +18,71 @@ if TYPE_CHECKING:
 class ModelMethods(TuningMethods):
     """The part of `Client` that manages fitted models and their aliases."""
 
-    def models(self, limit: int = 100, offset: int = 0) -> Page[Model]:
-        """List the models, newest first: up to `limit`, after the first `offset`."""
-        return self._get(Page[Model], "/models", limit=limit, offset=offset)
+    def models(
+        self,
+        limit: int = 100,
+        offset: int = 0,
+        *,
+        name: str | None = None,
+        target: str | None = None,
+        tags: Tags = None,
+    ) -> Page[Model]:
+        """List the models, newest first, or only those with a `name`, `target` or `tags`."""
+        filters = list_filters(name, target, tags)
+        return self._get(Page[Model], "/models", limit=limit, offset=offset, **filters)
 
     def model(self, ref: str) -> Model:
         """Get a model's columns, classes and scores. `ref` is its id, or an alias."""
         return self._get(Model, url_path("models", ref))
 
-    def delete_model(self, ref: str) -> None:
-        """Delete a model by its id. Raises `Conflict` while an alias names it."""
-        self._request("DELETE", url_path("models", ref))
+    def delete_model(self, ref: str, force: bool = False) -> None:
+        """Delete a model by its id.
+
+        Raises `Conflict` while an alias names it or, without `force`, would roll back to it.
+        """
+        self._request("DELETE", url_path("models", ref), {"force": force or None})
+
+    def retrain(
+        self,
+        ref: str,
+        data: Data,
+        *,
+        search: bool = True,
+        read: Options = None,
+        progress: bool = True,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> Job:
+        """Repeat a model's job on new data, and wait for it as `tune` does. No alias moves.
+
+        Parameters
+        ----------
+        ref : str
+            A model's id, or an alias.
+        data : DataFrame, path, Dataset or str
+            The new table.
+        search : bool, default=True
+            False keeps the model's winning parameters.
+        read, progress, idempotency_key
+            As for `tune`.
+        **fields
+            A `name` in place of the model's, and `tags` to add to its own.
+
+        Returns
+        -------
+        Job
+            The succeeded job. Its `model_id` is the new model.
+        """
+        model = self.model(ref)
+        with self._storing(idempotency_key) as store:
+            dataset = store(with_plain_target(data, model.target.name), read)
+            body = fields | {"dataset": dataset, "search": search}
+            job = self._queue(url_path("models", model.id, "retrain"), body, idempotency_key)
+        return self._finish(job, progress)
+
+    def model_script(self, ref: str) -> str:
+        """Get the source of a plain scikit-learn script that fits the model `ref`."""
+        return self._request("GET", url_path("models", ref, "script")).text
 
     def download(self, ref: str) -> bytes:
         """Get the fitted pipeline of model `ref` as the bytes of a joblib file."""
@@ -48,10 +102,26 @@ class ModelMethods(TuningMethods):
         """Get the model that the alias `name` stands for, and its history."""
         return self._get(Alias, url_path("aliases", name))
 
-    def set_alias(self, name: str, ref: str) -> Alias:
-        """Point the alias `name` at the model `ref`, making the alias if it is new."""
-        body = as_json({"model_id": ref})
-        return parse_reply(Alias, self._request("PUT", url_path("aliases", name), body=body))
+    def set_alias(
+        self, name: str, ref: str, *, force: bool = False, if_match: str | None = None
+    ) -> Alias:
+        """Point an alias at a model, making the alias if it is new.
+
+        Parameters
+        ----------
+        name : str
+            The alias.
+        ref : str
+            A model's id, or another alias.
+        force : bool, default=False
+            Without it, a model that the alias's callers could not use raises `Conflict`.
+        if_match : str, optional
+            The id of the model that the alias names now. Any other raises `PreconditionFailed`.
+        """
+        body = as_json({"model_id": ref, "force": force})
+        headers = {} if if_match is None else {"If-Match": f'"{quote(if_match)}"'}
+        reply = self._request("PUT", url_path("aliases", name), body=body, headers=headers)
+        return parse_reply(Alias, reply)
 
     def rollback_alias(self, name: str, from_model: str | None = None) -> Alias:
         """Point an alias at its previous model. Doing so again changes nothing.

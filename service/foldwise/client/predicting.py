@@ -13,6 +13,7 @@ from foldwise.client.base import BaseClient, Options, Rows, parse_reply, stored_
 from foldwise.client.bodies import as_file, as_json, holds_objects, is_frame
 from foldwise.client.frames import predictions_frame
 from foldwise.schemas.common import Notice
+from foldwise.schemas.monitoring import Comparison, Drift
 from foldwise.schemas.predict import Predictions, Score
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class PredictMethods(BaseClient):
         read: Options = None,
         *,
         keep: str | Sequence[str] | None = None,
+        explain: bool = False,
+        interval: float | None = None,
     ) -> Predictions:
         """Predict for each row.
 
@@ -54,6 +57,10 @@ class PredictMethods(BaseClient):
             How to read a file, such as ``{"separator": ";"}``; see `ReadOptions`.
         keep : str or list of str, optional
             Columns, such as an id, to return under `kept`.
+        explain : bool, default=False
+            Whether to add `explanations`: each column's contribution to each answer.
+        interval : float, optional
+            For a regressor, add `intervals` that hold this share of the actual values.
 
         Returns
         -------
@@ -66,7 +73,8 @@ class PredictMethods(BaseClient):
         Invalid
             If a column is absent, a value cannot be read, or the model has no probabilities.
         """
-        reply = self._ask(ref, "predict", data, read, probabilities=probabilities, keep=keep)
+        options = {"keep": keep, "explain": explain, "interval": interval}
+        reply = self._ask(ref, "predict", data, read, probabilities=probabilities, **options)
         return parse_reply(Predictions, reply)
 
     def predict_frame(
@@ -127,7 +135,45 @@ class PredictMethods(BaseClient):
         """
         return parse_reply(Score, self._ask(ref, "score", data, read, scoring=_metrics(scoring)))
 
+    def compare(
+        self, ref: str, other: str, data: Rows, scoring: Any = None, read: Options = None
+    ) -> Comparison:
+        """Score the models `ref` and `other` on the same rows. The rest is as for `score`.
+
+        Returns
+        -------
+        Comparison
+            Both `scores`, their `difference` with its `interval`, and the `better` model, if the
+            rows can tell.
+        """
+        query = {"with": other, "scoring": _metrics(scoring)}
+        return parse_reply(Comparison, self._ask(ref, "compare", data, read, **query))
+
+    def drift(
+        self, ref: str, data: "Rows | None" = None, read: Options = None, hours: int | None = None
+    ) -> Drift:
+        """Compare a model's inputs and predictions with those of its training.
+
+        Parameters
+        ----------
+        ref : str
+            A model's id, or an alias.
+        data, read : optional
+            As for `predict`. With no data, the rows are those that the model was lately sent.
+        hours : int, optional
+            How far back those go.
+
+        Returns
+        -------
+        Drift
+            Whether anything has `drifted`, and the `change` in each of the `columns`.
+        """
+        if data is None:
+            return self._get(Drift, url_path("models", ref, "drift"), hours=hours)
+        return parse_reply(Drift, self._ask(ref, "drift", data, read, hours=hours))
+
     def _ask(self, ref: str, verb: str, data: Any, read: Options, **params: Any) -> httpx2.Response:
+        params = {name: value for name, value in params.items() if value is not False}
         post = partial(
             self._request, "POST", url_path("models", ref, verb), {**params, **(read or {})}
         )

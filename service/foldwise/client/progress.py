@@ -25,10 +25,17 @@ def progress_bar(wanted: bool) -> Iterator[Callable[[Job], None]]:
         task = bar.add_task("starting", total=None)
 
         def show(job: Job) -> None:
-            done, total = job.progress.done, job.progress.total
-            bar.update(task, completed=done, total=total + 1, description=_state(job))  # + refit
+            bar.update(task, completed=share_done(job), total=1, description=_state(job))
 
         yield show
+
+
+def share_done(job: Job) -> float:
+    """Of the cells and the refit or, where the job adds candidates as it goes, of its time."""
+    progress, budget = job.progress, job.spec.time_limit
+    if not (job.spec.is_automatic and budget):
+        return progress.done / (progress.total + 1)
+    return 0 if progress.eta_seconds is None else max(0, 1 - progress.eta_seconds / budget)
 
 
 def _state(job: Job) -> str:
@@ -36,9 +43,11 @@ def _state(job: Job) -> str:
     if job.status != "running":
         trouble = [each.message for each in job.warnings if each.code == "waiting_for_workers"]
         return ": ".join([job.status, *trouble])
-    counts = f"{progress.done:,}/{progress.total:,} cells"
-    if progress.done >= progress.total:
-        return f"{counts}, fitting the winner"
-    if progress.eta_seconds is None:
-        return counts
-    return f"{counts}, {timedelta(seconds=round(progress.eta_seconds))} left"
+    parts = [f"{progress.done:,}{'' if job.spec.is_automatic else f'/{progress.total:,}'} cells"]
+    if leader := job.leader:
+        parts.append(f"best {leader.score:.4g}{' so far' if leader.provisional else ''}")
+    if progress.done >= progress.total and not job.spec.is_automatic:
+        parts.append("fitting the winner")
+    elif progress.eta_seconds is not None:
+        parts.append(f"{timedelta(seconds=round(progress.eta_seconds))} left")
+    return ", ".join(parts)

@@ -88,7 +88,7 @@ class ResultMethods(BaseClient):
         return self._get(Page[Plot], url_path("jobs", job_id, "plots"))
 
     def plot(self, job_id: str, name: str, format: Literal["svg", "png"] = "svg") -> "Picture":
-        """Draw the plot with this `name`: the bytes of a file in `format`, which a notebook shows."""
+        """Draw the plot `name`, as the bytes of a file in `format`. A notebook shows it."""
         path = url_path("jobs", job_id) + url_path("plots", f"{name}.{format}")
         return Picture(self._request("GET", path).content)
 

@@ -9,7 +9,7 @@ from functools import partial
 from hashlib import sha256
 from typing import Any
 
-from foldwise.client.base import Data, Options, parse_reply, stored_id, url_path
+from foldwise.client.base import Data, Options, Tags, list_filters, parse_reply, stored_id, url_path
 from foldwise.client.bodies import as_json, dataset_id, holds_objects, is_frame, with_plain_target
 from foldwise.client.connection import request_key
 from foldwise.client.datasets import DatasetMethods
@@ -147,7 +147,7 @@ class TuningMethods(DatasetMethods):
         Returns
         -------
         JobCheck
-            The `spec` with its defaults, the `features`, the number of `candidates`, and `warnings`.
+            The `spec` with its defaults, the `features`, how many `candidates`, and `warnings`.
 
         Raises
         ------
@@ -231,9 +231,13 @@ class TuningMethods(DatasetMethods):
         offset: int = 0,
         dataset: str | None = None,
         status: Status | None = None,
+        *,
+        name: str | None = None,
+        target: str | None = None,
+        tags: Tags = None,
     ) -> Page[Job]:
-        """List the jobs, or only those on a `dataset` (its id) or with a `status`."""
-        filters = {"dataset": dataset, "status": status}
+        """List the jobs, or those with a `dataset` id, `status`, `name`, `target` or `tags`."""
+        filters = {"dataset": dataset, "status": status} | list_filters(name, target, tags)
         return self._get(Page[Job], "/jobs", limit=limit, offset=offset, **filters)
 
     def job(self, job_id: str) -> Job:

@@ -28,7 +28,8 @@ def show(args: Namespace) -> None:
 
 def point(args: Namespace) -> None:
     with connect(args) as client:
-        _switched(client.set_alias(args.name, args.model), args)
+        alias = client.set_alias(args.name, args.model, force=args.force, if_match=args.if_match)
+    _switched(alias, args)
 
 
 def rollback(args: Namespace) -> None:

@@ -1,4 +1,4 @@
-"""`foldwise datasets`: list, upload, show and delete datasets."""
+"""`foldwise datasets`: list, upload, reread, show and delete datasets."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -20,7 +20,13 @@ def index(args: Namespace) -> None:
 
 def upload(args: Namespace) -> None:
     with connect(args, "create") as client:
-        _describe(client.upload(Path(data_of(args)), args.name, **read_options(args)), args)
+        key, read = args.idempotency_key, read_options(args)
+        _describe(client.upload(Path(data_of(args)), args.name, idempotency_key=key, **read), args)
+
+
+def reread(args: Namespace) -> None:
+    with connect(args) as client:
+        _describe(client.reread(args.id, args.name, **read_options(args)), args)
 
 
 def show(args: Namespace) -> None:

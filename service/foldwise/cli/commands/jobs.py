@@ -1,20 +1,22 @@
-"""`foldwise jobs`: list, show, wait for, export, cancel and delete jobs."""
+"""`foldwise jobs`: list, follow, look into, refit, cancel and delete jobs."""
 
 from argparse import Namespace
 from typing import Any
 
 from foldwise.cli import terminal
-from foldwise.cli.connect import connect
+from foldwise.cli.connect import connect, filters_of, new_file
 from foldwise.cli.outcome import report, report_end, score
+from foldwise.client.progress import share_done
 from foldwise.diagnostics.formatting import metric_name
+from foldwise.errors import Invalid
 from foldwise.schemas.jobs import Job
 
-_HEADER = ("id", "status", "created", "target", "estimator", "metric", "cv", "hold-out")
+_HEADER = ("id", "status", "created", "target", "estimator", "metric", "cv", "hold-out", "name")
 
 
 def index(args: Namespace) -> None:
     with connect(args) as client:
-        page = client.jobs(args.limit, args.offset, dataset=args.dataset, status=args.status)
+        page = client.jobs(args.limit, args.offset, args.dataset, args.status, **filters_of(args))
     if args.json:
         terminal.as_json(page)
         return
@@ -28,7 +30,7 @@ def show(args: Namespace) -> None:
 
 def wait(args: Namespace) -> None:
     with connect(args) as client:
-        report_end(client, client.wait(args.id, progress=not args.json), args)
+        report_end(client, client.wait(args.id, not args.json, args.timeout), args)
 
 
 def results(args: Namespace) -> None:
@@ -39,13 +41,64 @@ def results(args: Namespace) -> None:
         terminal.document(client.results_csv(args.id))
 
 
+def predictions(args: Namespace) -> None:
+    with connect(args) as client:
+        if args.json:
+            frame = client.out_of_fold(args.id, args.probabilities)
+            terminal.as_json({"items": frame.to_dict("records"), "total": len(frame)})
+            return
+        terminal.document(client.out_of_fold_csv(args.id, args.probabilities))
+
+
+def importances(args: Namespace) -> None:
+    with connect(args) as client:
+        found = client.importances(args.id)
+    if args.json:
+        terminal.as_json(found)
+        return
+    terminal.warn(found.warnings)
+    for header, items in (
+        (("parameter", "share of the variance"), found.parameters),
+        (("column", "score lost when shuffled"), found.columns),
+    ):
+        if items:
+            terminal.table(header, [(each.name, f"{each.importance:.4g}") for each in items])
+            terminal.line()
+
+
+def plots(args: Namespace) -> None:
+    with connect(args) as client:
+        page = client.plots(args.id)
+    if args.json:
+        terminal.as_json(page)
+        return
+    terminal.listing(page, "plots", ("name", "title"), [(p.name, p.title) for p in page.items])
+
+
+def plot(args: Namespace) -> None:
+    path = new_file(args.file)
+    if (suffix := path.suffix.lower()) not in (".svg", ".png"):
+        raise Invalid(f"End the file's name with .svg or .png, as in {path.stem}.png.")
+    with connect(args) as client:
+        path.write_bytes(client.plot(args.id, args.name, "png" if suffix == ".png" else "svg"))
+    terminal.remark(f"Saved {path}.")
+
+
+def refit(args: Namespace) -> None:
+    with connect(args) as client:
+        job = client.refit(
+            args.id,
+            args.candidate,
+            threshold=args.threshold,
+            progress=not args.json,
+            idempotency_key=args.idempotency_key,
+        )
+        report(client, job, args)
+
+
 def script(args: Namespace) -> None:
     with connect(args) as client:
-        text = client.script(args.id)
-    if args.json:
-        terminal.as_json({"script": text})
-        return
-    terminal.document(text.encode())
+        terminal.script(client.script(args.id), args.json)
 
 
 def cancel(args: Namespace) -> None:
@@ -69,7 +122,7 @@ def delete(args: Namespace) -> None:
 def _row(job: Job) -> tuple[Any, ...]:
     spec, metric, status = job.spec, job.spec.metrics[0], str(job.status)
     if status == "running":
-        status += f" {100 * job.progress.done // max(1, job.progress.total)}%"
+        status += f" {share_done(job):.0%}"
     scores = score(metric, job.best_score), score(metric, job.holdout_score)
     return (
         job.id,
@@ -79,4 +132,5 @@ def _row(job: Job) -> tuple[Any, ...]:
         spec.estimator,
         metric_name(metric),
         *scores,
+        job.name,
     )

@@ -1,23 +1,21 @@
 """`foldwise models`: list, show, download and delete models."""
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from foldwise.cli import terminal
-from foldwise.cli.connect import connect
+from foldwise.cli.connect import connect, filters_of, new_file
 from foldwise.cli.outcome import score
 from foldwise.cli.text import settings_text, shown
 from foldwise.diagnostics.formatting import metric_label, metric_name
-from foldwise.errors import Conflict
 from foldwise.schemas.models import Model
 
-_HEADER = ("id", "created", "estimator", "target", "metric", "cv", "hold-out")
+_HEADER = ("id", "created", "estimator", "target", "metric", "cv", "hold-out", "name")
 
 
 def index(args: Namespace) -> None:
     with connect(args) as client:
-        page = client.models(args.limit, args.offset)
+        page = client.models(args.limit, args.offset, **filters_of(args))
     if args.json:
         terminal.as_json(page)
         return
@@ -40,16 +38,20 @@ def show(args: Namespace) -> None:
 
 
 def download(args: Namespace) -> None:
-    if (path := Path(args.file)).exists():
-        raise Conflict(f"{path} exists. Name a new file.")
+    path = new_file(args.file)
     with connect(args) as client:
         path.write_bytes(client.download(args.model))
     terminal.remark(f"Saved {path}. Open it with joblib.load.")
 
 
+def script(args: Namespace) -> None:
+    with connect(args) as client:
+        terminal.script(client.model_script(args.model), args.json)
+
+
 def delete(args: Namespace) -> None:
     with connect(args) as client:
-        client.delete_model(args.model)
+        client.delete_model(args.model, args.force)
     terminal.remark(f"Deleted {args.model}.")
 
 
@@ -60,12 +62,15 @@ def _scores(model: Model) -> tuple[str | None, str | None]:
 
 def _row(model: Model) -> tuple[Any, ...]:
     metric = metric_name(model.spec.metrics[0])
-    return model.id, model.created_at, model.estimator, model.target.name, metric, *_scores(model)
+    facts = model.id, model.created_at, model.estimator, model.target.name, metric
+    return *facts, *_scores(model), model.name
 
 
 def _facts(model: Model) -> dict[str, Any]:
     cv, holdout = _scores(model)
     return {
+        "Name": model.name,
+        "Tags": settings_text(model.tags),
         "Estimator": model.estimator,
         "Parameters": settings_text(model.spec.params | model.params),
         "Target": model.target.name,

@@ -1,29 +1,43 @@
 """`foldwise predict` and `foldwise score`."""
 
+import io
+import re
 import sys
 from argparse import Namespace
+from typing import Any
 
 from foldwise.cli import outcome, terminal
 from foldwise.cli.connect import connect, data_of, read_options
 from foldwise.cli.text import counted, shown
+from foldwise.client.frames import predictions_frame
 from foldwise.diagnostics.formatting import metric_name, sign
+from foldwise.errors import Invalid
+from foldwise.schemas.models import Model
 from foldwise.schemas.predict import Predictions, Score
 
 _WIDEST_MATRIX = 12
 
 
 def predict(args: Namespace) -> None:
+    if args.submission and (args.json or args.explain or args.interval):
+        raise Invalid(
+            "--submission is a CSV of one answer. Leave --json, --explain or --interval out."
+        )
     question = args.model, data_of(args), args.probabilities, read_options(args)
+    options = {"keep": args.keep, "explain": args.explain, "interval": args.interval}
     with connect(args) as client:
         if args.json:
-            terminal.as_json(client.predict(*question).model_dump(exclude_none=True))
+            reply = client.predict(*question, **options)
+            terminal.as_json(reply.model_dump(exclude_none=True, by_alias=True))
             return
-        if sys.stdout.isatty():
-            _predictions(client.predict(*question))
+        if sys.stdout.isatty() and not args.submission:
+            _predictions(client.predict(*question, **options))
             return
-        reply = client.predict_csv(*question)
-    terminal.warn(reply.warnings)
-    terminal.document(reply.content)
+        content, warnings = client.predict_csv(*question, **options)
+        if args.submission:
+            content = _submission(content, client.model(args.model), args.probabilities)
+    terminal.warn(warnings)
+    terminal.document(content)
 
 
 def score(args: Namespace) -> None:
@@ -45,13 +59,37 @@ def score(args: Namespace) -> None:
 
 def _predictions(reply: Predictions) -> None:
     terminal.warn(reply.warnings)
-    header = ["row", "prediction", *(f"P({shown(label)})" for label in reply.classes or ())]
-    shares = reply.probabilities or [[]] * len(reply.predictions)
+    frame = predictions_frame(reply, None).astype(object)
     rows = [
-        (at, label, *map(_share, own))
-        for at, (label, own) in enumerate(zip(reply.predictions, shares, strict=True), 1)
+        (at, *(_cell(name, value) for name, value in zip(frame, row, strict=True)))
+        for at, row in enumerate(frame.where(frame.notna(), None).itertuples(index=False), 1)
     ]
-    terminal.table(header, rows)
+    terminal.table(["row", *(re.sub("^probability_(.*)", r"P(\1)", name) for name in frame)], rows)
+
+
+def _cell(name: str, value: Any) -> Any:
+    return _share(value) if name.startswith("probability_") else value
+
+
+def _submission(content: bytes, model: Model, probabilities: bool) -> bytes:
+    """The kept columns, and then the prediction or else the probabilities.
+
+    The prediction, or the positive class's probability, takes the target's name.
+    """
+    import pandas as pd
+
+    from foldwise.reports.csv import frame_csv
+
+    frame = pd.read_csv(io.BytesIO(content), dtype=str, na_filter=False)
+    classes = (model.classes or []) if probabilities else []
+    kept = frame.shape[1] - len(classes) - 1
+    answers = {model.target.name: kept}
+    if len(classes) == 2:
+        answers = {model.target.name: kept + (2 if classes[1] == model.spec.positive_label else 1)}
+    elif classes:
+        answers = {shown(label): at for at, label in enumerate(classes, kept + 1)}
+    chosen = frame.iloc[:, [*range(kept), *answers.values()]]
+    return frame_csv(chosen.set_axis([*frame.columns[:kept], *answers], axis=1))
 
 
 def _classes(reply: Score) -> None:

@@ -7,31 +7,32 @@ from typing import Any
 
 from foldwise.cli import terminal
 from foldwise.cli.connect import connect, data_of, read_options, server_url
-from foldwise.cli.outcome import report_end
+from foldwise.cli.outcome import report_check, report_end
 from foldwise.client import Client
 from foldwise.errors import Invalid
 from foldwise.schemas.jobs import Job
 from foldwise.schemas.spec import JobSpec
 
-_REQUIRED = {
-    "dataset": "a file or a dataset's id",
-    "target": "--target",
-    "estimator": "--estimator",
-}
+_REQUIRED = {"dataset": "a file or a dataset's id", "target": "--target"}
 
 
 def tune(args: Namespace) -> None:
     fields = job_fields(args)
     if args.no_wait and not server_url(args):
         raise Invalid("--no-wait needs a server to run the job. Set FOLDWISE_URL, or leave it out.")
-    with connect(args, "create") as client:
-        job = client.submit(fields.pop("dataset"), read=read_options(args), **fields)
-        if not args.no_wait:
-            report_end(client, _follow(client, job, args), args)
-        elif args.json:
-            terminal.as_json(job)
-        else:
-            terminal.line(job.id)
+    data, read = fields.pop("dataset"), read_options(args)
+    with connect(args, "pretend" if args.check else "create") as client:
+        if args.check:
+            report_check(client.check(data, read=read, **fields), args)
+            return
+        job = client.submit(data, read=read, idempotency_key=args.idempotency_key, **fields)
+        if args.no_wait:
+            terminal.as_json(job) if args.json else terminal.line(job.id)
+            return
+        report_end(client, job := _follow(client, job, args), args)
+        if args.alias and job.model_id:
+            client.set_alias(args.alias, job.model_id)
+            terminal.remark(f"{args.alias} names {job.model_id}.")
 
 
 def job_fields(args: Namespace) -> dict[str, Any]:
@@ -47,8 +48,19 @@ def job_fields(args: Namespace) -> dict[str, Any]:
         fields["params"] = _object(fields, "params") | _once_each(args.param, "--param")
     if "step" in flags:
         fields["steps"] = args.step
-    if "scoring" in flags:
-        fields["scoring"] = [name.strip() for names in args.scoring for name in names.split(",")]
+    if "tag" in flags:
+        fields["tags"] = _object(fields, "tags") | {key: text or "" for key, text in args.tag}
+    for flag, other in (("test", "holdout"), ("fold_column", "cv"), ("branch", "preprocessing")):
+        if flag in flags and other in flags:
+            raise Invalid(f"--{flag.replace('_', '-')} takes the place of --{other}. Give one.")
+    if "test" in flags:
+        fields["holdout"] = args.test
+    if "fold_column" in flags:
+        fields["cv"] = {"kind": "predefined", "column": args.fold_column}
+    if "branch" in flags:
+        fields["preprocessing"] = {"branches": args.branch}
+    if "remainder" in flags:
+        fields["preprocessing"] = _object(fields, "preprocessing") | {"remainder": args.remainder}
     if "search" in flags:
         fields["search"] = {"kind": args.search}
     if "n_iter" in flags:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from sklearn.base import is_classifier
 from sklearn.model_selection import PredefinedSplit
 
+from foldwise.client.bodies import is_numeric_category
 from foldwise.client.objects.grids import as_grids, grid_json, pipeline_grids
 from foldwise.client.objects.pipeline import JobPipeline, first_swaps
 from foldwise.client.objects.refusal import cannot_send
@@ -111,9 +112,8 @@ def _as_fitted(frame: pd.DataFrame, pipeline: JobPipeline) -> pd.DataFrame:
         column = frame[name]
         if pd.api.types.infer_dtype(column) == "string":
             changed[name] = column.astype("category")
-        elif column.dtype == "category" and not pipeline.reads_categories:
-            if column.cat.categories.dtype.kind in "iuf":
-                changed[name] = column.to_numpy()
+        elif is_numeric_category(column.dtype) and not pipeline.reads_categories:
+            changed[name] = column.to_numpy()
     frame = frame.copy(deep=False)
     for name, values in changed.items():
         frame[name] = values

@@ -1,0 +1,115 @@
+"""The commands beyond a plain grid, called in this process against the shared server."""
+
+import io
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.cli.running import ENDLESS, call
+
+RNG = np.random.default_rng(2)
+TABLE = pd.DataFrame({"Id": range(1, 151), "Fare": RNG.normal(size=150), "Part": [0, 1, 2] * 50})
+TABLE["Survived"] = (TABLE.Fare + RNG.normal(size=150) / 2 > 0).astype(int)
+LOGISTIC = ("--target", "Survived", "--estimator", "LogisticRegression")
+
+
+@pytest.fixture(scope="module")
+def foldwise(server):
+    return partial(call, url=server.url)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("contest")
+    TABLE[:100].to_csv(folder / "train.csv", index=False)
+    TABLE[100:].to_csv(folder / "later.csv", index=False)
+    TABLE[100:].drop(columns="Survived").to_csv(folder / "test.csv", index=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def job(foldwise, folder):
+    flags = ("--grid", "C=0.0001,1", "--name", "voyage", "--tag", "deck=b", "--alias", "voyage")
+    scoring = ("--scoring", "neg_log_loss")
+    return foldwise("tune", folder / "train.csv", *LOGISTIC, *flags, *scoring, "--json").json
+
+
+def table(ran):
+    return pd.read_csv(io.StringIO(ran.text))
+
+
+def test_two_commands_make_a_submission(foldwise, folder, job):
+    predict = partial(foldwise, "predict", "voyage", folder / "test.csv", "--keep", "Id")
+    full = table(predict("--probabilities"))
+    for flags, column in (((), "prediction"), (("--probabilities",), "probability_1")):
+        expected = {"Id": list(range(101, 151)), "Survived": full[column].tolist()}
+        assert table(predict("--submission", *flags)).to_dict("list") == expected
+
+
+def test_with_no_estimator_the_server_chooses(foldwise, folder):
+    flags = ("--target", "Survived", "--families", "linear", "--time-limit", "3")
+    text = foldwise("tune", folder / "train.csv", *flags).text
+    assert "auto for Survived" in text
+    assert "winner" in text
+    assert '"estimator"' not in text
+
+
+def test_a_check_shows_what_the_flags_ask_for(foldwise, folder):
+    check = partial(
+        foldwise,
+        *("tune", folder / "train.csv", *LOGISTIC, "--check", "--test", folder / "later.csv"),
+        *("--fold-column", "Part", "--duplicates", "apart", "--scoring", "fbeta_score:beta=2"),
+        *("--branch", "money=Fare:SimpleImputer,RobustScaler", "--remainder", "drop"),
+    )
+    assert "100 to search on, 50 held out" in check().text
+    found = check("--json").json
+    assert (found["features"], found["splits"]) == (["Fare"], 3)
+    assert found["spec"]["scoring"][0]["params"] == {"beta": 2}
+    assert found["column_plan"]["branches"][0]["steps"][1]["estimator"] == "RobustScaler"
+
+
+def test_looking_into_a_job(foldwise, job, tmp_path):
+    assert len(table(foldwise("jobs", "predictions", job["id"]))) == 100
+    assert foldwise("jobs", "predictions", job["id"], "--json").json["items"][-1]["split"] is None
+    assert "Fare" in foldwise("jobs", "importances", job["id"]).text
+    name = foldwise("jobs", "plots", job["id"]).text.splitlines()[1].split()[0]
+    assert foldwise("jobs", "plot", job["id"], name, path := tmp_path / "a.png").code == 0
+    assert path.read_bytes().startswith(b"\x89PNG")
+    assert job["id"] in foldwise("jobs", "list", "--tag", "deck=b", "--name", "voyage").text
+    assert not foldwise("models", "list", "--tag", "deck=c", "--json").json["items"]
+
+
+def test_retraining_comparing_and_switching(foldwise, folder, job):
+    old, later = job["model_id"], folder / "later.csv"
+    weak = foldwise("jobs", "refit", job["id"], "--candidate", 0, "--json").json["model_id"]
+    text = foldwise("models", "compare", weak, later, "--with", old).text
+    assert text.split()[-2:] == ["Better", old]
+    new = foldwise("models", "retrain", old, later, "--no-search", "--json").json
+    assert (new["best_params"], new["name"]) == (job["best_params"], "voyage")
+    assert "LogisticRegression" in foldwise("models", "script", old).text
+
+    point = partial(foldwise, "aliases", "set", "crossing")
+    assert point(old).code == 0
+    point(weak, "--if-match", weak).error(1)
+    assert point(weak, "--if-match", old).code == 0
+    flags = ("--target", "target", "--estimator", "GaussianNB", "--json")
+    other = foldwise("tune", "iris", *flags).json["model_id"]
+    assert "force" in point(other).error(1)
+    assert point(other, "--force").code == 0
+
+
+def test_a_dataset_is_read_again_with_its_earlier_options(foldwise, folder):
+    upload = ("datasets", "upload", folder / "test.csv", "--missing", "2", "--json")
+    first = foldwise(*upload, "--idempotency-key", "once").json
+    assert foldwise(*upload, "--idempotency-key", "once").json["id"] == first["id"]
+    again = foldwise("datasets", "reread", first["id"], "--types", "Part:category", "--json").json
+    assert (again["columns"][2]["type"], again["columns"][2]["missing"]) == ("category", 17)
+
+
+def test_waiting_can_time_out(foldwise):
+    job_id = foldwise("tune", "iris", *ENDLESS, "--no-wait").text.strip()
+    ran = foldwise("jobs", "wait", job_id, "--timeout", 0)
+    foldwise("jobs", "cancel", job_id)
+    assert "is still" in ran.error(124)
