@@ -254,6 +254,14 @@ def test_the_winners_keys_are_those_of_the_downloaded_pipeline(client):
     assert job.rows.holdout == 20
 
 
+def test_retraining_reads_the_frame_as_the_search_did(client):
+    columns, target, search = selected_by_dtype()
+    frame = TABLE[[*columns, target]]
+    model = client.tune(frame, target=target, estimator=search).model_id
+    job = client.retrain(model, frame[:80])
+    assert_same_scores(client.results(job.id), search.fit(frame[columns][:80], frame[target][:80]))
+
+
 def test_the_parts_of_a_search_may_come_apart_and_the_data_from_a_file(client, tmp_path):
     TABLE[[*NUMBERS, "shop", "label"]].to_csv(path := tmp_path / "shops.csv", index=False)
     pipeline = make_pipeline(prep.StandardScaler(), linear.LogisticRegression())

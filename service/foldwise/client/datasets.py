@@ -47,7 +47,8 @@ class DatasetMethods(BaseClient):
         """
         name = name or ("DataFrame" if is_frame(table) else _file_name(table))
         if is_frame(table):
-            read["types"] = [*declared_types(table), *(read.get("types") or ())]
+            types = [*declared_types(table), *(read.get("types") or ())]
+            read["types"] = [*{each.rpartition(":")[0]: each for each in types}.values()]
         key = request_key(idempotency_key)
         with as_file(table) as file:
             reply = self._request("POST", "/datasets", {"name": name, **read}, file, key)

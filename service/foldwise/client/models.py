@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from foldwise.client.base import Data, Options, Tags, list_filters, parse_reply, url_path
-from foldwise.client.bodies import as_json, with_plain_target
+from foldwise.client.bodies import as_json, is_frame, with_plain_target
 from foldwise.client.tuning import TuningMethods
 from foldwise.schemas.common import Page
 from foldwise.schemas.jobs import Job
 from foldwise.schemas.models import Alias, Model
 
 if TYPE_CHECKING:
+    import pandas as pd
     from sklearn.pipeline import Pipeline
 
 
@@ -75,6 +76,8 @@ class ModelMethods(TuningMethods):
         """
         model = self.model(ref)
         with self._storing(idempotency_key) as store:
+            if is_frame(data):
+                read = _as_trained(model, data) | dict(read or {})
             dataset = store(with_plain_target(data, model.target.name), read)
             body = fields | {"dataset": dataset, "search": search}
             job = self._queue(url_path("models", model.id, "retrain"), body, idempotency_key)
@@ -139,3 +142,14 @@ class ModelMethods(TuningMethods):
     def delete_alias(self, name: str) -> None:
         """Delete the alias `name`. Its model stays."""
         self._request("DELETE", url_path("aliases", name))
+
+
+def _as_trained(model: Model, frame: "pd.DataFrame") -> dict[str, list[str]]:
+    """The options that read a frame's columns as the model's own were read."""
+    dtypes = {str(name): dtype for name, dtype in frame.dtypes.items()}
+    columns = [column for column in model.columns if column.name in dtypes]
+    unclear = [column for column in columns if dtypes[column.name].kind == "O"]
+    return {
+        "types": [f"{column.name}:{column.type}" for column in unclear],
+        "missing": sorted({f"!{text}" for column in columns for text in column.kept_values or ()}),
+    }

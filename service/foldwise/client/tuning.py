@@ -278,14 +278,14 @@ class TuningMethods(DatasetMethods):
         self, data: Any, read: Options, fields: dict[str, Any], store: Store
     ) -> dict[str, Any]:
         """The body of a job, once its tables are stored and its objects are JSON."""
-        target, own_read = fields.get("target"), dict(read or {})
+        target, own_read = fields.get("target"), read
         if holds_objects(fields):
             from foldwise.client.objects import translate
 
-            if not is_frame(data):
-                data, own_read = self.dataset(store(data, own_read)), {}
+            data = data if is_frame(data) else self.dataset(store(data, read))
             data, fields, implied = translate(data, fields)
-            own_read = implied | own_read
+            read = {**implied, **(read or {})}
+            own_read = read if is_frame(data) else None
         spec = fields | {"dataset": store(with_plain_target(data, target), own_read)}
         test = fields.get("holdout")
         if is_frame(test) or isinstance(test, str | os.PathLike | Dataset):

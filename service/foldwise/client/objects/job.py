@@ -48,8 +48,9 @@ def translate(data: "pd.DataFrame | Dataset", fields: Params) -> tuple[Any, Para
 
 def _with_estimator(frame: pd.DataFrame, given: Params) -> tuple[pd.DataFrame, Params]:
     """What the objects imply, under the fields that the caller gave."""
-    estimator, grid = given.pop("estimator"), given.pop("param_grid", {})
+    estimator, grid = given.pop("estimator"), given.pop("param_grid", None) or {}
     search = estimator if is_search(estimator) else None
+    implied = search_fields(search) if search else {}
     grids = search_grids(search) if search else [] if grid == "auto" else as_grids(grid)
     pipeline = JobPipeline(
         search.estimator if search else estimator,
@@ -71,7 +72,7 @@ def _with_estimator(frame: pd.DataFrame, given: Params) -> tuple[pd.DataFrame, P
     if is_scored and is_classifier(pipeline.model) and _has_class_1(frame[given["target"]]):
         fields["positive_label"] = 1  # scikit-learn's `pos_label`, where a job takes the rarer
     if search:
-        fields |= search_fields(search) | _validation(search, pipeline.model, given)
+        fields |= implied | _validation(search, pipeline.model, given)
     if "preprocessing" in given:
         return frame, fields | given
     return _as_fitted(frame, pipeline), fields | given | {"features": pipeline.features}
