@@ -112,9 +112,8 @@ def test_waiting_outlasts_a_crash_of_the_server(tmp_path):
 def test_each_status_raises_the_error_that_the_server_had():
     for status, kind in ERRORS.items():
         assert problems.describe(kind("Why.")).status == status
-    defined = {
-        kind for kind in errors.FoldwiseError.__subclasses__() if kind.__module__ == errors.__name__
-    }
+    defined = {kind for kind in vars(errors).values() if isinstance(kind, type)}
+    defined = {kind for kind in defined if errors.FoldwiseError in kind.__mro__[1:]}
     assert defined == set(ERRORS.values())
 
 

@@ -96,3 +96,13 @@ def test_jobs_and_models_are_found_by_name_and_tags(client, job):
     assert job.model_id in [m.id for m in client.models(tags={"stage": "first"}, name="toy").items]
     assert job.id in [each.id for each in client.jobs(tags={"suite": None}, target="y").items]
     assert not client.jobs(tags={"suite": "other"}).items
+
+
+def test_a_frame_of_explanations_and_intervals_is_the_csv(client):
+    model = client.tune(X, target="b", estimator="Ridge").model_id
+    options = {"explain": True, "interval": 0.8}
+    found = client.predict_frame(model, X[:3], **options).reset_index(drop=True)
+    in_file = pd.read_csv(io.BytesIO(client.predict_csv(model, X[:3], **options).content))
+    assert list(found) == list(in_file)
+    numbers = ["prediction", "interval_low", "interval_high", "explanation_base", "contribution_a"]
+    pd.testing.assert_frame_equal(found[numbers], in_file[numbers])

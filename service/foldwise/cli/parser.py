@@ -131,6 +131,11 @@ def _jobs(commands: Any) -> None:
     _command(verbs, "importances", "jobs.importances", "show what mattered most", "id")
     _command(verbs, "plots", "jobs.plots", "list its plots", "id")
     _command(verbs, "plot", "jobs.plot", "save a plot as .svg or .png", "id", "name", "file")
+    text = "see what each cut-off between two classes would do"
+    thresholds = _command(verbs, "thresholds", "jobs.thresholds", text, "id")
+    for flag in ("--false-positive", "--false-negative"):
+        thresholds.add_argument(flag, type=float, metavar="COST", help="of one such mistake")
+    thresholds.add_argument("--scoring", metavar="METRIC", help="by default the cost, or f1")
     refit = _command(verbs, "refit", "jobs.refit", "make another model from it", "id")
     refit.add_argument("--candidate", type=values.count, metavar="INDEX", help="in its results")
     refit.add_argument("--threshold", type=float, metavar="P", help="for the positive class")

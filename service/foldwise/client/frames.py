@@ -53,6 +53,12 @@ def predictions_frame(reply: Predictions, data: Any) -> "pd.DataFrame":
     if reply.probabilities is not None:
         names = [f"probability_{label}" for label in reply.classes or ()]
         parts.append(pd.DataFrame(reply.probabilities, columns=names, dtype=float))
+    if reply.intervals is not None:
+        parts.append(pd.DataFrame(reply.intervals, columns=["interval_low", "interval_high"]))
+    if reply.explanations:
+        fields = pd.DataFrame(each.model_dump(by_alias=True) for each in reply.explanations)
+        terms = pd.DataFrame(fields.pop("contributions").tolist())
+        parts += [fields.add_prefix("explanation_"), terms.add_prefix("contribution_")]
     frame = pd.concat(parts, axis=1)
     return frame.set_axis(data.index) if is_frame(data) else frame
 

@@ -7,6 +7,7 @@ from foldwise.client.base import BaseClient, url_path
 from foldwise.client.frames import out_of_fold_frame, results_frame
 from foldwise.schemas.common import Page
 from foldwise.schemas.results import Importances, Plot, Prediction, Results
+from foldwise.schemas.thresholds import Thresholds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,6 +83,33 @@ class ResultMethods(BaseClient):
         """Get what `out_of_fold` does, as the bytes of a CSV file."""
         params = {"format": "csv", "probabilities": probabilities or None}
         return self._request("GET", url_path("jobs", job_id, "predictions"), params).content
+
+    def thresholds(
+        self,
+        job_id: str,
+        false_positive: float | None = None,
+        false_negative: float | None = None,
+        scoring: str | None = None,
+    ) -> Thresholds:
+        """See what each cut-off between two classes would do, by out-of-fold probabilities.
+
+        Parameters
+        ----------
+        job_id : str
+            The `id` of a job that has succeeded.
+        false_positive, false_negative : float, optional
+            What one mistake of each kind costs.
+        scoring : str, optional
+            The metric that picks the best. The default is the cost, or with no costs F1.
+
+        Returns
+        -------
+        Thresholds
+            The `items`, and the `best`, whose `threshold` goes to `refit`.
+        """
+        costs = {"false_positive": false_positive, "false_negative": false_negative}
+        path = url_path("jobs", job_id, "thresholds")
+        return self._get(Thresholds, path, scoring=scoring, **costs)
 
     def plots(self, job_id: str) -> Page[Plot]:
         """List the plots that suit a job, each with its `name` and `title`."""

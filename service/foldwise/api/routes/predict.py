@@ -70,7 +70,9 @@ class PredictOptions(ReadOptions):
 class ScoreOptions(ReadOptions):
     """What to score, and how to read a file."""
 
-    scoring: list[str] | None = Field(None, description="As in the JSON body; for files too.")
+    scoring: list[str] | None = Field(
+        None, description="For files too. Repeat it for each name, or each metric's JSON object."
+    )
 
 
 @router.post(
@@ -122,7 +124,13 @@ async def rows_to_score(
     """A request's table and metrics. `lists` is whether rows may leave out the columns' names."""
     names: Scoring | None = None
     if options.scoring:
-        names = [name for each in options.scoring for name in each.split(",")]
+        entries: list[Any] = []
+        for each in options.scoring:
+            is_object = each.startswith("{")
+            entries += (
+                [await sources.parsed(each.encode(), services)] if is_object else each.split(",")
+            )
+        names = sources.validated(ScoreRequest, {"scoring": entries}).scoring
     request, is_json = await sources.detect_json(request)
     if not is_json:
         async with sources.file_frames(request, options, model, services) as frames:

@@ -10,7 +10,9 @@ from foldwise.client.progress import share_done
 from foldwise.diagnostics.formatting import metric_name
 from foldwise.errors import Invalid
 from foldwise.schemas.jobs import Job
+from foldwise.schemas.thresholds import Threshold
 
+_THRESHOLDS_SHOWN = 10
 _HEADER = ("id", "status", "created", "target", "estimator", "metric", "cv", "hold-out", "name")
 
 
@@ -82,6 +84,25 @@ def plot(args: Namespace) -> None:
     with connect(args) as client:
         path.write_bytes(client.plot(args.id, args.name, "png" if suffix == ".png" else "svg"))
     terminal.remark(f"Saved {path}.")
+
+
+def thresholds(args: Namespace) -> None:
+    with connect(args) as client:
+        found = client.thresholds(args.id, args.false_positive, args.false_negative, args.scoring)
+    if args.json:
+        terminal.as_json(found)
+        return
+    best, every = found.best, max(1, len(found.items) // _THRESHOLDS_SHOWN)
+    listed = [(each, "") for each in found.items[::every]]
+    listed += [(best, f"best by {found.scoring}"), (best.holdout, "the same on the hold-out")]
+    names = [name for name in Threshold.model_fields if getattr(best, name) is not None]
+    rows = [
+        [*(None if (x := getattr(each, name)) is None else f"{x:.4g}" for name in names), note]
+        for each, note in listed
+        if each
+    ]
+    terminal.table([*names, ""], rows, len(listed) - 2)
+    terminal.remark(f"Use it with `foldwise jobs refit {args.id} --threshold {best.threshold}`.")
 
 
 def refit(args: Namespace) -> None:

@@ -68,6 +68,8 @@ def _predictions(reply: Predictions) -> None:
 
 
 def _cell(name: str, value: Any) -> Any:
+    if isinstance(value, float) and name.startswith(("interval_", "explanation_", "contribution_")):
+        return f"{value:.4g}"
     return _share(value) if name.startswith("probability_") else value
 
 
