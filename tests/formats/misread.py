@@ -3,17 +3,16 @@
 With a 0.1.0 server running on a new database: python -m tests.formats.misread URL DATABASE
 """
 
-import gzip
 import io
 import json
-import sqlite3
 import sys
-from contextlib import closing
 from datetime import time
 from pathlib import Path
 
 import httpx2
 import openpyxl
+
+from tests.formats import frozen
 
 DATABASE = Path(__file__).with_name("misread_0001.db.gz")
 ANSWERS = Path(__file__).with_name("misread_0001.json")
@@ -68,9 +67,7 @@ def freeze(url, database):
             job = http.post("/jobs?wait=200", json=spec).raise_for_status().json()
             job = http.get(f"/jobs/{job['id']}?wait=200").json()
             answers[name] = [job["model_id"], predict(http, job["model_id"], content)]
-    with closing(sqlite3.connect(database)) as db:
-        db.execute("vacuum into ?", (copy := f"{database}.frozen",))
-    DATABASE.write_bytes(gzip.compress(Path(copy).read_bytes()))
+    frozen.freeze(database, DATABASE)
     ANSWERS.write_text(json.dumps(answers))
 
 
