@@ -8,7 +8,7 @@ from foldwise.errors import Unavailable
 from foldwise.settings import Settings
 from foldwise.workers.opening import open_pool
 from tests.cluster.dask_cluster import Cluster
-from tests.jobs.slow import ENDLESS, LONG, answer, wait_for_cells
+from tests.jobs.slow import ENDLESS, LONG, answer, brought_along, wait_for_cells
 from tests.server import Server, eventually, ok, problem
 
 JOBS = {
@@ -37,6 +37,9 @@ JOBS = {
         "param_grid": {"alpha": [0.1, 1, 10]},
         "nested_cv": 3,
     },
+    "brought along": lambda on: (
+        brought_along(on) | {"param_grid": {"preprocessing__own__reduce__n_components": [1, 2]}}
+    ),
 }
 
 
@@ -84,13 +87,13 @@ def test_a_job_waits_for_a_scheduler_and_then_for_workers(cluster, remote):
 @pytest.mark.parametrize("spec", JOBS.values(), ids=JOBS)
 def test_results_equal_the_local_pools(ready, server, spec):
     def outcome(on):
-        job = on.tune(**spec, seed=808)
+        job = on.tune(**spec(on) if callable(spec) else spec, seed=808)
+        dataset = job["spec"]["dataset"]
         predictions = on.http.get(f"/jobs/{job['id']}/predictions", params={"format": "csv"})
         served = on.http.post(f"/models/{job['model_id']}/predict", json={"dataset": dataset})
         details = job["warnings"], job["nested_scores"], job["baseline_score"]
         return answer(on, job), details, predictions.text, ok(served)["predictions"]
 
-    dataset = spec.get("dataset", "iris")
     assert outcome(ready) == outcome(server)
 
 

@@ -35,6 +35,15 @@ def test_one_split_of_a_booster_parts_any_two_sets_of_categories(estimator):
     assert pipeline_of(problem).score(problem.holdout.X, problem.holdout.y) == 1
 
 
+def test_one_category_is_told_from_its_gaps():
+    """Histogram boosting mispredicts a column of one code and NaN, so gaps get a code too."""
+    has = np.arange(300) % 5 > 0
+    table = table_of({"x": np.arange(300) % 7, "pool": np.where(has, "yes", None), "target": has})
+    problem = short(HISTOGRAM, {"learning_rate": 1}, table, duplicates="apart")
+    assert problem.column_plan.native_categories == ["pool"]
+    assert pipeline_of(problem).score(problem.holdout.X, problem.holdout.y) == 1
+
+
 def test_codes_and_gaps_take_the_fast_paths():
     problem = short(HISTOGRAM)
     step, X, y = pipeline_of(problem)[0], problem.train.X, problem.train.y

@@ -1,5 +1,6 @@
 """Jobs that take long enough to be interrupted."""
 
+from tests.made_tables import numeric_table
 from tests.server import eventually
 
 FOREVER = 10**8
@@ -11,6 +12,24 @@ PATIENT = {
 }
 ENDLESS = PATIENT | {"param_grid": {"max_iter": [FOREVER]}}
 LONG = PATIENT | {"param_grid": {"max_iter": {"range": [300, 316]}}}
+
+
+def brought_along(server):
+    """A job's fields for a user's own branch, metrics, fold column and test table."""
+    frame = numeric_table(120, fold=[0, 1, 2] * 40).frame
+    train, test = (server.upload(part)["id"] for part in (frame[:90], frame[90:]))
+    steps = [{"name": "reduce", "estimator": "PCA", "params": {"n_components": 1}}]
+    return {
+        "dataset": train,
+        "holdout": {"dataset": test},
+        "cv": {"kind": "predefined", "column": "fold"},
+        "preprocessing": {"branches": [{"name": "own", "columns": ["a", "b"], "steps": steps}]},
+        "scoring": [
+            {"metric": "cost", "params": {"false_positive": 1, "false_negative": 4}},
+            {"metric": "fbeta_score", "params": {"beta": 2}},
+            "neg_log_loss",
+        ],
+    }
 
 
 def wait_for_cells(server, job_id, count):

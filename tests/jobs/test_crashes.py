@@ -6,13 +6,22 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.jobs.slow import ENDLESS, LONG, PATIENT, answer, busy_workers, metric, wait_for_cells
+from tests.jobs.slow import (
+    ENDLESS,
+    LONG,
+    PATIENT,
+    answer,
+    brought_along,
+    busy_workers,
+    metric,
+    wait_for_cells,
+)
 from tests.server import Server, eventually, ok
 
 
 @pytest.fixture(scope="module")
 def uninterrupted(server):
-    return answer(server, server.tune(**LONG))
+    return answer(server, server.tune(**LONG, **brought_along(server)))
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +54,7 @@ def test_jobs_resume_with_nothing_lost_and_no_worker_outlives_its_server(
         )
         results = json.dumps(server.results(done["id"]))
         ok(server.http.put("/aliases/live", json={"model_id": done["model_id"]}))
-        job = server.submit(**LONG)
+        job = server.submit(**LONG, **brought_along(server))
         stored = wait_for_cells(server, job["id"], 4)["progress"]["done"]
         server.stop(how)
 
@@ -72,7 +81,7 @@ def test_jobs_resume_with_nothing_lost_and_no_worker_outlives_its_server(
 def test_a_killed_worker_is_replaced_and_the_answer_is_unchanged(expendable, uninterrupted):
     server = expendable
     deaths = metric(server, "foldwise_worker_deaths_total")
-    job = server.submit(**LONG)
+    job = server.submit(**LONG, **brought_along(server))
     wait_for_cells(server, job["id"], 2)
     killed = server.workers()
     for worker in killed:
