@@ -53,6 +53,7 @@ async def put_alias(
             "name",
         )
     loaded = await services.model_cache.get(target.model_id)
+    await to_thread.run_sync(services.drift.try_to_flush)  # so that rows count for the right alias
     check = None if target.force else check_replacement
     alias = await to_thread.run_sync(
         aliases.put, services.db, name, loaded.model.id, if_match, check
@@ -79,6 +80,7 @@ async def roll_back_alias(
     """Repeating this changes nothing, and it never returns to a model that a rollback left."""
     earlier = await to_thread.run_sync(aliases.rollback_target, services.db, name, from_model)
     await services.model_cache.get(earlier)  # so that no request waits for it
+    await to_thread.run_sync(services.drift.try_to_flush)
     alias = await to_thread.run_sync(aliases.roll_back, services.db, name, from_model, if_match)
     await to_thread.run_sync(services.model_cache.invalidate)
     return _tagged(alias, response)

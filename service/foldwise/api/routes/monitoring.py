@@ -3,9 +3,11 @@
 from contextlib import suppress
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import Body, Query, Request, Response
 from pydantic import Field
 
+from foldwise.api import bodies, sources
 from foldwise.api.openapi_extras import json_body
 from foldwise.api.routes.jobs import Wait, accepted, dataset_memory
 from foldwise.api.routes.models import FoundModel, ModelDep
@@ -14,10 +16,15 @@ from foldwise.api.routing import IdempotencyKey, make_router
 from foldwise.api.services import Services, ServicesDep
 from foldwise.errors import NotFound
 from foldwise.jobs import repeats
-from foldwise.schemas.datasets import Column
+from foldwise.schemas.datasets import Column, ReadOptions
+from foldwise.schemas.common import Notice
+from foldwise.models.drift_monitor import KEPT_HOURS, USUAL_HOURS
+from foldwise.serving.drift.counting import InputCounts
+from foldwise.serving.drift.report import drift_report
+from foldwise.serving.outputs import PREDICTIONS
 from foldwise.schemas.jobs import Job
-from foldwise.schemas.monitoring import Comparison, RetrainRequest
-from foldwise.schemas.predict import ScoreRequest
+from foldwise.schemas.monitoring import Comparison, Drift, RetrainRequest
+from foldwise.schemas.predict import RowSource, ScoreRequest
 from foldwise.schemas.scoring import Scoring
 from foldwise.serving.comparison import compare
 from foldwise.serving.inputs import FrameReader
@@ -28,6 +35,7 @@ from foldwise.store import models
 router = make_router("monitoring", "/models/{ref}")
 
 _RETRAIN_EXAMPLES: dict[str, Any] = {"iris": {"value": {"dataset": "iris"}}}
+_DRIFT_EXAMPLES = {"A stored dataset": {"dataset": "iris"}}
 
 
 class CompareOptions(ScoreOptions):
@@ -68,6 +76,54 @@ async def compare_models(
     same_order = len({tuple(column.name for column in each.model.columns) for each in pair}) == 1
     async with rows_to_score(services, request, loaded.model, options, same_order) as asked:
         return await services.in_pieces(_compare, services, pair, *asked)
+
+
+@router.get("/drift", summary="Compare recent inputs and predictions with training")
+async def get_drift(
+    services: ServicesDep,
+    loaded: ModelDep,
+    hours: Annotated[
+        int, Query(ge=0, le=KEPT_HOURS, description="How many whole hours before this one.")
+    ] = USUAL_HOURS,
+) -> Drift:
+    """It is worked out from counts that all servers add to. No rows are stored."""
+
+    def report() -> Drift:
+        services.drift.try_to_flush()
+        return services.drift.recent(loaded.model, hours)
+
+    return await services.reading(report)
+
+
+@router.post(
+    "/drift",
+    summary="Compare rows, a stored dataset or a file with training",
+    openapi_extra=json_body(RowSource, _DRIFT_EXAMPLES, FILES),
+)
+async def check_drift(
+    services: ServicesDep,
+    request: Request,
+    loaded: ModelDep,
+    options: Annotated[ReadOptions, Query()],
+) -> Drift:
+    """Takes what predict takes. These rows do not count among the recent ones."""
+    request, is_json = await sources.detect_json(request)
+    if not is_json:
+        async with sources.file_frames(request, options, loaded.model, services) as frames:
+            return await services.in_pieces(_drift_of, services, loaded, frames)
+    body = await bodies.json_bytes(request.receive, services.settings)
+    asked = await sources.parse_request(RowSource, body, services)
+    frames = sources.frames_of(asked, loaded.model, request.scope["role"], services)
+    return await services.in_pieces(_drift_of, services, loaded, frames)
+
+
+def _drift_of(services: Services, loaded: LoadedModel, read: FrameReader) -> Drift:
+    profile, total, warnings = services.drift.profile(loaded.model), InputCounts(), list[Notice]()
+    for frame, values in loaded.validated_frames(read(loaded.model.columns, warnings), warnings):
+        predictions, rows = loaded.predictor.answer(values, PREDICTIONS)["predictions"], len(frame)
+        bins = profile.count(values, predictions.tolist(), np.ones(rows), loaded.recorder.known)
+        total = total.plus(InputCounts(rows, rows, bins))
+    return drift_report(loaded.model.id, profile, [total]).model_copy(update={"warnings": warnings})
 
 
 def _compare(
