@@ -11,7 +11,7 @@ from tests.server import ok, problem
 from tests.serving.deployed import Deployed, codes, deployed
 from tests.serving.fitting import customers
 
-FRESH = customers(600, seed=3)
+FRESH = customers(600, seed=3).dropna(subset="age")  # or some rows would equal training rows
 
 
 def compare(first, second, frame, **query):

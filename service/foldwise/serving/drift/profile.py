@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 PROFILE_FILE = "training.json"
 _SHARES = np.linspace(0, 1, 21)
 _MOST_CATEGORIES = 30
+_LEAST_OF_A_CATEGORY = 5
 _MOST_ROWS = 10_000
 _MOST_PREDICTED = 1000
 _MARGINS = (2, 20)  # how many of its own widths beyond a column's range is far
@@ -117,8 +118,12 @@ def _histogram(column: Column, cells: Any, groups: np.ndarray | None, whole: Any
             histogram.edges = np.nan_to_num(edges).tolist()
             histogram.plausible = _plausible(quantiles.tolist())
     elif column.type in ("category", "boolean"):
-        tally = Counter(cell for cell in cells if cell is not None)
-        histogram.categories = [value for value, _ in tally.most_common(_MOST_CATEGORIES)]
+        units = range(len(cells)) if groups is None else groups.tolist()
+        distinct = dict.fromkeys(zip(units, cells, strict=True))
+        tally = Counter(cell for _, cell in distinct if cell is not None)
+        # Rare values share the last bin, so that it shows how often new ones are to be expected.
+        common = tally.most_common(_MOST_CATEGORIES)
+        histogram.categories = [value for value, n in common if n >= _LEAST_OF_A_CATEGORY]
     histogram.counts = histogram.count(cells, np.ones(len(cells))).tolist()
     if groups is not None:
         centred = (bins := histogram.bins_of(cells)) - bins.mean()
