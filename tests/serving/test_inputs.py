@@ -20,4 +20,4 @@ def test_an_unseen_category_is_respelt_or_reported_without_a_search_of_the_known
     values, unseen = {"area": ["NORTH", "south", "twin", "west", None, "north"]}, {}
     validator.check(values, unseen)
     assert values == {"area": ["north", "South", "twin", "west", None, "north"]}
-    assert unseen == {"area": {"twin", "west"}}
+    assert unseen == {("unseen_category", "area"): {"twin", "west"}}

@@ -10,6 +10,7 @@ from fastapi import Depends, Request
 
 from foldwise.api import estimates
 from foldwise.api.access import Access
+from foldwise.api.alias_metrics import AliasMetrics
 from foldwise.api.heavy_work import HeavyWork
 from foldwise.api.job_watcher import JobWatcher
 from foldwise.api.metrics import Metrics
@@ -20,6 +21,7 @@ from foldwise.jobs.runner import JobRunner
 from foldwise.jobs.service import JobService
 from foldwise.jobs.transient_errors import RepeatedTask
 from foldwise.models.cache import ModelCache
+from foldwise.models.drift_monitor import DriftMonitor
 from foldwise.settings import Settings
 from foldwise.store import revision
 from foldwise.store.migrate import open_database
@@ -28,6 +30,7 @@ from foldwise.workers.opening import on_demand, open_pool
 Result = TypeVar("Result")
 
 _WATCH_SECONDS = 0.4
+_COUNTING_SECONDS = 2
 
 
 class Services:
@@ -50,13 +53,16 @@ class Services:
             self.pool = on_demand(settings) if embedded else open_pool(settings)
             stack.callback(self.pool.close)
             self.artifacts = JobArtifacts(self.db, settings, self.datasets, self.pool)
-            self.model_cache = ModelCache(self.db, settings, self.artifacts.refit)
+            self.drift = DriftMonitor(self.db, self.artifacts.problem)
+            stack.callback(self.drift.try_to_flush)
+            self.model_cache = ModelCache(self.db, settings, self.artifacts.refit, self.drift)
             stack.callback(self.model_cache.close)
             self.explainers = Explainers(self.db, settings)
             stack.callback(self.explainers.close)
             self.metrics = Metrics(
                 self.db, self.pool, self.heavy_work, self.job_watcher, self.model_cache
             )
+            self.metrics.registry.register(AliasMetrics(self.drift))
             parts = (self.db, settings, self.datasets, self.pool)
             self.runner = JobRunner(*parts, self.job_watcher.changed, embedded)
             stack.callback(self.runner.close)
@@ -64,6 +70,7 @@ class Services:
             self._closing = threading.Event()
             stack.callback(self._closing.set)
             threading.Thread(target=self._watch, args=(seen,), name="watch", daemon=True).start()
+            threading.Thread(target=self._count_inputs, name="drift", daemon=True).start()
             self.close = stack.pop_all().close
 
     async def reading(self, function: Callable[..., Result], *args: Any, memory: int = 0) -> Result:
@@ -78,6 +85,12 @@ class Services:
         """Run something that takes a table through a model, a piece at a time."""
         run = self.model_cache.threads.run_table
         return await self.heavy_work.run_with(run, partial(function, *args), estimates.PIECE)
+
+    def _count_inputs(self) -> None:
+        counting = RepeatedTask("Storing counts of models' inputs")
+        while not self._closing.wait(_COUNTING_SECONDS):
+            with counting.attempt():
+                self.drift.flush()
 
     def _watch(self, seen: int) -> None:
         """Follow what other servers and `foldwise keys` change."""

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from foldwise.errors import FoldwiseError, NotFound, Unavailable
+from foldwise.models.drift_monitor import DriftMonitor
 from foldwise.models.loading import AnswersChanged, ModelLoader, Refit
 from foldwise.schemas.models import Model
 from foldwise.serving.loaded_model import LoadedModel
@@ -42,8 +43,10 @@ def _size(model: Model) -> int:
 class ModelCache:
     """Keeps loaded models in memory, and evicts the least recently used past `model_cache_mb`."""
 
-    def __init__(self, db: Database, settings: Settings, refit: Refit) -> None:
-        self._db, self._refit = db, refit
+    def __init__(
+        self, db: Database, settings: Settings, refit: Refit, monitor: DriftMonitor | None = None
+    ) -> None:
+        self._db, self._refit, self._monitor = db, refit, monitor
         self._room = settings.model_cache_mb * MB
         self.threads = ThreadPools()
         self._clock = itertools.count()
@@ -128,7 +131,10 @@ class ModelCache:
             model = models.get(self._db, model_id)
             with self.threads.loading_model():
                 loader = ModelLoader(self._db, self._refit, model)
-                loaded = LoadedModel(model, *loader.load(), loader.probes.rows, self.threads)
+                verified = loader.load()
+                loaded = LoadedModel(model, *verified, loader.probes.rows, self.threads)
+            if self._monitor:
+                self._monitor.watch(loaded, verified.pipeline)
             self.threads.freeze_imports()
             return self._keep(_Entry(loaded, next(self._clock)))
         except AnswersChanged as error:

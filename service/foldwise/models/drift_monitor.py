@@ -66,7 +66,9 @@ class DriftMonitor:
                 profile = self.profile(model)
             except Conflict:  # format 0001 stored none
                 profile = training_profile(pipeline, self._problem_of(model))
-                models.add_file(self._db, model.id, PROFILE_FILE, profile.model_dump_json().encode())
+                models.add_file(
+                    self._db, model.id, PROFILE_FILE, profile.model_dump_json().encode()
+                )
             loaded.watch(profile)
         except Exception as error:
             log.warning("model=%s is not watched for drift: %s", model.id, describe(error))

@@ -1,6 +1,7 @@
 """A model's input: its values by column, what it accepts of them, and its JSON Schema."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from foldwise.errors import Invalid
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.models import Model
+from foldwise.serving.input_warnings import FAR, MISSING, UNSEEN, Unusual, note
 from foldwise.tables.frames import to_arrow
-from foldwise.tables.names import listed, respellings, shown
+from foldwise.tables.names import respellings, shown
 from foldwise.tables.rows import Values
 
 KnownCategories = Mapping[str, frozenset[str | None]]
@@ -20,7 +22,6 @@ FrameReader = Callable[[Sequence[Column], list[Notice]], Iterator[pd.DataFrame]]
 
 _JSON_TYPES = {"number": "number", "boolean": "boolean"}
 _MOST_LISTED = 50
-_MOST_UNSEEN = 5
 
 
 def count(values: Values) -> int:
@@ -58,15 +59,24 @@ def values_of(frame: pd.DataFrame, columns: Sequence[Column]) -> Values:
 
 
 class InputValidator:
-    """Refuses missing values that the pipeline does not impute, and finds unseen categories."""
+    """Refuses missing values that the pipeline does not impute, and finds unusual values."""
 
     def __init__(self, model: Model, known: KnownCategories, imputes: bool) -> None:
         self._model, self._known = model, known
         self._required = [] if imputes else [c.name for c in model.columns if not c.missing]
         self._by_case = {name: _by_case(categories) for name, categories in known.items()}
+        self._gapless = gapless = {c.name for c in model.columns if not c.missing}
+        self._usual = {n: seen - {None} if n in gapless else seen for n, seen in known.items()}
+        self._numbers = {c.name: (-inf, inf) for c in model.columns if c.type == "number"}
+        self._others = sorted(gapless - known.keys() - self._numbers.keys())
+        self.expect({})
 
-    def check(self, values: Values, unseen: dict[str, set[Any]], first_row: int = 1) -> None:
-        """Spell known categories as training did, and add a few new ones to `unseen`."""
+    def expect(self, ranges: Mapping[str, tuple[float, float]]) -> None:
+        """Warn of numbers outside these columns' ranges."""
+        self._ranges = [(name, *ends) for name, ends in (self._numbers | dict(ranges)).items()]
+
+    def check(self, values: Values, unusual: Unusual, first_row: int = 1) -> None:
+        """Spell known categories as training did, and note a few values that need a warning."""
         for name in self._required:
             if gaps := _gaps(values[name]):
                 raise Invalid(
@@ -76,13 +86,44 @@ class InputValidator:
                     gaps[0] + first_row,
                     name,
                 )
-        for name, known in self._known.items():
-            if not known.issuperset(values[name]):
-                new = set(values[name]) - known
-                if changes := respellings(new, self._alike(name, new)):
-                    values[name] = [changes.get(cell, cell) for cell in values[name]]
-                if new := unseen.get(name, set()) | (new - changes.keys()):
-                    unseen[name] = set(sorted(new)[: _MOST_UNSEEN + 1])
+        for name, usual in self._usual.items():
+            if not usual.issuperset(values[name]):
+                self._check_categories(name, values, unusual)
+        for name in self._others:
+            if None in values[name]:
+                note(unusual, MISSING, name, set())
+        for name, low, high in self._ranges:
+            cells = values[name]
+            if not isinstance(cells, list) and len(cells):
+                cells = [cells[cells.argmin()], cells[cells.argmax()]]  # either finds a NaN first
+            for cell in cells:
+                if not low <= cell <= high and (
+                    cell == cell or self._looks_past_gaps(name, values)
+                ):
+                    self._check_numbers(name, np.asarray(values[name]), low, high, unusual)
+                    break
+
+    def _looks_past_gaps(self, name: str, values: Values) -> bool:
+        """Whether a NaN is itself unusual, or may be hiding an array's extremes."""
+        return name in self._gapless or not isinstance(values[name], list)
+
+    def _check_numbers(
+        self, name: str, numbers: np.ndarray, low: float, high: float, unusual: Unusual
+    ) -> None:
+        if name in self._gapless and np.isnan(numbers).any():
+            note(unusual, MISSING, name, set())
+        if len(far := numbers[(numbers < low) | (numbers > high)]):
+            note(unusual, FAR, name, set(far[:_MOST_LISTED].tolist()))
+
+    def _check_categories(self, name: str, values: Values, unusual: Unusual) -> None:
+        sent = set(values[name])
+        if None in sent and name in self._gapless:
+            note(unusual, MISSING, name, set())
+        new = sent - self._known[name]
+        if changes := respellings(new, self._alike(name, new)):
+            values[name] = [changes.get(cell, cell) for cell in values[name]]
+        if new := new - changes.keys():
+            note(unusual, UNSEEN, name, new)
 
     def _alike(self, name: str, texts: set[Any]) -> set[str]:
         """The known categories that differ from these in case at most, found without a search."""
@@ -147,16 +188,3 @@ def _gaps(cells: list[Any] | np.ndarray) -> list[int]:
     if isinstance(cells, np.ndarray):
         return np.flatnonzero(np.isnan(cells)).tolist()
     return [at for at, cell in enumerate(cells) if cell is None or cell != cell]
-
-
-def unseen_notices(unseen: Mapping[str, set[Any]]) -> list[Notice]:
-    """A warning for each column that held new categories."""
-    return [
-        Notice(
-            code="unseen_category",
-            message=f"Column {shown(name)} holds {listed(sorted(new)[:_MOST_UNSEEN])}"
-            f"{' and more' if len(new) > _MOST_UNSEEN else ''}, which the model did not see in "
-            "training. Check the spelling; those rows were predicted as of no known category.",
-        )
-        for name, new in unseen.items()
-    ]

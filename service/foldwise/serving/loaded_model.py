@@ -15,14 +15,16 @@ from foldwise.schemas.common import Notice
 from foldwise.schemas.models import Model
 from foldwise.serving.batching import Batcher
 from foldwise.serving.direct import waits_for_numba
+from foldwise.serving.drift.counting import InputRecorder
+from foldwise.serving.drift.profile import TrainingProfile
 from foldwise.serving.extras import Extra
 from foldwise.serving.features import known_categories
+from foldwise.serving.input_warnings import Unusual, input_warnings
 from foldwise.serving.inputs import (
     FrameReader,
     InputValidator,
     count,
     part,
-    unseen_notices,
     values_of,
 )
 from foldwise.serving.intervals import Calibration
@@ -90,12 +92,18 @@ class LoadedModel:
         )
         known = known_categories(pipeline)
         self.validator = InputValidator(model, known, imputes)
+        self.recorder = InputRecorder(None, known)
         self._reader = BatchReader(model.columns, known)
         self._widths = {name: len(form.csv_columns(model)) for name, form in FORMATS.items()}
         widest = max(len(model.columns), self.width(self.predictor.outputs))
         self._few_rows = min(_FEW_ROWS, _FEW_VALUES // widest)
         self._threads = threads
         self._batcher = Batcher(self.predictor, threads.models)
+
+    def watch(self, profile: TrainingProfile) -> None:
+        """Compare later rows with this summary of the training rows."""
+        self.validator.expect(profile.plausible)
+        self.recorder = InputRecorder(profile, self.recorder.known)
 
     def width(self, outputs: Outputs) -> int:
         """How many values these outputs hold for each row."""
@@ -108,7 +116,9 @@ class LoadedModel:
         if short and 0 < len(rows) <= self._few_rows:
             with suppress(NotPlain):
                 values, kept, warnings = self._read(rows, outputs, keep, quickly=True)
-                return Reply(await self._batcher.submit(values, len(rows), outputs), kept, warnings)
+                answers = await self._batcher.submit(values, len(rows), outputs)
+                self.recorder.record(values, answers["predictions"])
+                return Reply(answers, kept, warnings)
         return await self._threads.run_batch(self.predict_now, rows, outputs, keep)
 
     def predict_now(self, rows: Sequence[Any], outputs: Outputs, keep: Sequence[str] = ()) -> Reply:
@@ -136,18 +146,18 @@ class LoadedModel:
         self, frames: Iterable[pd.DataFrame], warnings: list[Notice]
     ) -> Iterator[tuple[pd.DataFrame, Values]]:
         """Each piece of a table that has rows, with its values. At the end, add to `warnings`."""
-        unseen: dict[str, set[Any]] = {}
+        unusual: Unusual = {}
         first_row = 1
         for frame in filter(len, frames):
             if self._threads.closed:  # or the process could not exit before the table's end
                 raise Unavailable("The server is stopping. Send the request again.")
             sent = values_of(frame, self.model.columns)
-            self.validator.check(values := dict(sent), unseen, first_row)
+            self.validator.check(values := dict(sent), unusual, first_row)
             first_row += len(frame)
             for name in [name for name in sent if values[name] is not sent[name]]:
                 frame[name] = pd.array(values[name], "str")
             yield frame, values
-        warnings += [*self.model.warnings, *unseen_notices(unseen)]
+        warnings += [*self.model.warnings, *input_warnings(unusual)]
 
     def check_offered(self, outputs: Outputs) -> None:
         """Refuse to be asked for an output that the model cannot give."""
@@ -163,11 +173,11 @@ class LoadedModel:
     ) -> tuple[Values, Kept, list[Notice]]:
         self.check_offered(outputs)
         values = self._reader.read(rows, quickly)
-        unseen: dict[str, set[Any]] = {}
-        self.validator.check(values, unseen)
+        unusual: Unusual = {}
+        self.validator.check(values, unusual)
         kept = kept_of_rows(rows, keep, self.model.columns) if keep else {}
         warnings = self.model.warnings
-        return values, kept, [*warnings, *unseen_notices(unseen)] if unseen else warnings
+        return values, kept, [*warnings, *input_warnings(unusual)] if unusual else warnings
 
     def _pieces(self, values: Values, outputs: Outputs, kept: Kept) -> Iterator[Piece]:
         step = _VALUES_IN_A_PIECE // self.width(outputs) + 1
@@ -179,5 +189,7 @@ class LoadedModel:
 
     def _answer(self, values: Values, outputs: Outputs) -> Answers:
         if count(values):
-            return self.predictor.answer(values, outputs)
+            answers = self.predictor.answer(values, outputs)
+            self.recorder.record(values, answers["predictions"])
+            return answers
         return {name: np.empty((0, self._widths[name])) for name in FORMATS if name in outputs}

@@ -14,6 +14,7 @@ import pandas as pd
 from foldwise import __version__
 from foldwise.serving import fingerprints
 from foldwise.serving.background import BACKGROUND_FILE, summarise
+from foldwise.serving.drift.profile import PROFILE_FILE, training_profile
 from foldwise.serving.features import known_categories
 from foldwise.serving.probes import Probes
 from foldwise.serving.read_step import with_read_step
@@ -65,6 +66,7 @@ def pack(pipeline: "Pipeline", problem: "Problem") -> Package:
             PIPELINE_FILE: pickled.getvalue(),
             FINGERPRINTS_FILE: fingerprints.to_bytes(prints),
             BACKGROUND_FILE: summarise(X, problem.columns).to_parquet(compression=None),
+            PROFILE_FILE: training_profile(pipeline, problem).model_dump_json().encode(),
             **Probes.take(pipeline, X).files,
         },
         example={c.name: _typical(sample[c.name], c.type) for c in problem.columns},

@@ -30,7 +30,9 @@ def update(
 
 def _read(session: Session, model_id: str, names: Sequence[str]) -> list[bytes]:
     found = dict.fromkeys(names, b"")
-    query = select(Chunk.name, Chunk.data).where(Chunk.owner == model_id, col(Chunk.name).in_(names))
+    query = select(Chunk.name, Chunk.data).where(
+        Chunk.owner == model_id, col(Chunk.name).in_(names)
+    )
     for name, data in session.exec(query.order_by(col(Chunk.position))):
         found[name] += data
     return list(found.values())

@@ -1,10 +1,7 @@
 """Warnings about unusual input, and drift, on running servers."""
 
-import gzip
-from foldwise.models.cache import ModelCache
-from foldwise.serving.outputs import PREDICTIONS
-from foldwise.settings import Settings
 import asyncio
+import gzip
 import json
 from contextlib import closing
 from pathlib import Path
@@ -13,8 +10,11 @@ import pytest
 from sqlalchemy import delete
 
 from foldwise.errors import Unavailable
+from foldwise.models.cache import ModelCache
 from foldwise.models.drift_monitor import DriftMonitor
 from foldwise.serving.drift.profile import PROFILE_FILE
+from foldwise.serving.outputs import PREDICTIONS
+from foldwise.settings import Settings
 from foldwise.store import input_counts
 from foldwise.store.database import Database
 from foldwise.store.tables import Chunk
@@ -126,6 +126,10 @@ def test_a_model_of_the_first_format_gets_every_feature(tmp_path):
         report = ok(http.get(f"{url}/drift"))
         assert report["rows"] and not report["drifted"]
         assert "search.fit" in http.get(f"{url}/script").text
-        job = server.finish(ok(http.post(f"{url}/retrain", json=data | {"search": False}), 202)["id"])
+        job = server.finish(
+            ok(http.post(f"{url}/retrain", json=data | {"search": False}), 202)["id"]
+        )
         assert (job["best_params"], job["spec"]["inner_folds"]) == (model["params"], "follow")
-        assert ok(http.post(f"{url}/compare", json=data, params={"with": job["model_id"]}))["interval"]
+        assert ok(http.post(f"{url}/compare", json=data, params={"with": job["model_id"]}))[
+            "interval"
+        ]

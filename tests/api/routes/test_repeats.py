@@ -81,3 +81,19 @@ def test_retraining_is_the_first_request_on_new_data(server):
     assert (other["best_params"], other["spec"]["duplicates"]) == ({"C": 0.01}, "together")
     url = f"/models/{first['model_id']}/retrain"
     assert "'churn'" in problem(server.http.post(url, json={"dataset": "iris"}), 422)
+
+
+def test_retraining_keeps_a_threshold(server):
+    first = server.tune(dataset=server.upload(customers())["id"], param_grid={}, **CHURN)
+    job = ok(server.http.post(f"/jobs/{first['id']}/models", json={"threshold": 0.2}), 202)
+    model_id, dataset = server.finish(job["id"])["model_id"], server.upload(customers(seed=5))["id"]
+    assert model_of(server, retrain(server, model_id, dataset=dataset))["threshold"] == 0.2
+
+
+def test_an_automatic_model_can_be_retrained_and_sent_back(server):
+    asked = {"estimator": "auto", "param_grid": {}, "families": ["linear", "neighbours"]}
+    first = server.tune(**asked, time_limit=5)
+    kept = retrain(server, first["model_id"], dataset="iris", search=False)
+    back = server.tune(**asked, params=model_of(server, first)["params"])
+    assert kept["holdout_scores"] == back["holdout_scores"] == first["holdout_scores"]
+    assert "search.fit" in server.http.get(f"/models/{first['model_id']}/script").text

@@ -16,19 +16,19 @@ from foldwise.api.routing import IdempotencyKey, make_router
 from foldwise.api.services import Services, ServicesDep
 from foldwise.errors import NotFound
 from foldwise.jobs import repeats
-from foldwise.schemas.datasets import Column, ReadOptions
-from foldwise.schemas.common import Notice
 from foldwise.models.drift_monitor import KEPT_HOURS, USUAL_HOURS
-from foldwise.serving.drift.counting import InputCounts
-from foldwise.serving.drift.report import drift_report
-from foldwise.serving.outputs import PREDICTIONS
+from foldwise.schemas.common import Notice
+from foldwise.schemas.datasets import Column, ReadOptions
 from foldwise.schemas.jobs import Job
 from foldwise.schemas.monitoring import Comparison, Drift, RetrainRequest
 from foldwise.schemas.predict import RowSource, ScoreRequest
 from foldwise.schemas.scoring import Scoring
 from foldwise.serving.comparison import compare
+from foldwise.serving.drift.counting import InputCounts
+from foldwise.serving.drift.report import drift_report
 from foldwise.serving.inputs import FrameReader
 from foldwise.serving.loaded_model import LoadedModel
+from foldwise.serving.outputs import PREDICTIONS
 from foldwise.serving.packing import FINGERPRINTS_FILE
 from foldwise.store import models
 

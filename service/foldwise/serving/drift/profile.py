@@ -47,7 +47,9 @@ class Histogram(BaseModel):
         if self.type == "number":
             counts[-1] = counts[0] + counts[last] if last else counts[0]
         elif known is not None:
-            counts[-1] = sum(weights[at] for at in np.flatnonzero(codes == last) if cells[at] not in known)
+            counts[-1] = sum(
+                weights[at] for at in np.flatnonzero(codes == last) if cells[at] not in known
+            )
         return counts
 
     def bins_of(self, cells: Any) -> np.ndarray:
