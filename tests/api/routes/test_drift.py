@@ -98,7 +98,8 @@ def test_counts_wait_in_memory_while_the_database_fails(server, monkeypatch):
                 patch.setattr(db, "write", down)
                 for _ in range(2):
                     loaded.predict_now(to_rows(FRESH[:50]), PREDICTIONS)
-                    pytest.raises(Unavailable, monitor.flush)
+                    with pytest.raises(Unavailable):
+                        monitor.flush()
             monitor.flush()
     assert ok(server.http.get(f"{model.url}/drift"))["rows"] == 100
 
