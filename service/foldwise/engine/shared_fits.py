@@ -133,10 +133,14 @@ class _GroupFitter:
         if passes_self_check(sweep, self._steps[0].kind):
             models = [self._build(step) for step in self._steps]
             try:
-                self._score_into(cells, sweep.run(self._fold(self._steps[0]), models), models)
+                self._score_into(cells, self._fit_all(sweep, models), models)
             except Exception as error:
                 failure = error
         return self._share_one_fit(cells) if sweep.one_fit and cells else cells, failure
+
+    def _fit_all(self, sweep: Sweep, models: Sequence[Any]) -> Predictors:
+        """As a generator, so that work which a sweep does before its first answer is timed too."""
+        yield from sweep.run(self._fold(self._steps[0]), models)
 
     def _share_one_fit(self, cells: dict[int, Cell]) -> dict[int, Cell]:
         """Divide one fit's time among its models by their costs, and give each its warnings."""

@@ -20,6 +20,7 @@ MOST_MEMBERS = 8
 _PARTS = 5
 _STEPS = 25  # each adds one candidate, so weights are multiples of one over this, or coarser
 _METRIC_STEPS = 8
+_EQUAL_MEMBERS = 3
 _METRIC_ROWS = 8000
 
 Weights = dict[int, float]
@@ -51,12 +52,12 @@ def find_blends(
 ) -> list[Blend]:
     """One blend for each rule. Their members' refits take at most `refit_seconds` in all.
 
-    The rule that asks the job's metric is left out if that would take over `seconds`.
+    The rules that ask the job's metric are left out if that would take over `seconds`.
     """
     blender = _Blender(problem, splits, entrants, refit_seconds)
     rules = [blender.by_squared_error]
     if blender.seconds_by_metric() < seconds:
-        rules.append(blender.by_metric)
+        rules += [blender.by_metric, blender.leaders_alike]
     found: dict[str, Blend] = {}
     for rule in rules:
         weights = dict(Counter(rule(None)).most_common())
@@ -78,10 +79,11 @@ class _Blender:
         self._rows = np.concatenate([split.test for split in splits])
         self._ends = np.cumsum([len(split.test) for split in splits])
         self._responses = np.stack([np.concatenate(each.responses) for each in entrants])
-        self._parts = _parts(problem, self._rows)
+        self._parts = _parts(problem, splits, self._rows)
         scoring = HoldoutScorer(problem)
         self.classes_ = scoring.labels
         self._scorers = [scoring.scorer(metric, self) for metric in problem.spec.metrics]
+        self._known_leaders: dict[int | None, list[int]] = {}
         self._products = self._error_products(scoring)
         self._order = np.random.default_rng(problem.spec.seed).permutation(len(self._rows))
 
@@ -98,18 +100,24 @@ class _Blender:
 
     def by_metric(self, left_out: int | None) -> Weights:
         """Greedy selection on the job's metric, among the best candidate of each learner."""
-        at = self._order[self._parts[self._order] != left_out][:_METRIC_ROWS]
-        responses, best = self._responses[:, at], dict[str, int]()
-        alone = np.array([self._score(response, at) for response in responses])
-        for position in np.argsort(-alone, kind="stable").tolist():
-            best.setdefault(self._entrants[position].learner, position)
+        at, leaders = self._judged_on(left_out), self._leaders(left_out)
+        responses = {each: self._responses[each, at] for each in leaders}
 
         def gains(counts: np.ndarray, allowed: list[int]) -> np.ndarray:
             total = sum(counts[each] * responses[each] for each in np.flatnonzero(counts))
             means = ((total + responses[each]) / (counts.sum() + 1) for each in allowed)
             return np.array([self._score(mean, at) for mean in means])
 
-        return self._greedy(list(best.values()), gains, _METRIC_STEPS)
+        return self._greedy(leaders, gains, _METRIC_STEPS)
+
+    def leaders_alike(self, left_out: int | None) -> Weights:
+        """Equal weights for the leading learners. With little to choose, it suits small tables."""
+        members, room = [], self._most_seconds
+        for each in self._leaders(left_out)[:_EQUAL_MEMBERS]:
+            if (seconds := self._entrants[each].refit_seconds) <= room:
+                members.append(each)
+                room -= seconds
+        return {each: 1 / len(members) for each in members}
 
     def seconds_by_metric(self) -> float:
         """About how long it takes to choose and score a blend with `by_metric`."""
@@ -124,7 +132,7 @@ class _Blender:
     def scores(self, rule: Callable[[int | None], Weights]) -> list[list[float]]:
         """Each split's scores, where no row has had a say in the weights that predict it."""
         blended = np.zeros(self._responses.shape[1:])
-        for part in range(_PARTS):
+        for part in np.unique(self._parts).tolist():
             inside = self._parts == part
             for position, weight in rule(part).items():
                 blended[inside] += weight * self._responses[position, inside].astype(float)
@@ -132,6 +140,19 @@ class _Blender:
             [self._score(blended[at], at, metric) for metric in range(len(self._scorers))]
             for at in np.split(np.arange(len(self._rows)), self._ends[:-1])
         ]
+
+    def _judged_on(self, left_out: int | None) -> np.ndarray:
+        return self._order[self._parts[self._order] != left_out][:_METRIC_ROWS]
+
+    def _leaders(self, left_out: int | None) -> list[int]:
+        """The best candidate of each learner by the job's metric, the best first."""
+        if left_out not in self._known_leaders:
+            at, best = self._judged_on(left_out), dict[str, int]()
+            alone = np.array([self._score(response[at], at) for response in self._responses])
+            for position in np.argsort(-alone, kind="stable").tolist():
+                best.setdefault(self._entrants[position].learner, position)
+            self._known_leaders[left_out] = list(best.values())
+        return self._known_leaders[left_out]
 
     def _greedy(
         self, pool: Sequence[int], gains: Callable[[np.ndarray, list[int]], np.ndarray], steps: int
@@ -178,8 +199,10 @@ class _Blender:
         return products
 
 
-def _parts(problem: Problem, rows: np.ndarray) -> np.ndarray:
-    """Each row's part: a stretch of time, or whole groups. A row tested twice has one part."""
+def _parts(problem: Problem, splits: Sequence[Split], rows: np.ndarray) -> np.ndarray:
+    """Each tested row's part: its split, unless that is the only one or shares rows with others."""
+    if len(splits) > 1 and len(np.unique(rows)) == len(rows):
+        return np.repeat(np.arange(len(splits)) % _PARTS, [len(split.test) for split in splits])
     train = problem.train
     units = rows if train.units is None else codes_of(train.units)[rows]
     distinct, codes = np.unique(units, return_inverse=True)

@@ -99,7 +99,6 @@ class FitTimes:
                 weights = sum(a * b for a, b in pairwise(sizes))
                 step = 3e-5 + weights * (5e-9 + params["batch_size"] * 3e-10)
                 seconds = params["max_iter"] * rows / params["batch_size"] * step
-                seconds *= 1 if classes else 3
             case "svm":
                 seconds = rows**2 * (width * 1.5e-9 + 3e-8) * (1 + math.sqrt(params["C"]) / 3)
             case _:

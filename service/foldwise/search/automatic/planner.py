@@ -11,14 +11,16 @@ from foldwise.problem.definition import Problem
 from foldwise.schemas.common import Params
 from foldwise.search.automatic import tuning
 from foldwise.search.automatic.costs import FitTimes
-from foldwise.search.automatic.portfolio import Portfolio, Setting
+from foldwise.search.automatic.portfolio import WORTH, Portfolio, Setting
 from foldwise.search.strategies.selection import standard_error
 from foldwise.search.trials import Trial, estimated_means
 
 MOST_CANDIDATES = 250
 _REFIT_SHARE = 0.5  # of the budget, at most
-_ONE_SETTING = 0.35  # of the time that is left for searching, so that none starves the others
-_ONE_ROUND = 0.65
+_ONE_SETTING = 0.45  # of the time that is left for searching
+_UNTRIED = 0.12  # the same, for each unit of a learner's worth
+_TRAILING = 0.06
+_ONE_ROUND = 0.7
 _HALVINGS = 2  # of a setting that is too slow, before it is passed over
 _DRAWS = (3, 2, 1)  # in a round of tuning, for the learners in the order that they lead
 _PATIENCE = 3  # rounds of tuning that gain nothing
@@ -46,6 +48,7 @@ class Scored(NamedTuple):
 
     position: int  # in the job's results
     learner: str
+    params: Params
     score: float
     refit_seconds: float
 
@@ -63,6 +66,7 @@ class Planner:
         tiers = enumerate(self.portfolio.tiers())
         self._pending = dict(enumerate((tier, each) for tier, own in tiers for each in own))
         self._history: list[tuple[Proposal, range, float | None]] = []
+        self._scored: list[Scored] = []
         self._fruitless = 0
 
     def candidates(self, setting: Setting) -> list[Params]:
@@ -79,6 +83,7 @@ class Planner:
             ratio = self.times.measure(proposal.setting, self.trials[own.start : first], self.rows)
             self._history.append((proposal, own, ratio))
             self._pending.pop(-1 if proposal.place is None else proposal.place, None)
+        self._scored = self._rank()
         if before and proposals[0].choices is not None:
             needed = _GAIN * standard_error(self.trials[before[0].position].scores())
             gained = self.scored()[0].score > before[0].score + needed
@@ -86,8 +91,11 @@ class Planner:
 
     def scored(self) -> list[Scored]:
         """The best first."""
+        return self._scored
+
+    def _rank(self) -> list[Scored]:
         found = [
-            Scored(at, learner, score, self.times.of_refit(learner, params, ratio))
+            Scored(at, learner, params, score, self.times.of_refit(learner, params, ratio))
             for ((learner, _), _, _), params, at, ratio in self._each_trial()
             if math.isfinite(score := self.trials[at].mean())
         ]
@@ -121,15 +129,32 @@ class Planner:
     def _most_for_refit(self) -> float:
         return _REFIT_SHARE * (self._problem.spec.time_limit or math.inf)
 
+    def _leaders(self) -> dict[str, Scored]:
+        """The best candidate of each learner, the best first."""
+        best: dict[str, Scored] = {}
+        for each in self.scored():
+            best.setdefault(each.learner, each)
+        return best
+
+    def _share(self, learner: str) -> float:
+        """Of the time that is left, the most for one setting, so that none starves the others."""
+        ahead = list(self._leaders())
+        if learner not in ahead:
+            return min(_ONE_SETTING, _UNTRIED * WORTH[learner])
+        place = ahead.index(learner)
+        return _ONE_SETTING / (1 + place) if place < len(_DRAWS) else _TRAILING
+
     def _each_trial(self) -> Iterator[tuple[Proposal, Params, int, float | None]]:
         for proposal, own, ratio in self._history:
             for at, params in zip(own, proposal.setting.each(), strict=True):
                 yield proposal, params, at, ratio
 
     def _in_order(self) -> list[tuple[int, int, Setting]]:
-        """The tier, place and setting of all that is still to try, the cheapest of a tier first."""
+        """The tier, place and setting of all that is left to try, each tier by cost for worth."""
         waiting = [(tier, place, setting) for place, (tier, setting) in self._pending.items()]
-        return sorted(waiting, key=lambda each: (each[0], self.seconds([each[2]])))
+        return sorted(
+            waiting, key=lambda each: (each[0], self.seconds([each[2]]) / WORTH[each[2].learner])
+        )
 
     def _cheapest(self) -> list[Proposal]:
         for _, place, setting in self._in_order():
@@ -151,28 +176,26 @@ class Planner:
     def _from_draws(self, left: float) -> list[Proposal]:
         if self._fruitless >= _PATIENCE:
             return []
-        leaders = dict.fromkeys(e.learner for e in self.scored() if e.learner in tuning.RANGES)
+        leaders = {name: e.params for name, e in self._leaders().items() if name in tuning.RANGES}
         means, chosen = estimated_means(self.trials), list[Proposal]()
         for learner, count in zip(leaders, _DRAWS, strict=False):
             own = [(p, means[at]) for p, at, _ in self._history if p.setting.learner == learner]
             scored = [(p, np.nanmax(m)) for p, m in own if np.isfinite(m).any()]
             past = [(p.choices, score) for p, score in scored if p.choices]
-            leader = max(scored, key=lambda each: each[1])[0].setting.grid
-            kept = {k: leader[k] for k in leader.keys() & _AIMED_AT_METRIC if "loss" in leader}
-            kept |= {"class_weight": leader["class_weight"]} if "class_weight" in leader else {}
             seed = self._problem.spec.seed + len(self.trials) + count
             for choices in tuning.draw(learner, past, count, seed):
-                setting = Setting(learner, self.portfolio.setting(learner, **choices).grid | kept)
+                setting = self.portfolio.drawn(learner, choices, leaders[learner])
                 if fitting := self._fitting(setting, chosen, left):
                     chosen.append(Proposal(fitting, choices=choices))
         return chosen
 
     def _fitting(self, setting: Setting, chosen: list[Proposal], left: float) -> Setting | None:
         """The setting or a shorter one, if there is time to score it beside those, and refit it."""
+        share, reserve = self._share(setting.learner), self.refit_reserve()
         for _ in range(_HALVINGS + 1):
             refit = max(self.times.of_refit(setting.learner, each) for each in setting.each())
-            quick = self.seconds([setting]) <= _ONE_SETTING * left
-            if quick and refit <= min(self._most_for_refit, self.refit_reserve() + left / 2):
+            quick = self.seconds([setting]) <= share * left
+            if quick and refit <= min(self._most_for_refit, reserve + left / 2):
                 together = self.seconds([setting, *(each.setting for each in chosen)])
                 return self._runnable(setting) if together <= _ONE_ROUND * left else None
             setting = setting.shortened()
@@ -183,6 +206,3 @@ class Planner:
         candidates = self.candidates(setting)
         blocked = self._problem.space.obstacle(candidates[-1], self.rows)
         return None if blocked else setting
-
-
-_AIMED_AT_METRIC = ("loss", "quantile", "alpha")

@@ -20,8 +20,21 @@ from foldwise.schemas.scoring import scorer_name_of
 LENGTHS = ("max_iter", "n_estimators")
 """The parameters along which one fit scores several candidates."""
 
+WORTH = {
+    "linear": 10.0,
+    "histogram_boosting": 10.0,
+    "gradient_boosting": 3.0,
+    "extra_trees": 3.0,
+    "random_forest": 2.0,
+    "neural_network": 1.0,
+    "svm": 0.5,
+    "neighbours": 0.3,
+}
+"""How much time each learner merits beside the others, where there is not enough for all."""
+
 _FOREST_BYTES = 80e6
 _TREES = 200
+_REACH = (8, 200)
 _NETWORK_STEPS = 3000
 _UNEVEN_CLASSES = 1.5
 _COUNT_ROWS_ALIKE = ("accuracy", "zero_one", "hamming", "micro")
@@ -70,7 +83,7 @@ class Portfolio:
                 make("extra_trees", max_features=0.5 if self._classifies else 0.7),
                 make("random_forest", max_features="sqrt" if self._classifies else 0.33),
                 make("neural_network", width=64, layers=2, alpha=20 / self._rows),
-                make("gradient_boosting", max_depth=6 if large else 4, max_features=0.3, reach=20),
+                make("gradient_boosting", max_depth=7 if large else 4, max_features=0.3, reach=20),
                 make("svm", C=1.0),
                 make("neighbours"),
             ],
@@ -94,7 +107,10 @@ class Portfolio:
         ]
 
     def setting(self, learner: str, **choices: object) -> Setting:
-        """The setting that a portfolio's entry or a draw from `RANGES` stands for."""
+        """The setting that a portfolio's entry or a draw stands for.
+
+        A booster takes its `reach`: the learning rate times the most trees.
+        """
         given: Params = dict(choices)
         grid: Params = {}
         match learner:
@@ -114,20 +130,41 @@ class Portfolio:
                 given |= {"n_estimators": _TREES, "min_samples_leaf": leaf}
             case "neural_network":
                 batch = int(np.clip(self._rows // 20, 8, 256))
-                epochs = np.clip(_NETWORK_STEPS * batch / self._rows, 10, 100)
+                epochs = np.clip(
+                    _NETWORK_STEPS * batch / self._rows, 10, 60 if self._classifies else 100
+                )
                 layers = [given.pop("width")] * given.pop("layers")
                 given = {"learning_rate_init": 0.003} | given
                 given |= {"hidden_layer_sizes": layers, "batch_size": batch}
                 given["alpha"] = _rounded(given["alpha"] * batch / 200)
-                grid = {"max_iter": _lengths(epochs, 3)}
+                grid = {"max_iter": _lengths(epochs, 4 if self._classifies else 1)}  # else no sweep
             case "svm" if "gamma" in given:
                 given["gamma"] = _rounded(given["gamma"] / len(self._problem.columns))
             case "neighbours":
                 grid, given["weights"] = {"n_neighbors": [3, 10, 30]}, "distance"
         return Setting(learner, {key: [_rounded(value)] for key, value in given.items()} | grid)
 
+    def drawn(self, learner: str, choices: Params, leader: Params) -> Setting:
+        """The setting of a draw, given the parameters of the learner's best candidate so far.
+
+        It aims at the metric as that one does. A booster can go twice as far as that one went.
+        """
+        if lengths := [
+            leader[key] for key in LENGTHS if key in leader and "learning_rate" in leader
+        ]:
+            reach = (
+                2
+                * lengths[0]
+                * leader["learning_rate"]
+                * (_leaves(leader) / _leaves(choices)) ** 0.5
+            )
+            choices = choices | {"reach": float(np.clip(reach, *_REACH))}
+        aims = ("loss", "quantile", "alpha") if "loss" in leader else ("class_weight",)
+        kept = {key: [leader[key]] for key in aims if key in leader}
+        return Setting(learner, self.setting(learner, **choices).grid | kept)
+
     @property
-    def balances_classes(self) -> bool:
+    def _balances_classes(self) -> bool:
         """Whether the metric judges labels, and makes more of a rare class than its share."""
         spec, scorers = self._problem.spec, self._problem.search_data.scorers
         name = scorer_name_of(spec.scoring_entries[0]).replace("balanced_accuracy", "")
@@ -141,7 +178,7 @@ class Portfolio:
         """The setting, and beside it one that aims at the job's metric, if there is one."""
         yield setting
         entry = self._problem.spec.scoring_entries[0]
-        if setting.learner in _TAKE_CLASS_WEIGHT and self.balances_classes:
+        if setting.learner in _TAKE_CLASS_WEIGHT and self._balances_classes:
             yield Setting(setting.learner, setting.grid | {"class_weight": ["balanced"]})
         absolute = any(part in scorer_name_of(entry) for part in _ABSOLUTE_ERRORS)
         if absolute and LEARNERS[setting.learner].family == "boosting":
@@ -158,6 +195,10 @@ class Portfolio:
         """Leaves this large keep a forest small enough to hold, store and load."""
         node_bytes = 64 + 8 * len(self._problem.classes or [0])
         return math.ceil(self._rows * _TREES * node_bytes / _FOREST_BYTES / (1 + self._classifies))
+
+
+def _leaves(params: Params) -> int:
+    return params.get("max_leaf_nodes") or min(2 ** params["max_depth"], 100)
 
 
 def _lengths(longest: float, count: int = 4) -> list[int]:

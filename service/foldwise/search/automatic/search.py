@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from foldwise.catalogue.learners import LEARNERS, blend_of
+from foldwise.catalogue.scorers import response_methods
 from foldwise.engine.search_data import Cell
 from foldwise.problem.definition import Problem
 from foldwise.schemas.common import Notice
@@ -90,14 +91,14 @@ class AutomaticSearch:
         best, checked = decide("best alone", lambda: [self._best().position, self._to_check()])
         by_position = {each.position: each for each in scored}
         weights, score = {best: 1.0}, by_position[best].score
-        blends = decide("blends", self._find_blends) if self._problem.spec.ensemble else []
+        blends = decide("blends", self._find_blends) if self._can_blend() else []
         for index, (members, shares, scores) in enumerate(blends, len(self._planner.trials)):
             if (mean := np.mean([split[0] for split in scores])) > score:
                 best, weights, score = index, dict(zip(members, shares, strict=True)), mean
         if blends:
             self._list_blends(blends, by_position)
         members = [self._member(by_position[at], weight) for at, weight in weights.items()]
-        return Choice(best, members, checked, self._notices())
+        return Choice(best, members, checked, [*self._sampled(), *_passed_over(scored[0], score)])
 
     def _plan_sample(self) -> Sample:
         typical = self._planner.portfolio.setting("histogram_boosting", max_leaf_nodes=31, reach=30)
@@ -161,6 +162,11 @@ class AutomaticSearch:
         fits = _FITS_OF_A_CHECK * max(1, len(self._problem.suspects))
         return _best_within(self._planner.scored(), _CHECKING_SHARE * self._budget / fits).position
 
+    def _can_blend(self) -> bool:
+        """A vote has no decision function, which a metric such as the hinge loss needs."""
+        methods = map(response_methods, self._problem.search_data.scorers.values())
+        return bool(self._problem.spec.ensemble) and ("decision_function",) not in methods
+
     def _find_blends(self) -> list[list]:
         blending = _BLENDING_SHARE * self._budget
         seconds = max(self._left_to_refit() - blending, self._planner.refit_reserve())
@@ -197,7 +203,7 @@ class AutomaticSearch:
             score=scored.score,
         )
 
-    def _notices(self) -> list[Notice]:
+    def _sampled(self) -> list[Notice]:
         used, total = len(self._splits), len(self._problem.splits)
         if used == total and not self._fewer_rows:
             return []
@@ -207,6 +213,16 @@ class AutomaticSearch:
             "The model is fitted on all the training rows. A longer limit would use more."
         )
         return [Notice(code="search_sampled", message=message)]
+
+
+def _passed_over(best: Scored, winning_score: float) -> list[Notice]:
+    if best.score <= winning_score:
+        return []
+    message = (
+        f"Candidate {best.position} scored higher than the winner, but could not have been "
+        "refitted within time_limit. POST /jobs/{id}/models refits it."
+    )
+    return [Notice(code="time_limit", message=message)]
 
 
 def _best_within(scored: Sequence[Scored], seconds: float) -> Scored:

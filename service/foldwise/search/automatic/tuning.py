@@ -10,16 +10,14 @@ _FOREST = {"max_features": (0.15, 1.0), "min_samples_leaf": (1, 10)}
 
 RANGES: dict[str, dict[str, tuple[Any, Any]]] = {
     "histogram_boosting": {
-        "learning_rate": (0.025, 0.12),
-        "reach": (12.0, 80.0),  # the learning rate times the number of trees
-        "max_leaf_nodes": (4, 96),
+        "learning_rate": (0.025, 0.1),
+        "max_leaf_nodes": (5, 96),
         "min_samples_leaf": (2, 60),
         "l2_regularization": (0.01, 30.0),
     },
     "gradient_boosting": {
         "learning_rate": (0.02, 0.1),
-        "reach": (8.0, 50.0),
-        "max_depth": (2, 10),
+        "max_depth": (3, 10),
         "min_samples_leaf": (2, 40),
         "max_features": (0.15, 0.8),
         "subsample": (0.5, 1.0),
