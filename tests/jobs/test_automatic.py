@@ -29,7 +29,8 @@ def bent_table(rows=150):
     """A target that is part linear and part not, so that a blend does best."""
     rng = np.random.default_rng(0)
     a, b, c = rng.normal(size=(3, rows))
-    target = 3 * a + 3 * np.abs(b) + rng.normal(size=rows)
+    a = a**3  # with far values, to which only a line reaches
+    target = 2 * a + 4 * np.abs(b) + rng.normal(size=rows)
     return table_of({"a": a, "b": b, "c": c, "shop": np.arange(rows) % 15, "target": target})
 
 

@@ -34,11 +34,11 @@ def test_errors_that_cancel_are_blended_within_the_time_to_refit():
 def test_a_blend_of_guesses_scores_as_a_guess(cv):
     problem = problem_of(numeric_table(200), "auto", scoring="roc_auc", cv=cv)
     honest, flattering = [], []
-    for seed in range(4):
+    for seed in range(1, 13):
         shares = np.random.default_rng(seed).random((60, 160))
         guesses = np.stack([1 - shares, shares], axis=2)
         for blend in blends_of(problem, entrants_of(problem, guesses)):
             honest.append(np.mean(blend.scores))
             mean, yes = blend.weights @ shares[blend.members], problem.train.y == "yes"
             flattering.append((mean[yes, None] > mean[~yes]).mean())
-    assert np.mean(honest) < 0.56 < 0.65 < np.mean(flattering)
+    assert np.mean(honest) < 0.54 < 0.65 < np.mean(flattering)

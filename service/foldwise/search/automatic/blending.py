@@ -104,7 +104,7 @@ class _Blender:
         responses = {each: self._responses[each, at] for each in leaders}
 
         def gains(counts: np.ndarray, allowed: list[int]) -> np.ndarray:
-            total = sum(counts[each] * responses[each] for each in np.flatnonzero(counts))
+            total = sum(counts[each] * responses[each] for each in leaders if counts[each])
             means = ((total + responses[each]) / (counts.sum() + 1) for each in allowed)
             return np.array([self._score(mean, at) for mean in means])
 

@@ -87,7 +87,8 @@ class FitTimes:
                 tree = 5 * tree + 3e-3 if "loss" in params else tree  # which has no kernel
                 seconds = params["max_iter"] * outputs * (5e-5 + tree) + rows * width * 1e-7
             case "gradient_boosting":
-                tree = rows * (params["subsample"] * tried * params["max_depth"] * 1e-8 + 1e-7)
+                value = 1e-8 if classes else 1.6e-8  # amounts are sorted, and classes counted
+                tree = rows * (params["subsample"] * tried * params["max_depth"] * value + 1e-7)
                 seconds = params["n_estimators"] * outputs * (1e-4 + tree)
             case "random_forest" | "extra_trees":
                 depth = math.log2(2 + rows / params["min_samples_leaf"])

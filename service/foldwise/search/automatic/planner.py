@@ -18,7 +18,7 @@ from foldwise.search.trials import Trial, estimated_means
 MOST_CANDIDATES = 250
 _REFIT_SHARE = 0.5  # of the budget, at most
 _ONE_SETTING = 0.45  # of the time that is left for searching
-_UNTRIED = 0.12  # the same, for each unit of a learner's worth
+_UNTRIED = 0.1  # the same, for each unit of a learner's worth
 _TRAILING = 0.06
 _ONE_ROUND = 0.7
 _HALVINGS = 2  # of a setting that is too slow, before it is passed over

@@ -33,6 +33,7 @@ WORTH = {
 """How much time each learner merits beside the others, where there is not enough for all."""
 
 _FOREST_BYTES = 80e6
+_LARGE = 6000  # training rows
 _TREES = 200
 _REACH = (8, 200)
 _NETWORK_STEPS = 3000
@@ -72,26 +73,43 @@ class Portfolio:
 
     def tiers(self) -> list[list[Setting]]:
         """The settings to try before any tuning, the most needed first."""
-        make, large = self.setting, self._rows > 5000
+        make, classifies, large = self.setting, self._classifies, self._rows > _LARGE
+        deep = make("gradient_boosting", max_depth=6 if large else 4, max_features=0.3, reach=20)
+        # With many rows, a second histogram booster gives more for its time than an exact one.
+        leafy = make(
+            "histogram_boosting",
+            learning_rate=0.08,
+            max_leaf_nodes=90,
+            min_samples_leaf=8,
+            reach=20,
+        )
+        reach = 64 if large and not classifies else 32
         tiers = [
             [
                 make("linear"),
                 make("histogram_boosting", learning_rate=0.15, max_leaf_nodes=12, reach=15),
             ],
             [
-                make("histogram_boosting", learning_rate=0.06, max_leaf_nodes=31, reach=32),
-                make("extra_trees", max_features=0.5 if self._classifies else 0.7),
-                make("random_forest", max_features="sqrt" if self._classifies else 0.33),
+                make("histogram_boosting", learning_rate=0.06, max_leaf_nodes=24, reach=reach),
+                leafy if large else deep,
+                make("extra_trees", max_features=0.5 if classifies else 0.7),
+                make("random_forest", max_features="sqrt" if classifies else 0.33),
                 make("neural_network", width=64, layers=2, alpha=20 / self._rows),
-                make("gradient_boosting", max_depth=7 if large else 4, max_features=0.3, reach=20),
                 make("svm", C=1.0),
                 make("neighbours"),
             ],
             [
                 make("histogram_boosting", max_leaf_nodes=6, min_samples_leaf=5, reach=64),
-                make("gradient_boosting", max_depth=4 if large else 2, max_features=0.3, reach=40),
+                deep
+                if large
+                else make("gradient_boosting", max_depth=2, max_features=0.3, reach=40),
                 make("random_forest", max_features=0.3, min_samples_leaf=5),
-                make("neural_network", width=128, layers=1, alpha=200 / self._rows),
+                make(
+                    "neural_network",
+                    width=128,
+                    layers=1,
+                    alpha=(200 if classifies else 2000) / self._rows,
+                ),
                 make("svm", C=10.0),
             ],
         ]
