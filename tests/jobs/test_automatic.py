@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pytest
 
+from foldwise.catalogue.learners import blend_of
 from foldwise.search.automatic import planner
 from foldwise.search.trials import Round
 from foldwise.store import jobs
@@ -79,18 +80,35 @@ def test_without_an_ensemble_one_ordinary_candidate_wins(simulate):
     assert again.mean() == job.best_score
 
 
-@pytest.mark.parametrize("weights", [{}, {"sample_weight": "weight", "groups": "shop"}])
-def test_a_blend_serves_like_any_winner(server, weights, tmp_path, monkeypatch):
+@pytest.fixture
+def tune(server, tmp_path, monkeypatch):
+    """Runs a job on the server, and checks that its script gets the same hold-out scores."""
     frame = bent_table().frame.assign(weight=[1, 2] * 75, colour=["red", "blue", None] * 50)
     dataset = server.upload(frame)["id"]
-    fields = {
-        "families": ["linear", "svm"],
-        "cv": 3,
-        "time_limit": 600,
-        "features": [*"abc", "colour"],
-    }
-    sent = {"dataset": dataset, "target": "target"} | fields | weights
-    job = server.finish(ok(server.http.post("/jobs", json=sent), 202)["id"])
+    (tmp_path / "data").write_bytes(server.http.get(f"/datasets/{dataset}/download").content)
+    monkeypatch.setattr(sys, "argv", ["job.py", str(tmp_path / "data")])
+
+    def run(**fields):
+        sent = {"dataset": dataset, "target": "target", "features": [*"ab", "colour"], "cv": 3}
+        job = server.finish(ok(server.http.post("/jobs", json=sent | fields), 202)["id"])
+        (tmp_path / "job.py").write_text(server.http.get(f"/jobs/{job['id']}/script").text)
+        with joblib.parallel_config("sequential"):
+            scores = runpy.run_path(str(tmp_path / "job.py"))["holdout_scores"]
+        assert scores == pytest.approx(job["holdout_scores"])
+        return job, frame
+
+    return run
+
+
+def test_a_blend_can_be_sent_back_with_weights_and_groups(tune):
+    booster = {"estimator": "GradientBoostingRegressor", "params": {"n_estimators": 5}}
+    blend = blend_of("regression", {"line": {"estimator": "Ridge"}, "trees": booster}, [0.7, 0.3])
+    job, _ = tune(param_grid={"model": [blend["model"]]}, sample_weight="weight", groups="shop")
+    assert job["best_params"] == blend
+
+
+def test_a_blend_serves_like_any_winner(server, tune):
+    job, frame = tune(families=["linear", "neighbours"], time_limit=600)
     path, results = f"/jobs/{job['id']}", server.results(job["id"], limit=1000)
     assert (job["spec"]["estimator"], job["task"]) == ("auto", "regression")
     assert job["best_params"]["model"]["estimator"] == "VotingRegressor"
@@ -116,10 +134,3 @@ def test_a_blend_serves_like_any_winner(server, weights, tmp_path, monkeypatch):
 
     assert refitted(job["members"][0]["index"])["best_score"] == job["members"][0]["score"]
     assert refitted(job["best_index"])["holdout_score"] == job["holdout_score"]
-
-    (tmp_path / "job.py").write_text(server.http.get(f"{path}/script").text)
-    (tmp_path / "data").write_bytes(server.http.get(f"/datasets/{dataset}/download").content)
-    monkeypatch.setattr(sys, "argv", ["job.py", str(tmp_path / "data")])
-    with joblib.parallel_config("sequential"):
-        scores = runpy.run_path(str(tmp_path / "job.py"))["holdout_scores"]
-    assert scores == pytest.approx(job["holdout_scores"])
