@@ -90,7 +90,8 @@ class JobArtifacts:
 
         def make() -> bytes:
             needs = plots.needs(name)
-            predictions = self._in_full(job) if needs == "predictions" else None
+            read = self._in_full if name == "threshold" else self.predictions
+            predictions = read(job) if needs == "predictions" else None
             importances = self.column_importances(job) if needs == "importances" else None
             dependence = self._dependence(job) if needs == "dependence" else ()
             given = (job, trials, predictions, importances, dependence)

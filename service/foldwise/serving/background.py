@@ -13,6 +13,7 @@ from foldwise.schemas.datasets import Column
 
 BACKGROUND_FILE = "background.parquet"
 _ROWS = 64
+_MOST_READ = 50_000
 _LEAST_ROWS = 5  # that stand behind any value
 _FEW_NUMBERS = 12  # so few may be codes, which an average would make meaningless
 
@@ -20,6 +21,7 @@ _FEW_NUMBERS = 12  # so few may be codes, which an average would make meaningles
 def summarise(X: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
     """Made-up rows in which each column, by itself, is spread as it is in `X`."""
     rng = np.random.default_rng(0)
+    X = X.sample(_MOST_READ, random_state=0) if len(X) > _MOST_READ else X
     return pd.DataFrame(
         {c.name: _summary(X[c.name], c).take(rng.permutation(_ROWS)) for c in columns}
     )
