@@ -7,10 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
 from foldwise.settings import Settings
+from tests import guide_tables
 from tests.manual import PAGES, ROOT, blocks
 from tests.server import environment, ok
 
@@ -63,6 +65,20 @@ def test_the_examples_of_uploading_and_of_the_script(server, run):
     dataset = server.upload(load_iris(as_frame=True).frame)["id"]
     job = server.tune(dataset=dataset)
     assert str(job["best_score"])[:5] in run("sh", script, JOB=job["id"], DATASET=dataset)
+
+
+@needs_curl
+def test_the_guide(run, tmp_path):
+    guide_tables.write(tmp_path)
+    scripts = "\n".join(blocks("docs/guide.md", "python"))
+    printed = run("python", scripts.replace("time_limit=30", 'time_limit=30, families=["linear"]'))
+    assert 0 < float(re.search(r"threshold (\S+)", printed)[1]) < 0.5
+    assert "'tenure'" in printed and "difference" in printed
+    assert re.search(r"drifted .*'temp'", printed) and printed.endswith("True\n")
+    ids = pd.read_csv(tmp_path / "current.csv")["customerID"].tolist()
+    assert pd.read_csv(tmp_path / "at_risk.csv")["customerID"].tolist() == ids
+    churn, survival = (json.loads(run("sh", text)) for text in blocks("docs/guide.md", "sh"))
+    assert (churn["kept"], survival["predictions"]) == ({"customerID": ids}, [1])
 
 
 def test_the_clients_example(run):

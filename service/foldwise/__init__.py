@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from foldwise.client import Client
     from foldwise.search.shared_grid_search import SharedGridSearchCV
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Client", "FoldwiseError", "SharedGridSearchCV"]
 
 # Imported on first use, so that the client and the command start without scikit-learn or pandas.
