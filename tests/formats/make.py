@@ -57,7 +57,10 @@ def fill(server):
         brought_along(server),
     ]
     jobs = [server.tune(**spec) for spec in specs]
-    for job in jobs[:2]:
+    at_threshold = ok(
+        server.http.post(f"/jobs/{jobs[3]['id']}/models", json={"threshold": 0.3}), 202
+    )
+    for job in server.finish(at_threshold["id"]), jobs[0]:
         ok(server.http.put("/aliases/returns", json={"model_id": job["model_id"]}))
     ok(server.http.post("/aliases/returns/rollback"))
     paths = [f"/datasets/{dataset}", f"/datasets/{dataset}/rows", "/aliases/returns"]
