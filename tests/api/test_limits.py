@@ -37,6 +37,20 @@ def test_unpacked_size(small):
     assert "unpack" in problem(small.http.post("/datasets", content=bomb), 413).lower()
 
 
+def test_rows_times_classes_for_a_metric_of_probabilities(small):
+    rows = "".join(f"{n % 100 + n / 1000},class {n % 100}\n" for n in range(400))
+    spec = {"estimator": "GaussianNB", "param_grid": {}, "features": ["x"], "holdout": None}
+    model_id = small.tune(dataset=small.upload(f"x,target\n{rows}")["id"], **spec)["model_id"]
+
+    def score(times, metric):
+        table = f"x,target\n{rows * times}"
+        return small.http.post(f"/models/{model_id}/score?scoring={metric}", content=table)
+
+    assert "room for 1,747 rows" in problem(score(5, "neg_log_loss"), 413)
+    assert ok(score(4, "neg_log_loss"))["rows"] == 1600
+    assert ok(score(5, "accuracy"))["rows"] == 2000
+
+
 def test_columns(small):
     wide = ",".join(f"c{i}" for i in range(5000)) + "\n" + ",".join(["1"] * 5000)
     assert "columns" in problem(small.http.post("/datasets", content=wide), 413)

@@ -17,6 +17,7 @@ from foldwise.search.interval import LEVEL, jackknife
 from foldwise.serving.evaluation import Evaluation, metrics_of
 from foldwise.serving.inputs import FrameReader
 from foldwise.serving.loaded_model import LoadedModel
+from foldwise.settings import Settings
 from foldwise.tables.names import fold, shown
 
 
@@ -26,6 +27,7 @@ def compare(
     read: FrameReader,
     scoring: Scoring | None,
     job_columns: Sequence[Column],
+    settings: Settings,
 ) -> Comparison:
     """Score both by one metric, with the first's positive label and weights.
 
@@ -35,7 +37,7 @@ def compare(
     _check_comparable(*models)
     metrics = metrics_of(models[0], scoring)[:1]
     first, second = evaluations = [
-        Evaluation(loaded, metrics, own, models[0].spec)
+        Evaluation(loaded, metrics, own, settings, models[0].spec)
         for loaded, own in zip(pair, prints, strict=True)
     ]
     a, b = scored = [evaluation.run(read) for evaluation in evaluations]

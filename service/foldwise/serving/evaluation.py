@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from foldwise.catalogue.scorers import make_scorers, response_methods
 from foldwise.engine.capture_warnings import capture_warnings
 from foldwise.engine.prediction_scorer import takes_weights
-from foldwise.errors import Invalid
+from foldwise.errors import Invalid, TooLarge
 from foldwise.interrupts import checkpoint
+from foldwise.resources import usable_resources
 from foldwise.schemas.common import Label, Notice
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.models import Model
@@ -22,6 +23,7 @@ from foldwise.serving.fingerprints import TrainingRows
 from foldwise.serving.inputs import FrameReader, values_of
 from foldwise.serving.loaded_model import LoadedModel
 from foldwise.serving.outputs import FORMATS, outputs_of_methods
+from foldwise.settings import MB, Settings
 from foldwise.tables.names import listed, respellings, shown
 
 _USUAL = {
@@ -29,6 +31,7 @@ _USUAL = {
     "regression": ("r2", "neg_mean_absolute_error", "neg_root_mean_squared_error"),
 }
 _MOST_NEW_LABELS = 100
+_BYTES_PER_CLASS = 48  # a probability, and the copies that a metric makes of it
 
 
 class Evaluation:
@@ -44,6 +47,7 @@ class Evaluation:
         loaded: LoadedModel,
         scoring: Scoring | None,
         prints: bytes,
+        settings: Settings,
         spec: JobSpec | None = None,
     ) -> None:
         self._spec = spec or loaded.model.spec
@@ -62,6 +66,8 @@ class Evaluation:
             next(name for name in response_methods(scorer) if hasattr(estimator, name))
             for scorer in self._scorers.values()
         }
+        self._rows = 0
+        self._most_rows = _most_rows(len(self._labels), self._methods, settings)
         self._training = TrainingRows(prints)
         self._unlabelled = 0
         self._weights: Column | None = None
@@ -101,6 +107,13 @@ class Evaluation:
         self._unlabelled += sent - len(frame)
         if not len(frame):
             return {}
+        self._rows += len(frame)
+        if self._most_rows is not None and self._rows > self._most_rows:
+            raise TooLarge(
+                "These metrics hold a value for each class of each row, and the server has room "
+                f"for {self._most_rows:,} rows. Send fewer, or name only metrics of the predicted "
+                "labels in scoring, such as accuracy."
+            )
         model, predictor = self._model, self._served.predictor
         target = frame[model.target.name]
         changes = respellings(target.unique(), model.classes) if model.classes else None
@@ -204,6 +217,14 @@ def _replaying(name: str, answer: np.ndarray) -> Any:
 
     method.__name__ = name  # scorers tell probabilities from decisions by it
     return method
+
+
+def _most_rows(classes: int, methods: set[str], settings: Settings) -> int | None:
+    """How many rows fit in memory, if the metrics need a value for each of several classes."""
+    if classes <= 2 or methods == {"predict"}:
+        return None
+    room = min(settings.max_unpacked_mb * MB, usable_resources(settings).memory_bytes // 4)
+    return room // (_BYTES_PER_CLASS * classes)
 
 
 def _weight_column(model: Model, spec: JobSpec, read: FrameReader) -> Column | None:

@@ -134,4 +134,4 @@ def _compare(
     for each in pair:
         with suppress(NotFound):
             columns += services.datasets.get(each.model.spec.dataset).columns
-    return compare(pair, prints, frames, scoring, columns)
+    return compare(pair, prints, frames, scoring, columns, services.settings)

@@ -154,4 +154,4 @@ def _score(
     services: Services, loaded: LoadedModel, frames: FrameReader, scoring: Scoring | None
 ) -> Score:
     prints = models.read_file(services.db, loaded.model.id, FINGERPRINTS_FILE)
-    return Evaluation(loaded, scoring, prints).run(frames)
+    return Evaluation(loaded, scoring, prints, services.settings).run(frames)
