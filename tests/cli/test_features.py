@@ -113,3 +113,23 @@ def test_waiting_can_time_out(foldwise):
     ran = foldwise("jobs", "wait", job_id, "--timeout", 0)
     foldwise("jobs", "cancel", job_id)
     assert "is still" in ran.error(124)
+
+
+def test_a_model_at_the_cheapest_threshold(foldwise, folder, job):
+    costs = ("jobs", "thresholds", job["id"], "--false-positive", 1, "--false-negative", 9)
+    threshold = foldwise(*costs, "--json").json["best"]["threshold"]
+    assert "best by cost" in foldwise(*costs).text
+    model = foldwise("jobs", "refit", job["id"], "--threshold", threshold, "--json").json[
+        "model_id"
+    ]
+    found = table(foldwise("predict", model, folder / "test.csv", "--probabilities"))
+    assert threshold < 0.5
+    assert found.prediction.tolist() == (found.probability_1 >= threshold).tolist()
+    assert "probability_1" in table(foldwise("jobs", "predictions", job["id"], "--probabilities"))
+
+
+def test_drift_names_the_column_that_moved(foldwise, job, tmp_path):
+    TABLE.assign(Fare=TABLE.Fare + 5).to_csv(path := tmp_path / "dear.csv", index=False)
+    assert foldwise("models", "drift", job["model_id"], path).text.startswith("Drift in 150 rows")
+    assert foldwise("predict", job["model_id"], path).code == 0
+    assert foldwise("models", "drift", job["model_id"], "--hours", 2, "--json").json["rows"] >= 150

@@ -108,10 +108,10 @@ def _blend(job: Job) -> None:
 
 
 def _described(estimator: dict[str, Any]) -> str:
-    """An estimator's class and its plain parameters, without the members that it holds."""
+    """An estimator's class and parameters, without the members of a vote."""
     given = estimator.get("params", {}).items()
-    plain = [f"{key}={_short(each)}" for key, each in given if not isinstance(each, dict | list)]
-    return " ".join([estimator["estimator"], *plain])
+    own = [f"{key}={_short(each)}" for key, each in given if key not in ("estimators", "weights")]
+    return " ".join([estimator["estimator"], *own])
 
 
 def _mean(metric: str, candidate: Candidate) -> str | None:

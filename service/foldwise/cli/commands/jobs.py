@@ -93,7 +93,7 @@ def thresholds(args: Namespace) -> None:
         terminal.as_json(found)
         return
     best, every = found.best, max(1, len(found.items) // _THRESHOLDS_SHOWN)
-    listed = [(each, "") for each in found.items[::every]]
+    listed: list[tuple[Threshold | None, str]] = [(each, "") for each in found.items[::every]]
     listed += [(best, f"best by {found.scoring}"), (best.holdout, "the same on the hold-out")]
     names = [name for name in Threshold.model_fields if getattr(best, name) is not None]
     rows = [

@@ -75,6 +75,7 @@ def _facts(model: Model) -> dict[str, Any]:
         "Parameters": settings_text(model.spec.params | model.params),
         "Target": model.target.name,
         "Classes": ", ".join(map(shown, model.classes or ())),
+        "Threshold": model.threshold,
         "Metric": metric_label(model.spec.metrics[0]),
         "Cross-validation": cv,
         "Hold-out": holdout,

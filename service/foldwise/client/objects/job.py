@@ -58,7 +58,7 @@ def _with_estimator(frame: pd.DataFrame, given: Params) -> tuple[pd.DataFrame, P
         first_swaps(grids),
         "estimator__estimator" if search else "estimator",
     )
-    settled = [name for name in ("params", "steps") if name in given]
+    settled: list[str] = [name for name in ("params", "steps") if name in given]
     settled += ["param_grid"] if search and grid else []
     if "preprocessing" in given and pipeline.fields["preprocessing"] != "none":
         settled.append("preprocessing")
