@@ -262,6 +262,14 @@ def test_retraining_reads_the_frame_as_the_search_did(client):
     assert_same_scores(client.results(job.id), search.fit(frame[columns][:80], frame[target][:80]))
 
 
+def test_a_notebooks_grid_can_be_raced_and_scored_on_a_test_table(client):
+    columns, target, search = mixed_types()
+    train, test = TABLE[[*columns, target]][:70], TABLE[[*columns, target]][70:]
+    job = client.tune(train, target=target, estimator=search, holdout=test, search={"kind": "race"})
+    search.fit(train[columns], train[target])
+    assert job.holdout_score == pytest.approx(search.score(test[columns], test[target]))
+
+
 def test_the_parts_of_a_search_may_come_apart_and_the_data_from_a_file(client, tmp_path):
     TABLE[[*NUMBERS, "shop", "label"]].to_csv(path := tmp_path / "shops.csv", index=False)
     pipeline = make_pipeline(prep.StandardScaler(), linear.LogisticRegression())
@@ -292,6 +300,12 @@ def test_objects_may_stand_in_a_job_that_names_its_estimator(client):
         "degree": {"randint": [2, 5]},
         "pca": [{"estimator": "PCA", "params": {"n_components": 2}}],
     }
+
+
+def test_a_column_that_trimming_changes_is_named(client, caplog):
+    frame = TABLE.assign(town=TABLE.town.fillna(" "), code=" " + TABLE.code)
+    client.check(frame, target="label", features=MIXED, estimator=mixed_types()[2])
+    assert [message.split()[0] for message in caplog.messages] == ["'town'"]
 
 
 class Ridge(linear.Ridge):

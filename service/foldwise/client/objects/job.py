@@ -1,5 +1,6 @@
 """The arguments of `tune`, where some are scikit-learn's objects, as a table and JSON fields."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -21,6 +22,8 @@ from foldwise.errors import Invalid, did_you_mean
 from foldwise.schemas.common import Params
 from foldwise.schemas.datasets import Dataset
 from foldwise.schemas.missing_markers import ANYWHERE
+
+log = logging.getLogger(__name__)
 
 _ROLES = ("target", "groups", "order_by", "sample_weight")
 
@@ -113,12 +116,25 @@ def _as_fitted(frame: pd.DataFrame, pipeline: JobPipeline) -> pd.DataFrame:
         column = frame[name]
         if pd.api.types.infer_dtype(column) == "string":
             changed[name] = column.astype("category")
+            _warn_if_trimming_matters(name, changed[name].cat.categories)
         elif is_numeric_category(column.dtype) and not pipeline.reads_categories:
             changed[name] = column.to_numpy()
     frame = frame.copy(deep=False)
     for name, values in changed.items():
         frame[name] = values
     return frame
+
+
+def _warn_if_trimming_matters(name: str, levels: pd.Index) -> None:
+    """The server trims strings, which may blank some, merge them or change an encoder's order."""
+    trimmed = levels.str.strip()
+    if "" in trimmed or not (trimmed.is_unique and trimmed.is_monotonic_increasing):
+        log.warning(
+            "%r holds blank strings, or spaces around some values. The server trims those and "
+            "takes a blank for missing, so scores may differ from scikit-learn's on this frame. "
+            "Do the same to the column to make them agree.",
+            name,
+        )
 
 
 def _lists_splits(cv: Any) -> bool:
