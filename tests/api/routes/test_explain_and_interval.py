@@ -1,12 +1,14 @@
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from foldwise.catalogue.learners import blend_of
 from tests.server import ok, problem
 from tests.serving.deployed import FEATURES, ROWS, Deployed, deployed
-from tests.serving.fitting import customers
+from tests.serving.fitting import TARGETS, customers
 
 
 def test_rows_files_and_csv_get_the_same_intervals_and_explanations(server):
@@ -31,8 +33,32 @@ def test_rows_files_and_csv_get_the_same_intervals_and_explanations(server):
     assert empty["intervals"] == empty["explanations"] == []
 
 
-def test_a_vote_is_sampled_the_same_way_each_time(server):
-    model = Deployed(server, "churn", "VotingClassifier", params={"voting": "soft"})
+def blend(server, target, task, *names):
+    members = {name.lower(): {"estimator": name} for name in names}
+    grid = {key: [value] for key, value in blend_of(task, members, [0.7, 0.3]).items()}
+    tuned = SimpleNamespace(
+        http=server.http, tune=lambda **spec: server.tune(**spec | {"param_grid": grid})
+    )
+    dataset = deployed(server).job["spec"]["dataset"]
+    others = [name for name in TARGETS if name != target]
+    return Deployed(tuned, target, "auto", dataset=dataset, exclude=others, task=task)
+
+
+def test_a_blend_of_regressors_has_intervals(server):
+    model = blend(server, "spend", "regression", "Ridge", "HistGradientBoostingRegressor")
+    reply = model.predict(ROWS[:1], interval=0.8, explain=True)
+    [[low, high]], [explained] = reply["intervals"], reply["explanations"]
+    assert low < explained["value"] == pytest.approx(reply["predictions"][0])
+    assert explained["value"] < high
+
+
+def test_a_blend_at_a_threshold_is_sampled_the_same_way_each_time(server):
+    names = "LogisticRegression", "HistGradientBoostingClassifier"
+    model = blend(server, "churn", "classification", *names)
+    started = server.http.post(f"/jobs/{model.job['id']}/models", json={"threshold": 0.2})
+    model.url = f"/models/{server.finish(ok(started, 202)['id'])['model_id']}"
+    flagged = model.pipeline.predict_proba(FEATURES)[:, 1] >= 0.2
+    assert model.predict(ROWS)["predictions"] == np.where(flagged, "yes", "no").tolist()
     [first, second] = model.predict(ROWS[:2], explain=True)["explanations"]
     assert (first["output"], first["class"], first["exact"]) == ("probability", "yes", False)
     assert first["value"] == pytest.approx(model.pipeline.predict_proba(FEATURES)[0, 1])
