@@ -85,7 +85,7 @@ def calibration(figure: "Figure", job_data: JobData) -> None:
         for label, color, actual in binary_problems(job_data, rows):
             given = rows[f"probability_{label}"].clip(0, 1)
             share, mean = calibration_curve(actual, given, n_bins=bins, strategy="quantile")
-            curves[axes.plot(mean, share, marker="o", **color)[0]] = canvas.short(label)
+            curves[axes.plot(mean, share, "o-", color=color["color"])[0]] = canvas.short(label)
         axes.plot([0, 1], [0, 1], color=canvas.GREY, lw=1, ls=":")
         finish_curves(axes, curves, "mean predicted probability", "share that is of the class")
 
