@@ -15,6 +15,8 @@ from foldwise.store.queries import matching, newest, require
 from foldwise.store.tables import DatasetRow, JobRow
 from foldwise.tables.samples import SAMPLES
 
+_SCORES = ("best_score", "holdout_score")
+
 
 def add(
     db: Database, job: Job, idempotency_key: str | None, request_digest: str, max_queued: int
@@ -71,16 +73,16 @@ def page(
     descending: bool = True,
     filters: ListFilters | None = None,
 ) -> Page[Job]:
-    """Jobs that have no value for `sort` come last in either direction."""
+    """Jobs that have no value for `sort` come last. Scores are sorted within each metric."""
     key = _sort_key(db, sort)
     order = key.desc() if descending else key.asc()
     # Left alone, the usual order is read from its index.
     order = order if sort == "created_at" else order.nulls_last()
+    groups = [key.is_(None), _first_metric(db)] if sort in _SCORES else []
     with db.read() as session:
         where = matching(db, JobRow, filters)
-        rows, total = newest(
-            session, JobRow, limit, offset, order, where=where, dataset_id=dataset, status=status
-        )
+        equal = {"dataset_id": dataset, "status": status}
+        rows, total = newest(session, JobRow, limit, offset, *groups, order, where=where, **equal)
         return Page(items=[to_job(row) for row in rows], total=total)
 
 
@@ -141,11 +143,18 @@ def _sort_key(db: Database, sort: JobOrder) -> ColumnElement[Any]:
     if sort in ("created_at", "status"):
         return getattr(JobRow, sort)
     document = db.as_json(JobRow.document)
-    if sort in ("best_score", "holdout_score"):
+    if sort in _SCORES:
         return document[sort].as_float()
     swaps = [("best_params", "model", "estimator"), ("best_params", "model")]
     paths = [*swaps, ("spec", "estimator")] if sort == "estimator" else [("spec", sort)]
     return func.lower(func.coalesce(*(document[path].as_string() for path in paths), ""))
+
+
+def _first_metric(db: Database) -> ColumnElement[Any]:
+    """Its name. `scoring` is a name or a named metric, or a list of those."""
+    document = db.as_json(JobRow.document)
+    paths = [(0, "name"), ("name",), (0,), ()]
+    return func.coalesce(*(document[("spec", "scoring", *path)].as_string() for path in paths))
 
 
 def _by_key(session: Session, key: str | None, request_digest: str) -> Job | None:
