@@ -61,7 +61,8 @@ def first_model(steps, rows):
     tab, csv = steps.tab, fruit(rows).to_csv(index=False)
     steps.time("First load, nothing cached", lambda: tab.page.goto(tab.server.url), ".samples")
     steps.time("Upload and see the columns", lambda: tab.choose_file("fruit.csv", csv), ".tabs")
-    steps.click("Open the form, checked", tab.link("Tune a model"), ".plan", "30 cells")
+    steps.click("Open the form, checked", tab.link("Tune a model"), ".plan", "Up to")
+    tab.field("Estimator").select_option("LogisticRegression")
     steps.time(
         "Edit the grid, checked", lambda: tab.field("C").fill("0.1, 1, 10"), ".plan", "15 cells"
     )

@@ -45,7 +45,6 @@ class Tab:
         self.server = server
         self.context = browser.new_context(**{"viewport": WIDE} | options)
         self.context.set_default_timeout(_PATIENCE_MS)
-        self.context.grant_permissions(["clipboard-read", "clipboard-write"])
         self.page = self.context.new_page()
         self.faults, self.requests = [], []
         self.page.on("pageerror", lambda error: self.faults.append(error.stack or error.message))
@@ -98,7 +97,22 @@ class Tab:
             self.button(button).click()
         return started.value.path()
 
+    def drop_files(self, **texts):
+        """Drop CSV files, by their stems, on the page's drop zone."""
+        drop = """(zone, texts) => {
+            const dataTransfer = new DataTransfer();
+            for (const [stem, text] of Object.entries(texts)) {
+                dataTransfer.items.add(new File([text], `${stem}.csv`));
+            }
+            zone.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+        }"""
+        self.page.locator(".dropzone").evaluate(drop, texts)
+
+    def unfold(self, summary):
+        self.page.locator("summary", has_text=summary).click()
+
     def copy_curl(self):
+        self.context.grant_permissions(["clipboard-read", "clipboard-write"])
         self.page.evaluate("navigator.clipboard.writeText('')")
         self.button("Copy as curl").click()
         expect(self.page.locator("#toasts")).to_have_text("Copied.")

@@ -44,6 +44,7 @@ def test_signing_in_keeps_the_address_and_the_key_stays_out_of_sight(visit, lock
     sign_in(tab, "wrong 是")
     expect(tab.error_beside("API key")).to_contain_text("not valid")
     sign_in(tab)
+    tab.field("Estimator").select_option("LogisticRegression")
     tab.sees("30 cells")
     assert KEY not in tab.copy_curl()
     by_curl = tab.run_curl(FOLDWISE_API_KEY=KEY)

@@ -3,7 +3,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.tables import ENDLESS
+from tests.server import ok
+from tests.web.browser import NARROW
+from tests.web.tables import ENDLESS, fruit
 
 
 def test_a_running_job_is_watched_and_cancelled(tab, server):
@@ -70,21 +72,56 @@ def test_a_sort_covers_every_page_of_candidates(tab, server):
     expect(tab.column("Candidates", 3)).to_have_text(
         [str(alpha) for alpha in range(1040, 1030, -1)]
     )
+    tab.link("Jobs").first.click()
+    tab.table("Jobs").wait_for()
+    tab.page.go_back()
+    tab.sees("11–20 of 1,050")
     tab.button("Use instead").first.click()
     expect(tab.page).not_to_have_url(re.compile(job["id"]))
     assert server.finish(tab.shown_id)["best_params"] == {"alpha": 1040}
 
 
-def test_the_server_sorts_a_list_of_jobs(tab, server):
+def test_the_list_of_jobs_follows_the_server_sorts_by_metric_and_keeps_its_place(tab, server):
     dataset = server.upload("x,y\n" + "".join(f"{n % 7},{n % 7 > 3}\n" for n in range(60)))["id"]
-    for swap in ("SVC", "DummyClassifier"):
-        server.tune(dataset=dataset, target="y", param_grid={"model": [swap]})
-    tab.open(f"/datasets/{dataset}/jobs")
-    names = tab.page.get_by_role("table", name="Jobs").locator("td strong")
-    expect(names).to_have_text(["DummyClassifier", "SVC"])
+    common = {"dataset": dataset, "target": "y", "tags": {"list": "live"}}
+    tab.open("/jobs").unfold("Filter")
+    tab.field("Tag").fill("list:live")
+    tab.button("Apply").click()
+    tab.sees("No job matches")
+    server.tune(**common, param_grid={"model": ["SVC"]})
+    server.tune(**common, param_grid={"model": ["DummyClassifier"]})
+    server.tune(**common, estimator="SVC", params={"C": 3}, param_grid={}, scoring="roc_auc")
+    names = tab.table("Jobs").locator("td strong")
+    expect(names).to_have_text(["SVC", "DummyClassifier", "SVC"])
+    expect(tab.column("Jobs", 1).first).to_contain_text("C=3")
     tab.button("Cross-validated").click()
-    expect(names).to_have_text(["SVC", "DummyClassifier"])
+    by_metric = [re.compile(name) for name in ("^Accuracy", "^Accuracy", "^ROC AUC")]
+    expect(tab.column("Jobs", 4)).to_have_text(by_metric)
+    tab.link("DummyClassifier").click()
+    expect(tab.heading("DummyClassifier")).to_be_visible()
+    tab.page.go_back()
+    expect(tab.column("Jobs", 4)).to_have_text(by_metric)
     assert not [url for url in tab.requests if "limit=1000" in url]
+
+
+def test_a_threshold_is_chosen_by_cost_and_becomes_a_model(tab, server):
+    spec = {"target": "ripe", "estimator": "LogisticRegression", "param_grid": {"C": [0.01]}}
+    job = server.tune(dataset=server.upload(fruit(80))["id"], **spec)
+    tab.open(f"/jobs/{job['id']}").field("Cost of a false positive").fill("1")
+    tab.button("Find the threshold").click()
+    expect(tab.error_beside("Cost of a false negative")).to_contain_text("both")
+    tab.field("Cost of a false negative").fill("9")
+    tab.button("Find the threshold").click()
+    expect(tab.table("Thresholds")).to_contain_text("Cost per row")
+    path = f"/jobs/{job['id']}/thresholds?false_positive=1&false_negative=9"
+    best = ok(server.http.get(path))["best"]["threshold"]
+    tab.button("Make a model at this threshold").click()
+    expect(tab.page).not_to_have_url(re.compile(job["id"]))
+    server.finish(tab.shown_id)
+    expect(tab.page.locator(".ledger")).to_contain_text(f"Threshold{best}")
+    tab.link("Use the model").click()
+    tab.heading("About").wait_for()
+    tab.sees(f"Threshold{best}")
 
 
 def test_plots_are_chosen_and_a_failed_candidate_has_its_reason(tab, server):
@@ -97,6 +134,12 @@ def test_plots_are_chosen_and_a_failed_candidate_has_its_reason(tab, server):
     tab.page.get_by_text("Confusion matrix").click()
     expect(picture).to_have_attribute("alt", "Confusion matrix")
     tab.sees_a_plot()
+    tab.page.set_viewport_size(NARROW)
+    tab.button("Enlarge").click()
+    assert tab.page.locator("dialog img").bounding_box()["width"] > 2 * NARROW["width"]
+    tab.button("Close").click()
+    numbers = [str(each["index"]) for each in server.results(job["id"], sort="rank")]
+    expect(tab.column("Candidates", 5)).to_have_text(numbers)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ def run(browser, server):
     tab = Tab(browser, server).open()
     load = """async () => {
         const names = ["lib/json", "lib/curl", "lib/format", "lib/metrics", "tune/values"];
+        names.push("tune/wording");
         const loaded = await Promise.all(names.map((name) => import(`/static/js/${name}.js`)));
         return Object.assign({}, ...loaded);
     }"""
@@ -51,6 +52,11 @@ def test_any_values_survive_the_grid_editor(run):
         ("1, 1.0, 1e2, .5, 2.", [1, 1.0, 100.0, 0.5, 2.0]),
         ("sqrt, 'log2', None, True, null,", ["sqrt", "log2", None, True, None]),
         ("(8,), (8, 4), [2]", [[8], [8, 4], [2]]),
+        ("[0.1, 1, 10]", [0.1, 1, 10]),
+        ("['l1', None, (8, 4)]", ["l1", None, [8, 4]]),
+        ("[[8, 4]]", [[8, 4]]),
+        ("(8, 4)", [[8, 4]]),
+        ("np.logspace(-3, 3, 7)", {"logspace": [-3, 3, 7]}),
         (" range (1, 31, 2) ", {"range": [1, 31, 2]}),
         ("1e999, [1", ["1e999", "[1"]),
         ("", []),
@@ -90,3 +96,9 @@ def test_scores_have_the_sign_that_the_plots_give_them(run, metric, score):
     text = run("(m, text) => m.scoreText(...m.parse(text))", json.dumps([metric, score]))
     assert float(text.replace(",", "")) == pytest.approx(sign(metric) * score, rel=1e-3)
     assert text != "-0.0000"
+
+
+def test_messages_use_the_labels_of_the_form_and_leave_the_users_names_alone(run):
+    said = "Set order_by to 'order_by', or lower cv.n_splits. param_grid.n_iter_no_change is odd."
+    meant = "Set “Time order” to 'order_by', or lower “Splits”. n_iter_no_change is odd."
+    assert run("(m, text) => m.inFormWords(text)", said) == meant

@@ -1,7 +1,7 @@
 // Shows the page that the address names.
 
 import { ApiError, leavePage, wasAborted } from "./lib/api.js";
-import { h } from "./lib/dom.js";
+import { h, nameTab } from "./lib/dom.js";
 import { currentKey, onKeyChange, setKey } from "./lib/key.js";
 import { datasetPage } from "./pages/dataset.js";
 import { homePage } from "./pages/home.js";
@@ -65,7 +65,7 @@ function markSection(section) {
 /** Does what a browser does for a new document: a title, the top, and a place for the keyboard. */
 function announce(moved) {
   const heading = main.querySelector("h1");
-  document.title = `${heading.textContent} · Foldwise`;
+  nameTab();
   heading.tabIndex = -1;
   (main.querySelector("[autofocus]") ?? (moved ? heading : null))?.focus({ preventScroll: true });
   scrollTo(0, 0);

@@ -3,8 +3,9 @@
 import { get, post } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
 import { NONE, duration, spread, valueText, whole } from "../lib/format.js";
+import { isAutomatic } from "../lib/jobs.js";
 import { isNumber } from "../lib/json.js";
-import { firstMetric, metricLabel, metricName, scoreText, shown } from "../lib/metrics.js";
+import { firstMetric, metricLabel, metricName, nameOf, scoreText, shown } from "../lib/metrics.js";
 import { action, downloadButton } from "../parts/buttons.js";
 import { card } from "../parts/layout.js";
 import { pagedTable, remote } from "../parts/table.js";
@@ -13,7 +14,9 @@ export const meanSoFar = ({ mean, provisional_mean }) => mean ?? provisional_mea
 
 export function candidateColumns(job) {
   const { param_grid, scoring, search } = job.spec;
-  const names = new Set([param_grid].flat().flatMap(Object.keys));
+  const names = isAutomatic(job.spec)
+    ? ["model"]
+    : new Set([param_grid].flat().flatMap(Object.keys));
   const number = (title, key, text) => ({
     title,
     numeric: true,
@@ -22,9 +25,10 @@ export function candidateColumns(job) {
   });
   return [
     { title: "Rank", cell: (candidate) => standing(job, candidate), sortBy: ({ rank }) => rank },
-    ...[scoring].flat().map(scoreColumn),
+    ...[scoring].flat().map(nameOf).map(scoreColumn),
     ...[...names].map(parameterColumn),
     ...(search.kind === "halving" ? [number("Rows", "n_resources", whole)] : []),
+    number("Candidate", "index", String),
     number("Fit time", "fit_seconds", duration),
   ];
 }

@@ -4,6 +4,7 @@ import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { pause } from "../lib/events.js";
 import { count, duration, whole } from "../lib/format.js";
+import { isAutomatic } from "../lib/jobs.js";
 import { firstMetric, metricLabel } from "../lib/metrics.js";
 import { card } from "../parts/layout.js";
 import { notice, notices } from "../parts/states.js";
@@ -15,17 +16,18 @@ const LEAST_REST_MS = 700;
 const REST_PER_WORK = 4; // so that watching a large job takes little from running it
 
 export function liveView(job, signal) {
-  const bar = h("progress", { "aria-label": "Cells done" });
+  const bar = h("progress", { "aria-label": "Progress" });
   const [share, cells, left] = [h("p.figure"), h("span"), h("span")];
   const messages = h("div.stack");
   const board = leaderboard(job, signal);
 
   function update({ status, progress, warnings }) {
     const { done, total, reused } = progress;
-    Object.assign(bar, { max: total, value: done });
-    share.textContent = `${Math.floor((100 * done) / total)}%`;
+    const [value, max] = amountDone(job.spec, progress);
+    Object.assign(bar, { max, value });
+    share.textContent = `${Math.floor((100 * value) / max)}%`;
     cells.textContent = `${whole(done)} of ${count(total, "cell")}${reused ? `, ${whole(reused)} reused` : ""}`;
-    left.textContent = outlook(status, progress);
+    left.textContent = outlook(job.spec, status, progress);
     fill(messages, notices(warnings));
     board.update(done);
   }
@@ -45,9 +47,15 @@ export function liveView(job, signal) {
   };
 }
 
-function outlook(status, { done, total, eta_seconds }) {
+/** An automatic search adds cells as it goes, so it is measured by its time. */
+function amountDone(spec, { done, total, eta_seconds }) {
+  if (!isAutomatic(spec)) return [done, total];
+  return [Math.max(0, spec.time_limit - (eta_seconds ?? spec.time_limit)), spec.time_limit];
+}
+
+function outlook(spec, status, { done, total, eta_seconds }) {
   if (status === "queued") return "Waiting for its turn";
-  if (done >= total) return "Fitting the winner";
+  if (done >= total && !isAutomatic(spec)) return "Fitting the winner";
   if (eta_seconds == null) return "Working out the time left";
   return eta_seconds < 10
     ? "A few seconds left"

@@ -2,6 +2,7 @@
 
 import { get, request, wasAborted } from "../lib/api.js";
 import { fill, h, newId } from "../lib/dom.js";
+import { modal } from "../parts/buttons.js";
 import { select } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
 import { problem, retryButton, waiting } from "../parts/states.js";
@@ -45,7 +46,7 @@ function viewer(picture) {
     fill(figure, waiting("Drawing…"));
     try {
       const src = await picture(plot.name);
-      if (chosen === plot) fill(figure, h("img", { src, alt: plot.title }));
+      if (chosen === plot) fill(figure, enlargeable(src, plot.title));
     } catch (error) {
       const retry = retryButton(() => show(plot));
       if (chosen === plot && !wasAborted(error)) fill(figure, problem(error.message, retry));
@@ -53,6 +54,20 @@ function viewer(picture) {
   }
 
   return { figure, show };
+}
+
+/** On a phone the picture is too small to read, so it opens at full size, to be scrolled. */
+function enlargeable(src, alt) {
+  function enlarge() {
+    const close = h("button", { type: "button", onclick: () => dialog.close() }, "Close");
+    const whole = h("div", { tabindex: 0 }, h("img", { src, alt }));
+    const dialog = modal(
+      h("dialog.enlarged", { "aria-label": alt }, h("div.actions", close), whole),
+    );
+  }
+
+  const button = h("button.small", { type: "button", onclick: enlarge }, "Enlarge");
+  return [h("img", { src, alt, onclick: enlarge }), button];
 }
 
 /** Gives each picture's address, fetching it once. An `img` could not send the key itself. */

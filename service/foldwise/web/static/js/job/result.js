@@ -2,14 +2,17 @@
 
 import { post } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
-import { capital, count, decimal, valueText, whole } from "../lib/format.js";
-import { direction, firstMetric, intervalEnds, metricName, scoreText } from "../lib/metrics.js";
-import { scoreBars } from "../parts/bars.js";
+import { capital, count, percent, valueText, whole } from "../lib/format.js";
+import { settingsOf } from "../lib/jobs.js";
+import { direction, firstMetric, intervalText, metricName, scoreText } from "../lib/metrics.js";
+import { bars, scoreBars } from "../parts/bars.js";
 import { action, downloadButton } from "../parts/buttons.js";
 import { card, facts } from "../parts/layout.js";
+import { scriptButtons } from "../parts/script.js";
 import { notice, problem, prose } from "../parts/states.js";
 import { candidatesCard } from "./candidates.js";
 import { plotsCard } from "./plots.js";
+import { thresholdsCard } from "./thresholds.js";
 
 export async function resultView(job, signal) {
   const succeeded = job.status === "succeeded";
@@ -20,7 +23,9 @@ export async function resultView(job, signal) {
   return [
     succeeded ? h("div.verdict", scoreCard(job), winnerCard(job)) : ending(job),
     findingsCard(job),
+    blendCard(job),
     plots,
+    succeeded && thresholdsCard(job),
     candidates,
     succeeded && filesCard(job),
   ];
@@ -66,13 +71,11 @@ function scoreCard(job) {
 
 function holdoutText({ rows, holdout_interval: interval }, metric) {
   const unseen = `On ${count(rows.holdout, "row")} that the search never saw.`;
-  if (!interval) return unseen;
-  const ends = intervalEnds(metric, interval).map(decimal).join(" to ");
-  return `${unseen} ${Math.round(interval.level * 100)}% interval: ${ends}.`;
+  return interval ? `${unseen} ${intervalText(metric, interval)}` : unseen;
 }
 
 function winnerCard({ best_params, rows, features, progress, spec, holdout_scores }) {
-  const settings = Object.entries(best_params).map(([name, value]) => [
+  const settings = Object.entries(settingsOf(spec, best_params)).map(([name, value]) => [
     name,
     h("code", valueText(value)),
   ]);
@@ -81,11 +84,12 @@ function winnerCard({ best_params, rows, features, progress, spec, holdout_score
   );
   return card(
     { title: "Winner" },
-    h("div.settings", settings.length ? facts(settings) : "The one setting that was tried."),
+    h("div.settings", settings.length ? facts(settings) : "The estimator’s defaults."),
     h(
       "div.ledger",
       facts([
         ["Cross-validation", cvText(spec.cv)],
+        ["Threshold", spec.threshold?.toString()],
         ["Training rows", whole(rows.train)],
         ["Columns used", whole(features.length)],
         [
@@ -96,6 +100,18 @@ function winnerCard({ best_params, rows, features, progress, spec, holdout_score
       ]),
     ),
   );
+}
+
+function blendCard({ members, spec }) {
+  if (!(members?.length > 1)) return null;
+  const metric = firstMetric(spec);
+  const row = ({ index, estimator, weight, score }) => ({
+    label: [estimator, h("small", `Candidate ${index} · ${scoreText(metric, score)} alone`)],
+    value: weight,
+    text: percent(weight),
+  });
+  const about = "The winner averages these models, with these weights.";
+  return card({ title: "The blend", about }, bars(members.map(row), 1));
 }
 
 function cvText({ kind, n_splits, n_repeats }) {
@@ -113,11 +129,11 @@ function finding({ spec }, { message, param_grid }) {
   return h("li", h("p", prose(message)), param_grid && action("Widen the grid", widen));
 }
 
-function filesCard({ id }) {
+function filesCard({ id, spec }) {
   const csv = { query: { format: "csv" } };
   return card({
     title: "Take it with you",
-    about: "The script repeats this job in plain scikit-learn.",
+    about: "The script repeats this job in plain scikit-learn, given its data.",
     actions: [
       downloadButton(
         "Download predictions",
@@ -125,7 +141,7 @@ function filesCard({ id }) {
         `jobs/${id}/predictions`,
         csv,
       ),
-      downloadButton("Download the script", `${id}.py`, `jobs/${id}/script`),
+      scriptButtons(`jobs/${id}`, spec),
     ],
   });
 }

@@ -8,11 +8,16 @@ const UNREACHABLE = "The server did not answer. Check that Foldwise is running, 
 
 let page = new AbortController();
 
-/** A problem reply, or a fault in a form that is shown the same way. */
+/** A problem reply, or a fault in a form that is shown the same way. `errors` has each fault. */
 export class ApiError extends Error {
-  constructor({ detail, status, field }) {
+  constructor({ detail, status, code, field, errors }) {
     super(detail);
-    Object.assign(this, { status, field });
+    Object.assign(this, {
+      status,
+      code,
+      field,
+      errors: errors?.length ? errors : [{ field, detail }],
+    });
   }
 }
 
@@ -25,13 +30,15 @@ export function leavePage() {
   return page.signal;
 }
 
-/** The successful `Response`. The body is `json` or a `file`. */
-export async function request(path, { method, query, json, file, key = currentKey() } = {}) {
-  const headers = authorization(key);
+/** The successful `Response`. The body is `json` or a `file`. It ends with the page, unless `outlivesPage`. */
+export async function request(path, options = {}) {
+  const { method, query, json, file, outlivesPage, key = currentKey() } = options;
+  const headers = { ...authorization(key), ...options.headers };
+  const signal = outlivesPage ? null : page.signal;
   if (json) headers["Content-Type"] = "application/json";
   if (file) headers["Content-Type"] = "application/octet-stream";
   const body = json ? JSON.stringify(json) : file;
-  const reply = await send(address(path, query), { method, headers, body, signal: page.signal });
+  const reply = await send(address(path, query), { method, headers, body, signal });
   if (reply.ok) return reply;
   if (reply.status === 401 && key && key === currentKey()) setKey(null);
   const unexplained = { detail: `The server answered ${reply.status}. Try again.` };
@@ -63,7 +70,7 @@ export async function everything(path, query) {
   }
 }
 
-function address(path, query = {}) {
+export function address(path, query = {}) {
   const pairs = Object.entries(query).flatMap(([name, values]) =>
     [values ?? []].flat().map((value) => [name, value]),
   );

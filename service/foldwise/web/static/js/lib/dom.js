@@ -35,6 +35,17 @@ export function styled(element, properties) {
 
 export const newId = () => `id-${++ids}`;
 
+/** Tells a form of an edit that was not typed, such as the removal of a row. */
+export const changed = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));
+
+/** Names the browser's tab after the page's heading. */
+export function nameTab() {
+  document.title = `${document.querySelector("h1").textContent} · Foldwise`;
+}
+
+/** Builds the page on show again, from what the server now holds. */
+export const reload = () => dispatchEvent(new HashChangeEvent("hashchange"));
+
 export function go(path) {
   location.hash = path;
 }

@@ -51,13 +51,29 @@ export function bytes(size) {
   return size < 1e6 ? `${Math.ceil(size / 1e3)} kB` : `${(size / 1e6).toFixed(1)} MB`;
 }
 
-/** A cell or a parameter. Long fractions are rounded, and a float never looks like an integer. */
+/** A parameter. Long fractions are rounded, and a float never looks like an integer. */
 export function valueText(value) {
   if (typeof value === "string") return value;
-  if (isObject(value) && value.estimator && !value.params) return String(value.estimator);
+  if (isObject(value) && value.estimator) return estimatorText(value);
+  if (Array.isArray(value)) return `[${value.map(valueText).join(", ")}]`;
   if (!isNumber(value) || Number.isInteger(Number(value))) return JSON.stringify(value);
   const rounded = Number(value.toPrecision(7));
   return String(Number.isInteger(rounded) ? value : rounded);
+}
+
+function estimatorText({ estimator, params }) {
+  return Object.keys(params ?? {}).length
+    ? `${estimator}(${paramsText(params)})`
+    : String(estimator);
+}
+
+/** A value in a column of this type, with no `.0` on a whole number and no midnight on a date. */
+export function cellText(value, type) {
+  if (type === "datetime")
+    return String(value)
+      .replace(/T00:00:00$/, "")
+      .replace("T", " ");
+  return isNumber(value) ? valueText(value).replace(/\.0$/, "") : valueText(value);
 }
 
 export function paramsText(params) {

@@ -2,19 +2,18 @@
 
 import { call, everything, remove } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { action, confirmed } from "../parts/buttons.js";
+import { action, confirmed, forcedIfConfirmed } from "../parts/buttons.js";
 import { field, form, input } from "../parts/fields.js";
 import { card, link } from "../parts/layout.js";
 import { toast } from "../parts/states.js";
 
-export async function aliasCard({ id }) {
+/** `aliases` are all of the server's, as the page found them. */
+export function aliasCard({ id }, aliases) {
   const name = input("", { placeholder: "production", required: true });
   const list = h("div.stack");
 
-  async function refresh() {
-    const own = (await everything("aliases")).filter(({ model_id }) => model_id === id);
-    fill(list, own.map(row));
-  }
+  const show = (all) => fill(list, all.filter(({ model_id }) => model_id === id).map(row));
+  const refresh = async () => show(await everything("aliases"));
 
   function row(alias) {
     const button = action("Remove", () => drop(alias.name), "quiet small");
@@ -42,15 +41,19 @@ export async function aliasCard({ id }) {
       const consequence = `${taken.model_id} answers to ${wanted} now. This model will instead.`;
       if (!(await confirmed("Move this alias?", consequence, "Move alias"))) return;
     }
-    await call(`aliases/${encodeURIComponent(wanted)}`, { method: "PUT", json: { model_id: id } });
+    // The user agreed to move it from the model that it named then, and from no other.
+    const headers = taken && { "If-Match": `"${taken.model_id}"` };
+    const path = `aliases/${encodeURIComponent(wanted)}`;
+    const send = (force) => call(path, { method: "PUT", headers, json: { model_id: id, force } });
+    if (!(await forcedIfConfirmed(send, "Move it anyway"))) return;
     await refresh();
     name.value = "";
     toast(`This model now answers to ${wanted}.`);
   }
 
-  await refresh();
+  show(aliases);
   return card(
-    { title: "Aliases", about: "Names that outlast any one model." },
+    { title: "Aliases", about: "Names that outlast any one model. Open one for its history." },
     list,
     form(
       set,

@@ -4,49 +4,68 @@ import { call, request, wasAborted } from "../lib/api.js";
 import { fill, h, styled } from "../lib/dom.js";
 import { count, decimal, whole } from "../lib/format.js";
 import { direction, metricName, scoreText } from "../lib/metrics.js";
-import { downloadButton } from "../parts/buttons.js";
+import { action, save } from "../parts/buttons.js";
 import { dropzone } from "../parts/dropzone.js";
+import { field, input } from "../parts/fields.js";
 import { card, facts } from "../parts/layout.js";
 import { notice, notices, problem, waiting } from "../parts/states.js";
 import { local, pagedTable, table } from "../parts/table.js";
+import { movedNotice } from "./predict.js";
 
 const MOST_CONFUSED = 30;
 
-export function fileCard({ id, target }) {
+/** `ref` is the id or alias that the page was opened by. */
+export function fileCard(model, ref) {
   const answer = h("div.answer.stack");
+  const keep = input("", { placeholder: "Such as an id" });
+  const kept = () =>
+    keep.value
+      .split(",")
+      .map((name) => name.trim())
+      .filter(Boolean);
   let latest;
 
   async function score(file) {
     latest = file;
     fill(answer, waiting(`Scoring ${file.name}…`));
-    const content = await read(id, file).catch(
-      (error) => !wasAborted(error) && problem(error.message),
-    );
+    const content = await read(file).catch((error) => !wasAborted(error) && problem(error.message));
     if (latest === file) fill(answer, content);
+  }
+
+  async function read(file) {
+    const predict = (keep) =>
+      request(`models/${ref}/predict`, { method: "POST", file, query: { format: "csv", keep } });
+    const scored = async (reply) => [movedNotice(model, ref, reply.model_id), await report(reply)];
+
+    async function unscored(error) {
+      if (error.status !== 422) throw error;
+      const { body, headers } = await predict(); // raises if predicting fails too
+      await body.cancel();
+      return [
+        movedNotice(model, ref, headers.get("Foldwise-Model")),
+        notices(JSON.parse(headers.get("Foldwise-Warnings"))),
+        notice(`It cannot be scored, but its predictions are ready. ${error.message}`),
+      ];
+    }
+
+    const content = await call(`models/${ref}/score`, { method: "POST", file }).then(
+      scored,
+      unscored,
+    );
+    const beside = action("Download predictions", async () =>
+      save(await predict(kept()), "predictions.csv"),
+    );
+    const hint = "They are copied from the file, beside each prediction.";
+    return [h("strong", file.name), content, field("Columns to keep", keep, { hint, beside })];
   }
 
   const about = [
     "With a ",
-    h("strong", target.name),
+    h("strong", model.target.name),
     " column it is scored. With or without, you get predictions.",
   ];
   const zone = dropzone({ title: "Drop a file here, or choose one", about, onFile: score });
   return card({ title: "Score a file" }, zone, answer);
-}
-
-async function read(id, file) {
-  const sent = { method: "POST", file };
-  const predict = [`models/${id}/predict`, { ...sent, query: { format: "csv" } }];
-
-  async function unscored(error) {
-    if (error.status !== 422) throw error;
-    await (await request(...predict)).body.cancel(); // raises if predicting would fail too
-    return notice(`It cannot be scored, but its predictions are ready. ${error.message}`);
-  }
-
-  const content = await call(`models/${id}/score`, sent).then(report, unscored);
-  const download = downloadButton("Download predictions", "predictions.csv", ...predict);
-  return [h("div.actions.apart", h("strong", file.name), download), content];
 }
 
 async function report({ rows, scores, per_class, confusion_matrix, warnings }) {

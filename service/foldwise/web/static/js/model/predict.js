@@ -2,53 +2,85 @@
 
 import { get, post } from "../lib/api.js";
 import { curl } from "../lib/curl.js";
-import { fill, h } from "../lib/dom.js";
-import { count, percent, valueText } from "../lib/format.js";
+import { fill, h, reload } from "../lib/dom.js";
+import { cellText, count } from "../lib/format.js";
 import { isNumber, parseOr } from "../lib/json.js";
-import { bars } from "../parts/bars.js";
+import { action } from "../parts/buttons.js";
 import { command } from "../parts/command.js";
-import { field, form, input, select, submitButton } from "../parts/fields.js";
+import { checkbox, field, form, input, option, select, submitButton } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
-import { notices } from "../parts/states.js";
+import { notice } from "../parts/states.js";
+import { answerView } from "./answer.js";
 
 const FIRST_FIELDS = 32;
-const LIKELIEST = 8;
+const INTERVALS = [
+  ["", "No interval"],
+  ...[80, 90, 95].map((level) => [level / 100, `${level}% interval`]),
+];
 
-/** `ref` is the id or alias that the page was opened by. */
+/** `ref` is the id or alias that the page was opened by. An alias answers as it stands now. */
 export async function predictCard(model, ref) {
   const schema = await get(`models/${model.id}/schema`);
   const properties = schema.properties.rows.items.properties;
   const row = new Map(model.columns.map(({ name }) => [name, model.example[name]]));
-  const body = () => ({ rows: [Object.fromEntries(row)] });
+  const [explain, interval] = [checkbox(false), select(INTERVALS)];
+  const body = () => ({
+    rows: [Object.fromEntries(row)],
+    explain: explain.checked || undefined,
+    interval: Number(interval.value) || undefined,
+  });
   const copy = command(() => curl(`models/${ref}/predict`, body()));
   const answer = h("div.answer.stack", { role: "status" });
   const toFields = (columns) =>
     columns.map((each) => columnField(each, properties[each.name], row));
   let probabilities = model.task === "classification";
+  let edits = 0;
 
   async function predict() {
+    const [sent, asked] = [body(), edits];
+    fill(answer);
     try {
-      fill(
-        answer,
-        result(model, await post(`models/${model.id}/predict`, { ...body(), probabilities })),
-      );
+      const reply = await post(`models/${ref}/predict`, { ...sent, probabilities });
+      if (asked === edits)
+        fill(
+          answer,
+          movedNotice(model, ref, reply.model_id),
+          answerView(model, reply, sent.interval),
+        );
     } catch (error) {
-      fill(answer);
       if (!probabilities || error.field !== "probabilities") throw error;
       probabilities = false; // not every classifier has them
       await predict();
     }
   }
 
+  interval.ariaLabel = "Interval";
   const element = form(
     predict,
     h("div.fields.compact", toFields(model.columns.slice(0, FIRST_FIELDS))),
     further(model.columns.slice(FIRST_FIELDS), toFields),
-    h("div.actions", submitButton("Predict"), copy.button),
+    h(
+      "div.actions",
+      submitButton("Predict"),
+      copy.button,
+      model.task === "regression" && interval,
+      h("label.check", explain, "Explain"),
+    ),
   );
-  element.addEventListener("input", copy.update);
+  element.addEventListener("input", () => {
+    edits += 1;
+    fill(answer);
+    copy.update();
+  });
   const about = "It starts from an example row. An empty field is a missing value.";
   return card({ title: "Try a prediction", about }, element, answer, copy.details);
+}
+
+/** Null if the model on show is the one that answered. */
+export function movedNotice(model, alias, answeredBy) {
+  if (answeredBy === model.id) return null;
+  const message = `${alias} has moved since this page was opened. This answer is from ${answeredBy}.`;
+  return notice(message, action("Show that model", reload, "small"));
 }
 
 /** These fields are made when first shown, as a model may have thousands. */
@@ -61,16 +93,28 @@ function further(columns, toFields) {
 }
 
 function columnField({ name, type }, { examples }, row) {
-  const example = String(row.get(name) ?? "");
-  const text = type === "datetime" ? example.replace(/T00:00:00$/, "") : example;
+  const example = row.get(name) ?? "";
+  const text = isNumber(example) ? String(example).replace(/\.0$/, "") : cellText(example, type);
   // The schema lists a category's values when they are few, and otherwise gives one example.
   const listed =
     type === "boolean" ? ["true", "false"] : examples.length > 1 && examples.map(String);
   const control = listed
     ? select([...new Set([...listed, text || listed[0]]), ["", "(missing)"]], text)
     : input(text);
-  control.addEventListener("input", () => row.set(name, cellValue(type, control.value)));
-  return field(name, control, { path: `rows.0.${name}` });
+  const element = field(name, control, { path: `rows.0.${name}` });
+  const value = listed && type !== "boolean" ? withOtherValue(control, name) : () => control.value;
+  element.addEventListener("input", () => row.set(name, cellValue(type, value())));
+  return element;
+}
+
+/** Lets a list of categories take one that training never saw. Gives a reader of its value. */
+function withOtherValue(chooser, name) {
+  const choice = option("", "Another value…");
+  const other = input("", { "aria-label": `Another ${name}`, hidden: true });
+  chooser.append(choice);
+  chooser.after(other);
+  chooser.addEventListener("input", () => (other.hidden = !choice.selected));
+  return () => (choice.selected ? other : chooser).value;
 }
 
 /** What is not plainly a number goes as text, which the server reads as it read the table. */
@@ -79,18 +123,4 @@ function cellValue(type, text) {
   if (type === "boolean") return text === "true";
   const number = type === "number" && parseOr(text, null);
   return isNumber(number) && isFinite(number) ? number : text;
-}
-
-function result({ target }, { predictions, classes, probabilities, warnings }) {
-  const chances = (probabilities?.[0] ?? []).map((value, at) => ({
-    label: String(classes[at]),
-    value,
-    text: percent(value),
-  }));
-  const likeliest = chances.sort((a, b) => b.value - a.value).slice(0, LIKELIEST);
-  return [
-    h("div", h("p.muted", `Predicted ${target.name}`), h("p.figure", valueText(predictions[0]))),
-    likeliest.length > 0 && bars(likeliest, 1),
-    notices(warnings),
-  ];
 }

@@ -1,25 +1,25 @@
 // One dataset: its columns and how it was read, its rows, and its jobs.
 
+import { readingControls } from "../dataset/reading.js";
 import { get } from "../lib/api.js";
 import { h, styled } from "../lib/dom.js";
-import { NONE, count, moment, percent, valueText, whole } from "../lib/format.js";
-import { deleteButton } from "../parts/buttons.js";
+import { NONE, cellText, count, moment, percent, whole } from "../lib/format.js";
+import { deleteButton, downloadButton } from "../parts/buttons.js";
 import { comparison } from "../parts/comparison.js";
 import { jobsTable } from "../parts/jobs-table.js";
-import { card, facts, link, pageHeader, primaryLink } from "../parts/layout.js";
-import { empty, notices } from "../parts/states.js";
+import { link, pageHeader, primaryLink } from "../parts/layout.js";
+import { empty } from "../parts/states.js";
 import { local, pagedTable, remote } from "../parts/table.js";
 
 const MOST_PREVIEWED = 100;
 const EXAMPLE_ROWS = 10;
-const SEPARATORS = { ",": "Comma", ";": "Semicolon", "\t": "Tab", " ": "Spaces", "|": "Pipe" };
 const TABS = [
   ["", "Columns", columnsTab],
   ["rows", "Rows", rowsTab],
   ["jobs", "Jobs", jobsTab],
 ];
 
-export async function datasetPage({ id, tab = "" }) {
+export async function datasetPage({ id, tab = "", signal }) {
   const dataset = await get(`datasets/${id}`);
   const [, , content] = TABS.find(([name]) => name === tab);
   const tabLink = ([name, label]) => {
@@ -29,7 +29,7 @@ export async function datasetPage({ id, tab = "" }) {
   return [
     header(dataset),
     h("nav.tabs", { "aria-label": "Dataset" }, TABS.map(tabLink)),
-    await content(dataset),
+    await content(dataset, signal),
   ];
 }
 
@@ -42,6 +42,7 @@ function header({ id, name, rows, columns, created_at }) {
     about: `${count(rows, "row")} · ${count(columns.length, "column")} · ${origin}`,
     actions: [
       created_at && deleteButton({ ...deletion, path: `datasets/${id}` }),
+      downloadButton("Download", `${id}.parquet`, `datasets/${id}/download`),
       primaryLink(`/datasets/${id}/tune`, "Tune a model"),
     ],
   });
@@ -50,20 +51,22 @@ function header({ id, name, rows, columns, created_at }) {
 async function columnsTab(dataset) {
   const { items } = await get(`datasets/${dataset.id}/rows`, { limit: EXAMPLE_ROWS });
   const source = local(dataset.columns);
-  const columns = profileColumns(dataset.rows, items);
+  const reading = dataset.created_at && readingControls(dataset);
+  const columns = profileColumns(dataset.rows, items, reading?.typeCell ?? typeBadge);
   const profile = await pagedTable({ label: "Columns", columns, source, size: 50 });
-  return [
-    notices(dataset.warnings),
-    dataset.created_at && readingCard(dataset.read_as),
-    h("div.card", profile),
-  ];
+  return [reading?.warnings, reading?.card, h("div.card", profile)];
 }
 
-function profileColumns(rows, firstRows) {
+const typeBadge = ({ type }) => h(`span.badge.${type}`, type);
+
+function profileColumns(rows, firstRows, typeCell) {
   const sortBy = (key) => (column) => column[key];
-  const examples = ({ name }) => {
+  const examples = ({ name, type }) => {
     const values = firstRows.map((row) => row[name]).filter((value) => value != null);
-    return h("span.clipped.muted", [...new Set(values.map(valueText))].slice(0, 4).join(", "));
+    return h(
+      "span.clipped.muted",
+      [...new Set(values.map((value) => cellText(value, type)))].slice(0, 4).join(", "),
+    );
   };
   const gaps = ({ missing }) => [
     styled(h("span.meter"), { share: missing / rows }),
@@ -72,7 +75,7 @@ function profileColumns(rows, firstRows) {
   const amount = { numeric: true, descending: true };
   return [
     { title: "Column", cell: ({ name }) => h("strong", name), sortBy: sortBy("name") },
-    { title: "Type", cell: ({ type }) => h(`span.badge.${type}`, type), sortBy: sortBy("type") },
+    { title: "Type", cell: typeCell, sortBy: sortBy("type") },
     {
       ...amount,
       title: "Missing",
@@ -84,30 +87,12 @@ function profileColumns(rows, firstRows) {
   ];
 }
 
-function readingCard(read) {
-  const dates = Object.entries(read.date_formats ?? {});
-  return card(
-    { title: "How it was read", actions: link("/?options", "Upload it with other options") },
-    facts([
-      ["Format", [read.format.toUpperCase(), read.compression && `, ${read.compression}`]],
-      ["Encoding", read.encoding],
-      ["Sheet", read.sheet],
-      ["Separator", SEPARATORS[read.separator] ?? read.separator],
-      ["Decimal mark", { ".": "Point", ",": "Comma" }[read.decimal]],
-      ["Header", read.header != null && (read.header ? `Row ${read.header_row ?? 1}` : "None")],
-      ["Rows skipped", read.skipped_rows?.join(", ") || null],
-      ["Empty rows", read.empty_rows ? whole(read.empty_rows) : null],
-      ...dates.map(([name, format]) => [`Dates in ${name}`, format]),
-    ]),
-  );
-}
-
 async function rowsTab({ id, columns }) {
   const previewed = columns.slice(0, MOST_PREVIEWED).map(({ name, type }) => ({
     title: name,
     numeric: type === "number",
     cell: (row) =>
-      row[name] == null ? h("em.muted", "missing") : h("span.clipped", valueText(row[name])),
+      row[name] == null ? h("em.muted", "missing") : h("span.clipped", cellText(row[name], type)),
   }));
   const rows = await pagedTable({
     label: "Rows",
@@ -118,8 +103,11 @@ async function rowsTab({ id, columns }) {
   return [cut && h("p.muted", `The first ${MOST_PREVIEWED} columns.`), h("div.card", rows)];
 }
 
-async function jobsTab({ id }) {
-  const [compared, jobs] = await Promise.all([comparison(id), jobsTable({ dataset: id })]);
-  const none = () => empty("No jobs yet", "Tune a few estimators, and compare them here.");
-  return [compared, h("div.card", jobs ?? none())];
+async function jobsTab({ id }, signal) {
+  const none = empty("No jobs yet", "Tune a few estimators, and compare them here.");
+  const [compared, jobs] = await Promise.all([
+    comparison(id),
+    jobsTable({ dataset: id }, none, signal),
+  ]);
+  return [compared, h("div.card", jobs)];
 }

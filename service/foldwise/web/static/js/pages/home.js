@@ -43,7 +43,7 @@ export async function homePage({ query }) {
       h("h1", "From a table to a served model"),
       h("p", "Tune a scikit-learn model, see how far to trust it, and call it over HTTP."),
     ),
-    uploadForm({ optionsOpen: query.has("options") }),
+    uploadForm(query),
     uploaded && card({ title: "Your datasets" }, uploaded),
     h("section.stack", h("h2", "Or try a sample"), h("div.samples", SAMPLES.map(sampleLink))),
   ];

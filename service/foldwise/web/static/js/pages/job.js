@@ -1,26 +1,30 @@
 // One job: live while it runs, then its result.
 
 import { get, post, wasAborted } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { fill, h, nameTab } from "../lib/dom.js";
 import { follow, hasEnded } from "../lib/events.js";
 import { duration, moment } from "../lib/format.js";
+import { estimatorOf, jobTitle } from "../lib/jobs.js";
 import { liveView } from "../job/live.js";
 import { resultView } from "../job/result.js";
 import { action, deleteButton } from "../parts/buttons.js";
 import { datasetLink } from "../parts/dataset-link.js";
+import { tagLinks } from "../parts/filters.js";
 import { buttonLink, link, pageHeader, primaryLink, statusBadge } from "../parts/layout.js";
 import { problem, retryButton } from "../parts/states.js";
 
 export async function jobPage({ id, signal }) {
   const job = await get(`jobs/${id}`);
   const [badge, about, actions] = [h("span", { role: "status" }), h("span"), h("div.actions")];
-  const body = h("div.page");
+  const [title, body] = [h("span"), h("div.page")];
 
   function describe(state) {
     if (badge.dataset.status === state.status) return;
     badge.dataset.status = state.status;
     fill(badge, statusBadge(state.status));
+    fill(title, jobTitle(state));
     fill(about, aboutText(state));
+    if (title.isConnected) nameTab();
   }
 
   async function finish(ended) {
@@ -50,14 +54,21 @@ export async function jobPage({ id, signal }) {
   if (hasEnded(job)) await finish(job);
   else watch();
   const trail = [link("/jobs", "Jobs"), datasetLink(job.spec.dataset, "/jobs")];
-  return [pageHeader({ trail, title: job.spec.estimator, badge, about, actions }), body];
+  const badges = [badge, tagLinks("/jobs", job.tags)];
+  return [pageHeader({ trail, title, badge: badges, about, actions }), body];
 }
 
-function aboutText({ spec, created_at, started_at, finished_at }) {
+function aboutText(job) {
+  const { name, spec, created_at, started_at, finished_at } = job;
   const seconds =
     started_at && finished_at && (new Date(finished_at) - new Date(started_at)) / 1000;
   const took = seconds ? ` · took ${duration(seconds)}` : "";
-  return ["Predicts ", h("strong", spec.target), ` · ${moment(created_at)}${took}`];
+  return [
+    name && `${estimatorOf(job)} · `,
+    "Predicts ",
+    h("strong", spec.target),
+    ` · ${moment(created_at)}${took}`,
+  ];
 }
 
 function endedActions({ id, spec, model_id }) {

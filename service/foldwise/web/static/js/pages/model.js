@@ -1,46 +1,65 @@
 // One model: try it, score it, name it, take it away.
 
-import { get } from "../lib/api.js";
+import { everything, find, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { bytes, moment, paramsText } from "../lib/format.js";
+import { bytes, moment } from "../lib/format.js";
+import { settingsText } from "../lib/jobs.js";
 import { firstMetric, metricLabel, scoreText } from "../lib/metrics.js";
 import { aliasCard } from "../model/aliases.js";
+import { driftCard } from "../model/drift.js";
 import { fileCard } from "../model/file.js";
+import { historyCard } from "../model/history.js";
+import { newDataCard } from "../model/new-data.js";
 import { predictCard } from "../model/predict.js";
 import { deleteButton, downloadButton } from "../parts/buttons.js";
 import { datasetLink } from "../parts/dataset-link.js";
+import { tagLinks } from "../parts/filters.js";
 import { card, facts, link, pageHeader } from "../parts/layout.js";
+import { scriptButtons } from "../parts/script.js";
 import { notices } from "../parts/states.js";
 
 export async function modelPage({ id: ref }) {
-  const model = await get(`models/${ref}`);
-  const [predict, aliases] = await Promise.all([predictCard(model, ref), aliasCard(model)]);
+  const [model, aliases] = await Promise.all([get(`models/${ref}`), everything("aliases")]);
+  const alias = aliases.find(({ name }) => name === ref);
+  const [predict, history, newData, job] = await Promise.all([
+    predictCard(model, ref),
+    alias && historyCard(alias),
+    newDataCard(model, aliases),
+    find(`jobs/${model.job_id}`),
+  ]);
   return [
-    header(model),
+    header(model, alias),
     notices(model.warnings),
     h(
       "div.with-aside",
-      h("div.stack", predict, fileCard(model)),
-      h("div.stack", aliases, aboutCard(model)),
+      h("div.stack", predict, history, fileCard(model, ref), driftCard(ref), newData),
+      h("div.stack", aliasCard(model, aliases), aboutCard(model, job)),
     ),
   ];
 }
 
-function header({ id, job_id, estimator, target, created_at }) {
+function header({ id, name, tags, estimator, target, created_at }, alias) {
   const consequence = "Requests to it will fail. Its job stays.";
   return pageHeader({
     trail: [link("/models", "Models"), h("span", id)],
-    title: estimator,
-    about: ["Predicts ", h("strong", target.name), ` · ${moment(created_at)}`],
+    title: name ?? estimator,
+    badge: [alias && h("span.badge.alias", alias.name), tagLinks("/models", tags)],
+    about: [
+      name && `${estimator} · `,
+      "Predicts ",
+      h("strong", target.name),
+      ` · ${moment(created_at)}`,
+    ],
     actions: [
       deleteButton({ noun: "model", consequence, path: `models/${id}`, after: "/models" }),
-      downloadButton("Download the script", `${job_id}.py`, `jobs/${job_id}/script`),
       downloadButton("Download the model", `${id}.joblib`, `models/${id}/download`),
     ],
   });
 }
 
-function aboutCard({ job_id, spec, params, cv_score, holdout_scores, size_bytes, versions }) {
+/** `job` is null if it has been deleted. */
+function aboutCard(model, job) {
+  const { id, spec, params, cv_score, holdout_scores, threshold, size_bytes, versions } = model;
   const metric = firstMetric(spec);
   const libraries = Object.entries(versions).map((pair) => pair.join(" "));
   return card(
@@ -48,13 +67,17 @@ function aboutCard({ job_id, spec, params, cv_score, holdout_scores, size_bytes,
     facts([
       ["Hold-out", holdout_scores && scoreText(metric, holdout_scores[metric])],
       ["Cross-validated", scoreText(metric, cv_score)],
+      ["Threshold", threshold?.toString()],
     ]),
-    facts([["Settings", h("code", paramsText(params))]]),
+    facts([["Settings", h("code", settingsText(spec, params))]]),
     facts([["Dataset", datasetLink(spec.dataset)]]),
-    link(`/jobs/${job_id}`, "See the job that made it"),
+    job
+      ? link(`/jobs/${job.id}`, "See the job that made it")
+      : h("p.muted", "Its job was deleted."),
+    h("div.actions.wide", scriptButtons(`models/${id}`, spec)),
     h(
       "p.hint",
-      `The download is a ${bytes(size_bytes)} scikit-learn pipeline, made with ${libraries.join(", ")}.`,
+      `The model is a ${bytes(size_bytes)} scikit-learn pipeline, made with ${libraries.join(", ")}.`,
     ),
   );
 }

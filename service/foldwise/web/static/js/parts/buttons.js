@@ -1,10 +1,11 @@
 // Buttons that call the server.
 
-import { remove, request } from "../lib/api.js";
+import { call, request } from "../lib/api.js";
 import { go, h, newId } from "../lib/dom.js";
 import { toast, toastError } from "./states.js";
 
 const DOWNLOAD_GRACE_MS = 60_000;
+const FORCIBLE = ["incompatible_model", "rollback_target"];
 
 /** Runs `work` unless the control is at it already. It is not disabled, so it keeps the focus. */
 export async function busy(control, work, onError = toastError) {
@@ -27,20 +28,39 @@ export function action(label, work, look = "") {
 
 /** A link could not carry the key. */
 export function downloadButton(label, filename, path, options) {
-  return action(label, async () => {
-    const href = URL.createObjectURL(await (await request(path, options)).blob());
-    h("a", { href, download: filename }).click();
-    setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_GRACE_MS);
-  });
+  return action(label, async () => save(await request(path, options), filename));
+}
+
+/** Hands a reply's body to the browser as a download. */
+export async function save(reply, filename) {
+  const href = URL.createObjectURL(await reply.blob());
+  h("a", { href, download: filename }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_GRACE_MS);
 }
 
 export function deleteButton({ noun, consequence, path, after }) {
   return action("Delete", async () => {
     if (!(await confirmed(`Delete this ${noun}?`, consequence, `Delete ${noun}`))) return;
-    await remove(path);
+    const send = (force) => call(path, { method: "DELETE", query: { force } });
+    if (!(await forcedIfConfirmed(send, "Delete anyway"))) return;
     toast(`The ${noun} was deleted.`);
     go(after);
   });
+}
+
+/** Whether `send(force)` was done. If the server says that it takes `force`, the user is asked. */
+export async function forcedIfConfirmed(send, verb) {
+  try {
+    await send();
+  } catch (error) {
+    if (!FORCIBLE.includes(error.code)) throw error;
+    const reasons = error.message
+      .split(/(?<=\.) /)
+      .filter((sentence) => !/\bforce\b/.test(sentence));
+    if (!(await confirmed(`${verb}?`, reasons.join(" "), verb))) return false;
+    await send(true);
+  }
+  return true;
 }
 
 export function confirmed(question, consequence, verb) {
@@ -49,12 +69,16 @@ export function confirmed(question, consequence, verb) {
   const buttons = [h("button", answer(""), "Keep it"), h("button.danger", answer("yes"), verb)];
   const dialog = h("dialog", { "aria-labelledby": id }, h("h2", { id }, question));
   dialog.append(h("p", consequence), h("div.actions", buttons));
-  document.querySelector("main").append(dialog);
-  dialog.showModal();
+  modal(dialog);
   return new Promise((resolve) => {
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    });
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"));
   });
+}
+
+/** Shows a dialog until it is closed, and gives it back. */
+export function modal(dialog) {
+  document.querySelector("main").append(dialog);
+  dialog.addEventListener("close", () => dialog.remove());
+  dialog.showModal();
+  return dialog;
 }

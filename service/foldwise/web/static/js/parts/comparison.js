@@ -2,21 +2,31 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, paramsText } from "../lib/format.js";
+import { count } from "../lib/format.js";
+import { jobTitle, settingsText } from "../lib/jobs.js";
 import { firstMetric, metricLabel } from "../lib/metrics.js";
 import { scoreBars } from "./bars.js";
-import { estimatorOf } from "./jobs-table.js";
 import { card, link } from "./layout.js";
 
 const NEWEST = 200;
 const MOST_GROUPS = 4;
 const MOST_BARS = 8;
-const SETTING = ["target", "cv", "holdout", "seed", "groups", "order_by", "sample_weight"];
+const SETTING = [
+  "target",
+  "cv",
+  "holdout",
+  "seed",
+  "groups",
+  "order_by",
+  "sample_weight",
+  "duplicates",
+  "tied_times",
+];
 
 /** Scores compare only when they measure the same thing on the same splits. */
 function settingOf({ spec }) {
   return JSON.stringify([
-    firstMetric(spec),
+    [spec.scoring].flat()[0],
     spec.positive_label,
     SETTING.map((name) => spec[name]),
   ]);
@@ -24,9 +34,7 @@ function settingOf({ spec }) {
 
 export async function comparison(dataset) {
   const { items, total } = await get("jobs", { dataset, status: "succeeded", limit: NEWEST });
-  // Halving scores its candidates on samples of the rows.
-  const comparable = items.filter(({ spec }) => spec.search.kind !== "halving");
-  const groups = [...Map.groupBy(comparable, settingOf).values()].filter((jobs) => jobs.length > 1);
+  const groups = [...Map.groupBy(items, settingOf).values()].filter((jobs) => jobs.length > 1);
   const scope = total > NEWEST ? ` Drawn from the newest ${NEWEST} jobs.` : "";
   return groups.slice(0, MOST_GROUPS).map((jobs) => groupCard(jobs, scope));
 }
@@ -36,8 +44,9 @@ function groupCard(jobs, scope) {
   const metric = firstMetric(best[0].spec);
   const rows = best.map((job) => ({
     label: [
-      link(`/jobs/${job.id}`, estimatorOf(job)),
-      h("small.clipped", paramsText(job.best_params)),
+      link(`/jobs/${job.id}`, jobTitle(job)),
+      h("small.clipped", settingsText(job.spec, job.best_params)),
+      job.spec.search.kind === "halving" && h("small", "Halving: scored on its last round’s rows"),
     ],
     score: job.best_score,
   }));

@@ -1,11 +1,16 @@
 // Jobs and models know their dataset only by its id.
 
-import { find } from "../lib/api.js";
+import { find, get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { link } from "./layout.js";
 
 const datasets = new Map();
 addEventListener("hashchange", () => datasets.clear());
+
+/** The newest uploads, to choose from. The built-in samples have no date. */
+export async function uploadedTables() {
+  return (await get("datasets")).items.filter(({ created_at }) => created_at);
+}
 
 /** Fills itself in, with one request for each dataset on a page. */
 export function datasetLink(id, tab = "") {

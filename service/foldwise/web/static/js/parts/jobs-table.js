@@ -1,17 +1,13 @@
 // A list of jobs.
 
 import { h } from "../lib/dom.js";
-import { day, paramsText, time } from "../lib/format.js";
+import { day, time } from "../lib/format.js";
+import { estimatorOf, jobTitle, settingsText } from "../lib/jobs.js";
 import { direction, firstMetric, metricName, scoreText } from "../lib/metrics.js";
 import { datasetLink } from "./dataset-link.js";
+import { tagLinks } from "./filters.js";
 import { link, statusBadge } from "./layout.js";
 import { pagedTable, remote } from "./table.js";
-
-/** The estimator that won, where the grid swaps several. */
-export function estimatorOf({ best_params, spec }) {
-  const model = best_params?.model ?? spec.estimator;
-  return model.estimator ?? model;
-}
 
 function scoreColumn(title, name) {
   return {
@@ -29,12 +25,14 @@ const metricCell = ({ spec }) => [
 ];
 
 const jobCell = (job) => [
-  h("strong", link(`/jobs/${job.id}`, estimatorOf(job))),
-  job.best_params && h("small.clipped", paramsText(job.best_params)),
+  h("strong", link(`/jobs/${job.id}`, jobTitle(job))),
+  job.name && h("small", estimatorOf(job)),
+  job.best_params && h("small.clipped", settingsText(job.spec, job.best_params)),
+  h("div.clipped", tagLinks("/jobs", job.tags)),
 ];
 
-/** Null if the query matches no job. */
-export function jobsTable(query) {
+/** It shows `nothing` while the query matches no job, and follows the server until `signal`. */
+export function jobsTable(query, nothing, signal) {
   const targetCell = ({ spec }) => [
     h("span.clipped", spec.target),
     !query.dataset && h("small.clipped", datasetLink(spec.dataset, "/jobs")),
@@ -54,5 +52,5 @@ export function jobsTable(query) {
     },
   ];
   const source = remote("jobs", query);
-  return pagedTable({ label: "Jobs", columns, source });
+  return pagedTable({ label: "Jobs", columns, source, nothing, freshUntil: signal });
 }

@@ -5,6 +5,10 @@ import { h } from "../lib/dom.js";
 
 const TOAST_MS = 4000;
 
+const toasts = document.querySelector("#toasts");
+let latestError;
+addEventListener("hashchange", () => latestError?.remove());
+
 export const waiting = (text) => h("p.waiting", { role: "status" }, h("span.spinner"), text);
 
 export const empty = (title, text, ...next) => h("div.empty", h("h2", title), h("p", text), next);
@@ -38,15 +42,24 @@ export function failure(error, retry) {
 
 export function toast(message) {
   const element = h("div.toast", message);
-  document.querySelector("#toasts").replaceChildren(element);
+  toasts.querySelector(".toast")?.remove();
+  toasts.append(element);
   setTimeout(() => element.remove(), TOAST_MS);
 }
 
-/** For a failure that has no place of its own on the page. It stays until it is dismissed. */
+/** Shows a notice above every page, until it is dismissed or its link is followed. */
+export function lastingToast(element) {
+  element.append(h("button.small", { type: "button" }, "Dismiss"));
+  element.addEventListener(
+    "click",
+    ({ target }) => target.closest("a, button") && element.remove(),
+  );
+  toasts.append(element);
+}
+
+/** For a failure that has no place of its own on the page. */
 export function toastError(error) {
   if (wasAborted(error)) return;
-  const dismiss = h("button", { type: "button", onclick: () => element.remove() }, "Dismiss");
-  const element = problem(error.message, dismiss);
-  document.querySelector("#toasts").replaceChildren(element);
-  addEventListener("hashchange", () => element.remove(), { once: true });
+  latestError?.remove();
+  lastingToast((latestError = problem(error.message)));
 }

@@ -3,11 +3,13 @@
 
 import { everything, get, wasAborted } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { pause } from "../lib/events.js";
 import { whole } from "../lib/format.js";
 import { isNumber } from "../lib/json.js";
 import { problem, retryButton } from "./states.js";
 
 const TEXT_ORDER = new Intl.Collator("en", { numeric: true });
+const REFRESH_MS = 2000;
 
 /** A list of the API. Only the page on show is fetched, until a sort here needs the rest. */
 export function remote(path, query) {
@@ -68,18 +70,34 @@ class PagedTable {
   #turn = 0;
   #order = null;
   #all = null;
+  #shown = null;
   #body = h("tbody");
   #range = h("span", { role: "status" });
   #trouble = h("div.error");
 
-  constructor({ label, columns, source, size = 20 }) {
-    Object.assign(this, { columns, source, size });
+  constructor({ label, columns, source, size = 20, nothing }) {
+    Object.assign(this, { label, columns, source, size, nothing });
     this.headings = columns.map((column) => heading(column, this.#title(column)));
     this.back = this.#stepButton("Previous", -size);
     this.on = this.#stepButton("Next", size);
     this.pager = h("div.pager", this.#range, this.back, this.on);
     const scroller = frame(label, this.headings, this.#body);
-    this.element = h("div.paged", scroller, this.#trouble, this.pager);
+    this.element = h("div.paged", scroller, this.#trouble, this.pager, nothing);
+  }
+
+  /** Shows the page and order that this entry of the browser's history was left at. */
+  resume() {
+    const { offset = 0, sort, descending } = history.state?.[this.label] ?? {};
+    const column = this.columns[sort];
+    return this.show(offset, column ? { column, descending } : null);
+  }
+
+  async keepFresh(signal) {
+    for (await pause(REFRESH_MS); !signal.aborted; await pause(REFRESH_MS)) {
+      // If the server is away, the rows stay and the next round tries again.
+      const isIdle = !document.hidden && !this.element.ariaBusy;
+      if (isIdle) await this.show(this.#offset, this.#order).catch(() => {});
+    }
   }
 
   async show(offset, order) {
@@ -87,10 +105,21 @@ class PagedTable {
     const source = order ? (order.source ??= await this.#sorted(order)) : this.source;
     const { items, total } = await source.slice(offset, this.size);
     if (turn !== this.#turn) return total;
+    if (offset > 0 && offset >= total) return this.show(0, order); // the list has shrunk
     [this.#offset, this.#order, this.#total] = [offset, order, total];
-    rows(this.columns, items, this.#body);
+    this.#fill(items);
     this.#mark(items.length);
     return total;
+  }
+
+  /** Leaves unchanged rows alone, and keeps the keyboard on its link. */
+  #fill(items) {
+    const text = JSON.stringify(items);
+    if (text === this.#shown) return;
+    this.#shown = text;
+    const focused = this.#body.querySelector("a:focus")?.href;
+    const links = rows(this.columns, items, this.#body).querySelectorAll("a");
+    [...links].find(({ href }) => href === focused)?.focus({ preventScroll: true });
   }
 
   async #sorted(order) {
@@ -105,6 +134,12 @@ class PagedTable {
     fill(this.#trouble);
     try {
       await this.show(offset, order);
+      const place = {
+        offset,
+        sort: this.columns.indexOf(order?.column),
+        descending: order?.descending,
+      };
+      history.replaceState({ ...history.state, [this.label]: place }, "");
     } catch (error) {
       const retry = retryButton(() => this.#move(offset, order));
       if (!wasAborted(error)) fill(this.#trouble, problem(error.message, retry));
@@ -132,6 +167,8 @@ class PagedTable {
   #mark(shown) {
     const [first, last] = [this.#offset + 1, this.#offset + shown];
     this.#range.textContent = `${whole(first)}–${whole(last)} of ${whole(this.#total)}`;
+    this.element.firstChild.hidden = !this.#total;
+    if (this.nothing) this.nothing.hidden = this.#total > 0;
     this.pager.hidden = first === 1 && last >= this.#total;
     this.back.ariaDisabled = String(first === 1);
     this.on.ariaDisabled = String(last >= this.#total);
@@ -142,8 +179,13 @@ class PagedTable {
   }
 }
 
-/** The table with its first page loaded, or null if there is nothing to list. */
-export async function pagedTable(options) {
+/**
+ * The table with a page loaded. An empty list gives `nothing` if there is one, and else null.
+ * With `freshUntil`, a signal, the page on show follows the server.
+ */
+export async function pagedTable({ freshUntil, ...options }) {
   const paged = new PagedTable(options);
-  return (await paged.show(0, null)) ? paged.element : null;
+  const total = await paged.resume();
+  if (freshUntil) paged.keepFresh(freshUntil);
+  return total || options.nothing ? paged.element : null;
 }

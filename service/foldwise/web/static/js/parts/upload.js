@@ -1,71 +1,54 @@
-// Uploading a table, with the options that override how it is read.
+// Uploading tables. An upload carries on when its page is left, and says how it ended.
 
 import { call } from "../lib/api.js";
-import { go, h } from "../lib/dom.js";
+import { fill, go, h } from "../lib/dom.js";
 import { dropzone } from "./dropzone.js";
-import { field, form, input, submitButton } from "./fields.js";
-import { waiting } from "./states.js";
+import { clearProblem, form, showFailure, submitButton } from "./fields.js";
+import { link } from "./layout.js";
+import { OPTIONS, readingOptions } from "./reading-options.js";
+import { lastingToast, problem, waiting } from "./states.js";
 
-const OPTIONS = [
-  ["separator", "Separator", "One character, tab or space"],
-  ["decimal", "Decimal mark", "A point or a comma"],
-  ["encoding", "Encoding", "Such as cp1252 or shift_jis"],
-  ["header", "Header", "true, false or its row number"],
-  ["sheet", "Sheet", "Its name or number"],
-  ["date_format", "Date format", "Such as %d/%m/%Y"],
-  ["skip_rows", "Rows to skip", "Such as 2,153, or none"],
-  ["missing", "Missing values", "Such as -200, one on each line"],
-  ["types", "Column types", "Such as zip:category, one on each line"],
-];
-const REPEATED = ["missing", "types"];
+let underWay = 0;
+addEventListener("beforeunload", (event) => underWay && event.preventDefault());
 
-export function uploadForm({ optionsOpen }) {
-  let file;
-  const controls = OPTIONS.map(([name]) =>
-    REPEATED.includes(name) ? h("textarea", { rows: 1, spellcheck: "false" }) : input(),
-  );
-  const fields = OPTIONS.map(([path, label, hint], at) =>
-    field(label, controls[at], { path, hint }),
-  );
+/** `query` may hold reading options to start from, and `options` to show them. */
+export function uploadForm(query) {
+  const given = Object.fromEntries(OPTIONS.map(([name]) => [name, query.getAll(name)]));
   const again = h("div.actions", { hidden: true }, submitButton("Read the file again"));
+  const options = readingOptions(given, query.has("options"), again);
   const status = h("div.stack");
+  let refused;
 
-  function options() {
-    const values = controls.map(({ value }) => value.split("\n").filter(Boolean));
-    return Object.fromEntries(OPTIONS.map(([name], at) => [name, values[at]]));
-  }
-
-  async function upload() {
-    if (!file) return;
-    status.replaceChildren(waiting(`Reading ${file.name}…`));
+  async function upload(file) {
+    const line = h("div", waiting(`Reading ${file.name}…`));
+    const report = (content) => (line.isConnected ? fill(line, content) : lastingToast(content));
+    const isAlone = () => line.isConnected && status.childElementCount === 1;
+    clearProblem(element);
+    status.append(line);
+    underWay += 1;
     try {
-      const query = { name: file.name, ...options() };
-      go(`/datasets/${(await call("datasets", { method: "POST", file, query })).id}`);
+      const query = { name: file.name, ...options.value() };
+      const { id } = await call("datasets", { method: "POST", file, query, outlivesPage: true });
+      if (isAlone()) go(`/datasets/${id}`);
+      else
+        report(h("div.notice.good", h("p", link(`/datasets/${id}`, file.name), " was uploaded.")));
+    } catch (error) {
+      [refused, again.hidden] = [file, false];
+      if (isAlone()) {
+        line.remove();
+        showFailure(element, error);
+      } else report(problem(`${file.name} was not uploaded. ${error.message}`));
     } finally {
-      status.replaceChildren();
-      again.hidden = false;
+      underWay -= 1;
     }
   }
 
-  const element = form(
-    upload,
-    dropzone({
-      title: "Drop a file here, or choose one",
-      about: "CSV, Excel, Parquet or JSON, with one row for each example",
-      onFile(chosen) {
-        file = chosen;
-        element.requestSubmit();
-      },
-    }),
-    status,
-    h(
-      "details",
-      { open: optionsOpen },
-      h("summary", "Reading options"),
-      h("p.muted", "Whatever you leave empty is worked out from the file."),
-      h("div.fields.wide", fields),
-      again,
-    ),
-  );
+  const zone = dropzone({
+    title: "Drop a file here, or choose one",
+    about: "CSV, Excel, Parquet or JSON, with one row for each example",
+    multiple: true,
+    onFile: upload,
+  });
+  const element = form(() => refused && upload(refused), zone, status, options.element);
   return element;
 }

@@ -1,23 +1,32 @@
 // Which columns the model learns from.
 
 import { fill, h } from "../lib/dom.js";
+import { checkbox, fieldGroup } from "../parts/fields.js";
 
 /** `target` gives the target's name as it stands. */
-export function featureList(columns, excluded, target) {
-  const choices = new Map((excluded ?? []).map((name) => [name, false]));
-  const boxes = h("div.checks");
+export function featureList({ dataset, spec, draft }, target) {
+  // The job leaves columns out with `exclude`, until one that the server skips is ticked. From
+  // then on it lists its `features`.
+  const saved = draft.get("columns", spec);
+  let listed = saved.features && new Set(saved.features);
+  const excluded = new Set(saved.exclude);
   let skipped = new Set(); // by the server, such as ids
-  const names = () => columns.map(({ name }) => name).filter((name) => name !== target());
-  const ticked = (name) => choices.get(name) ?? !skipped.has(name);
-  const overridden = () => names().some((name) => skipped.has(name) && ticked(name));
+  const boxes = h("div.checks");
+  const isFeature = (name) => name !== target();
+  const names = () => dataset.columns.map(({ name }) => name).filter(isFeature);
+  const ticked = (name) => !excluded.has(name) && (listed?.has(name) ?? !skipped.has(name));
+
+  function tick(name, on) {
+    if (on && (listed || skipped.has(name)))
+      listed = new Set(names().filter((each) => each === name || ticked(each)));
+    excluded[on ? "delete" : "add"](name);
+    draft.set("columns", { features: listed && [...listed], exclude: [...excluded] });
+  }
 
   function box(name) {
-    const oninput = (event) => choices.set(name, event.target.checked);
-    return h(
-      "label",
-      h("input", { type: "checkbox", value: name, checked: ticked(name), oninput }),
-      name,
-    );
+    const control = checkbox(ticked(name), name);
+    control.addEventListener("input", () => tick(name, control.checked));
+    return h("label", control, name);
   }
 
   /** The boxes are made only when shown, as a table may have thousands of columns. */
@@ -25,16 +34,15 @@ export function featureList(columns, excluded, target) {
     if (element.open) fill(boxes, names().map(box));
   }
 
-  function accept({ features, spec }) {
-    if (overridden()) return;
-    const accounted = new Set([...features, ...spec.exclude]);
-    skipped = new Set(names().filter((name) => !accounted.has(name)));
+  function accept({ features }) {
+    const used = new Set(features);
+    skipped = new Set(names().filter((name) => !used.has(name) && !excluded.has(name)));
     for (const each of boxes.querySelectorAll("input")) each.checked = ticked(each.value);
   }
 
-  function spec() {
-    if (overridden()) return { features: names().filter(ticked) };
-    const exclude = names().filter((name) => choices.get(name) === false && !skipped.has(name));
+  function value() {
+    if (listed) return { features: [...listed].filter(isFeature).filter(ticked) };
+    const exclude = [...excluded].filter(isFeature);
     return exclude.length ? { exclude } : {};
   }
 
@@ -43,7 +51,7 @@ export function featureList(columns, excluded, target) {
     { ontoggle: update },
     h("summary", "Columns to learn from"),
     h("p.muted", "Untick any that will not be known when you predict."),
-    h("div.stack", { "data-field": "features" }, boxes, h("p.error", { role: "alert" })),
+    fieldGroup(["features", "exclude"], boxes),
   );
-  return { element, update, accept, spec };
+  return { element, update, accept, spec: value };
 }

@@ -1,50 +1,55 @@
 // The job that the form's cards spell.
 
-import { goalCard } from "./goal.js";
+import { automaticCard } from "./automatic.js";
+import { branchesCard } from "./branches.js";
+import { startingSpec } from "./earlier.js";
+import { AUTO, goalCard } from "./goal.js";
 import { GridEditor } from "./grid.js";
 import { moreCard } from "./more.js";
+import { otherFields } from "./others.js";
 import { validationCard } from "./validation.js";
 
-const CONTROLLED = new Set([
-  ...["dataset", "target", "estimator", "exclude", "cv", "holdout", "scoring"],
-  ...["search", "groups", "order_by", "seed"],
-]);
+/** `earlier` is a job to start from, and `tables` are the datasets that could be a test table. */
+export function jobForm({ dataset, tables, estimators, earlier, draft }) {
+  const start = { dataset, draft, spec: earlier ? startingSpec(earlier) : {} };
+  const goal = goalCard(start, estimators);
+  const automatic = automaticCard(start);
+  const grid = new GridEditor(start);
+  const validation = validationCard(start, tables, earlier?.task);
+  const branches = branchesCard(start, estimators);
+  const others = otherFields(start);
+  const more = moreCard(start, others);
+  const isAutomatic = () => goal.estimator().name === AUTO;
 
-/** `earlier` is the spec of a job to start from. */
-export function jobForm(dataset, estimators, earlier = {}) {
-  const grid = new GridEditor();
-  const goal = goalCard(dataset, estimators, earlier, (estimator) => {
-    grid.start(estimator);
-    validation.offerMetrics(estimator.kind);
-  });
-  const validation = validationCard(earlier, goal.estimator().kind);
-  const more = moreCard(dataset, earlier, uncontrolled(earlier));
-  grid.start(goal.estimator(), Array.isArray(earlier.param_grid) ? {} : earlier.param_grid);
+  /** Shows the controls that the job reads, and no others. */
+  function update() {
+    automatic.element.hidden = !isAutomatic();
+    grid.element.hidden = isAutomatic() || others.holdsGrid();
+    grid.follow(goal.estimator(), branches.parameters());
+    more.showSearch(!isAutomatic());
+  }
 
   const spec = (param_grid = grid.value()) => ({
     dataset: dataset.id,
     ...goal.spec(),
-    param_grid,
+    ...(isAutomatic() ? automatic.spec() : { param_grid }),
     ...validation.spec(),
+    ...branches.spec(),
     ...more.spec(),
+    ...others.spec(),
   });
 
+  update();
   return {
-    cards: [goal.element, grid.element, validation.element, more.element],
+    cards: [goal, automatic, grid, validation, branches, more].map(({ element }) => element),
     columnChoice: goal.features.element,
+    update,
     spec,
     specToCheck: () => spec(grid.suggested ? "auto" : undefined),
+    faults: () => [...validation.faults(), ...others.faults()],
     accept(check) {
       goal.features.accept(check);
-      if (!("param_grid" in more.spec())) grid.accept(check.spec.param_grid);
+      if (!grid.element.hidden) grid.accept(check.spec.param_grid);
     },
   };
-}
-
-/** The fields that are set and have no control. A list of grids is one of them. */
-function uncontrolled(spec) {
-  const isSet = (value) => !["null", "[]", "{}"].includes(JSON.stringify(value));
-  const kept = ([name, value]) =>
-    name === "param_grid" ? Array.isArray(value) : !CONTROLLED.has(name) && isSet(value);
-  return Object.fromEntries(Object.entries(spec).filter(kept));
 }

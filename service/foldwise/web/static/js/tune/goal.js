@@ -7,54 +7,41 @@ import { card } from "../parts/layout.js";
 import { prose } from "../parts/states.js";
 import { featureList } from "./features.js";
 
-const FIRST_TRY = { classifier: "LogisticRegression", regressor: "Ridge" };
+export const AUTO = "auto";
+
+const AUTOMATIC = {
+  name: AUTO,
+  summary: "Tries several kinds of model, and blends the best if that scores higher.",
+  parameters: [],
+  suggested_grid: {},
+};
 const GROUPS = {
   classifier: "Classifiers: predict a class",
   regressor: "Regressors: predict a number",
 };
-const FEW_VALUES = 20;
 const USUAL_TARGET = /^(target|label|class|y|outcome)$/i;
 
-/** Only where the form starts. The server says whether the estimator suits the target. */
-const likelyKind = ({ type, distinct }) =>
-  type === "number" && distinct > FEW_VALUES ? "regressor" : "classifier";
-
-/** `onEstimator` hears of each change of estimator. */
-export function goalCard({ columns }, estimators, spec, onEstimator) {
-  const usual = columns.find(({ name }) => USUAL_TARGET.test(name)) ?? columns.at(-1);
-  const target = select(
-    columns.map(({ name }) => name),
-    spec.target ?? usual.name,
-  );
-  const chooser = h(
-    "select",
-    Object.keys(GROUPS).map((kind) => group(kind, estimators)),
-  );
+export function goalCard(start, estimators) {
+  const { dataset, spec, draft } = start;
+  const names = dataset.columns.map(({ name }) => name);
+  const usual = names.find((name) => USUAL_TARGET.test(name)) ?? names.at(-1);
+  const target = draft.bind("target", select(names, spec.target ?? usual));
+  const groups = Object.keys(GROUPS).map((kind) => group(kind, estimators));
+  const chooser = h("select", option(AUTO, "Automatic: the best it can find"), groups);
   const [targetHint, estimatorHint] = [h("span"), h("span")];
-  const features = featureList(columns, spec.exclude, () => target.value);
-  const column = () => columns[target.selectedIndex];
-  const estimator = () => estimators.find(({ name }) => name === chooser.value);
+  const features = featureList(start, () => target.value);
+  const estimator = () => estimators.find(({ name }) => name === chooser.value) ?? AUTOMATIC;
 
   function describe() {
-    const { type, distinct } = column();
+    const { type, distinct } = dataset.columns[target.selectedIndex];
     targetHint.textContent = `A ${type} column with ${count(distinct, "distinct value")}.`;
     fill(estimatorHint, prose(estimator().summary));
   }
 
-  function choose(name) {
-    chooser.value = name;
-    onEstimator(estimator());
-    describe();
-  }
-
-  target.addEventListener("input", () => {
-    const kind = likelyKind(column());
-    if (kind !== estimator().kind) choose(FIRST_TRY[kind]);
-    features.update();
-    describe();
-  });
-  chooser.addEventListener("input", () => choose(chooser.value));
-  chooser.value = spec.estimator ?? FIRST_TRY[likelyKind(column())];
+  chooser.value = spec.estimator ?? AUTO;
+  draft.bind("estimator", chooser);
+  target.addEventListener("input", features.update);
+  for (const control of [target, chooser]) control.addEventListener("input", describe);
   describe();
   const fields = [
     field("Target", target, { path: "target", hint: targetHint }),

@@ -1,9 +1,10 @@
 // The grid: one line of values for each parameter.
 
-import { fill, h } from "../lib/dom.js";
+import { changed, fill, h } from "../lib/dom.js";
 import { capital } from "../lib/format.js";
-import { field, input, option } from "../parts/fields.js";
+import { field, fieldGroup, input, option } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
+import { hasPlainGrid } from "./others.js";
 import { readValues, writeValues } from "./values.js";
 
 const ABOUT = [
@@ -14,15 +15,22 @@ const ABOUT = [
   ".",
 ];
 
+const linesOf = (grid) => Object.entries(grid).map(([name, values]) => [name, writeValues(values)]);
+
+/** Each estimator keeps its own grid in the draft. */
 export class GridEditor {
   /** Until it is edited, the grid follows the server's suggestion for this data. */
   suggested = false;
+  #draft;
+  #earlier;
   #estimator;
+  #parameters = [];
   #inputs = new Map();
   #rows = h("div.grid-rows");
   #choice = h("select", { "aria-label": "Parameter to add" });
 
-  constructor() {
+  constructor({ spec, draft }) {
+    [this.#earlier, this.#draft] = [spec, draft];
     const button = (label, onclick) => h("button", { type: "button", onclick }, label);
     const reset = button("Use the suggested grid", () => this.#reset());
     const adder = h(
@@ -30,25 +38,28 @@ export class GridEditor {
       this.#choice,
       button("Add", () => this.#addChosen()),
     );
-    this.#rows.addEventListener("input", () => (this.suggested = false));
+    this.#rows.addEventListener("input", () => this.#save());
     this.#choice.addEventListener("input", (event) => event.stopPropagation());
     this.element = card(
       { title: "Settings to try", about: ABOUT },
-      h("div.stack", { "data-field": "param_grid" }, this.#rows, h("p.error", { role: "alert" })),
+      fieldGroup(["param_grid"], this.#rows),
       h("div.actions.apart", adder, reset),
     );
   }
 
-  /** Starts from `grid`, or else from the estimator's suggestion. */
-  start(estimator, grid) {
+  /** Shows the estimator's grid, and offers its parameters and those of the `steps`. */
+  follow(estimator, steps) {
+    this.#parameters = [...estimator.parameters, ...steps];
+    if (estimator === this.#estimator) return this.#offer();
     this.#estimator = estimator;
-    this.suggested = !grid;
-    this.#show(grid ?? estimator.suggested_grid);
+    const isEarlier = estimator.name === this.#earlier.estimator && hasPlainGrid(this.#earlier);
+    this.#start(this.#draft.get(this.#draftName, isEarlier && linesOf(this.#earlier.param_grid)));
   }
 
   /** Takes the suggestion as the server cut it to fit the data. */
   accept(grid) {
-    if (this.suggested && JSON.stringify(grid) !== JSON.stringify(this.value())) this.#show(grid);
+    const differs = JSON.stringify(grid) !== JSON.stringify(this.value());
+    if (this.suggested && differs) this.#show(linesOf(grid));
   }
 
   value() {
@@ -57,17 +68,35 @@ export class GridEditor {
     );
   }
 
-  #show(grid) {
+  get #draftName() {
+    return `param_grid.${this.#estimator.name}`;
+  }
+
+  #save() {
+    this.suggested = false;
+    this.#draft.set(
+      this.#draftName,
+      [...this.#inputs].map(([name, line]) => [name, line.value]),
+    );
+  }
+
+  /** Starts from `lines`, or else from the estimator's suggestion. */
+  #start(lines) {
+    this.suggested = !lines;
+    this.#show(lines || linesOf(this.#estimator.suggested_grid));
+  }
+
+  #show(lines) {
     this.#inputs.clear();
     fill(
       this.#rows,
-      Object.entries(grid).map(([name, values]) => this.#row(name, values)),
+      lines.map(([name, text]) => this.#row(name, text)),
     );
     this.#offer();
   }
 
-  #row(name, values) {
-    const line = input(writeValues(values), { class: "code" });
+  #row(name, text) {
+    const line = input(text, { class: "code" });
     const allowed = this.#parameter(name)?.allowed;
     const remove = { type: "button", "aria-label": `Remove ${name}`, title: "Remove" };
     const beside = h("button.quiet", { ...remove, onclick: () => this.#remove(name, row) }, "×");
@@ -78,11 +107,11 @@ export class GridEditor {
   }
 
   #parameter(name) {
-    return this.#estimator.parameters.find((each) => each.name === name);
+    return this.#parameters.find((each) => each.name === name);
   }
 
   #offer() {
-    const unused = this.#estimator.parameters.filter(({ name }) => !this.#inputs.has(name));
+    const unused = this.#parameters.filter(({ name }) => !this.#inputs.has(name));
     fill(
       this.#choice,
       option("", "Another parameter…"),
@@ -93,26 +122,22 @@ export class GridEditor {
   #addChosen() {
     const parameter = this.#parameter(this.#choice.value);
     if (!parameter) return this.#choice.focus();
-    this.#rows.append(this.#row(parameter.name, [parameter.default]));
+    this.#rows.append(this.#row(parameter.name, writeValues([parameter.default])));
     this.#inputs.get(parameter.name).focus();
     this.#inputs.get(parameter.name).select();
-    this.#changed(this.#rows);
+    changed(this.#rows);
   }
 
   #remove(name, row) {
     this.#inputs.delete(name);
     row.remove();
     this.#choice.focus();
-    this.#changed(this.#rows);
+    changed(this.#rows);
   }
 
   #reset() {
-    this.start(this.#estimator);
-    this.#changed(this.element);
-  }
-
-  #changed(source) {
-    this.#offer();
-    source.dispatchEvent(new Event("input", { bubbles: true }));
+    this.#draft.set(this.#draftName, false);
+    this.#start(false);
+    changed(this.element);
   }
 }

@@ -1,10 +1,10 @@
 // The settings that most jobs leave alone.
 
-import { ApiError } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { isObject, parseOr } from "../lib/json.js";
-import { field, select } from "../parts/fields.js";
-import { numberInput, typed } from "./validation.js";
+import { field, input, numberInput, select, typed } from "../parts/fields.js";
+import { AUTO } from "./goal.js";
+import { readTags, readValue, writeTags, writeValue } from "./values.js";
+import { LABELS } from "./wording.js";
 
 const SEARCHES = [
   ["grid", "Grid: every candidate"],
@@ -13,79 +13,106 @@ const SEARCHES = [
   ["halving", "Halving: drop the weak ones early"],
   ["bayes", "Bayesian: follow the scores"],
 ];
-const OTHER = "other";
+const DUPLICATES = [
+  ["", "Automatic"],
+  ["together", "Keep them on one side of a split"],
+  ["apart", "Split them like any others"],
+];
+const REFITS = [
+  ["", "Automatic"],
+  ["train", "On the training rows"],
+  ["all", "On the hold-out too"],
+];
+const USUAL_DRAWS = 20;
 
-/** `others` are the fields of an earlier job that the form has no control for. */
-export function moreCard({ columns }, spec, others) {
-  const names = [["", "None"], ...columns.map(({ name }) => name)];
-  const [groups, order] = [select(names, spec.groups), select(names, spec.order_by)];
-  const search = searchFields(spec.search);
-  const seed = numberInput(spec.seed ?? 0);
-  const written = Object.keys(others).length ? JSON.stringify(others, null, 2) : "";
-  const json = h("textarea.code", { rows: 3, spellcheck: "false" }, written);
-  const hint = [
-    "Any field of a job, such as ",
-    h("code", '{"nested_cv": 3}'),
-    ". It overrides the form.",
-  ];
-  const jsonField = field("Other fields, as JSON", json, { path: OTHER, hint });
-  const noteKeys = () =>
-    (jsonField.dataset.holds = Object.keys(parseOr(json.value, null) ?? {}).join(" "));
-  json.addEventListener("input", noteKeys);
-  noteKeys();
-  const element = h(
-    "details.card",
-    { open: "param_grid" in others },
-    h("summary", "More options"),
-    h(
-      "div.fields",
-      search.fields,
-      field("Groups", groups, { path: "groups", hint: "Rows that share a value stay together." }),
-      field("Time order", order, { path: "order_by", hint: "Never learn from later rows." }),
-      field("Seed", seed, { path: "seed" }),
-    ),
-    jsonField,
+/** `others` holds the fields that have no control. */
+export function moreCard(start, others) {
+  const { dataset, spec, draft } = start;
+  const columns = [["", "None"], ...dataset.columns.map(({ name }) => name)];
+  const inTimeOrder = spec.order_by != null || spec.cv?.kind === "time_series";
+  const refit = spec.refit_on === (inTimeOrder ? "all" : "train") ? "" : spec.refit_on;
+  const label = spec.positive_label == null ? "" : writeValue(spec.positive_label);
+
+  /** An empty control leaves its field to the server. */
+  function setting(path, control, { hint, read = String } = {}) {
+    const element = field(LABELS[path], draft.bind(path, control), { path, hint });
+    const isSet = () => control.value.trim() && !element.hidden;
+    return { element, spec: () => (isSet() ? { [path]: read(control.value) } : {}) };
+  }
+
+  const seconds = { hint: "In seconds.", read: readValue };
+  const search = searchFields(start);
+  const limit = setting(
+    "time_limit",
+    numberInput(spec.estimator === AUTO ? "" : spec.time_limit),
+    seconds,
   );
-  return {
-    element,
-    spec: () => ({
-      search: search.value(),
-      groups: groups.value || undefined,
-      order_by: order.value || undefined,
-      seed: typed(seed) === 0 ? undefined : typed(seed),
-      ...readOthers(json.value),
+  const settings = [
+    setting("name", input(spec.name), { hint: "To find the job and its model by." }),
+    setting("tags", input(writeTags(spec.tags ?? {})), {
+      hint: "Such as team:risk, stage:trial",
+      read: readTags,
     }),
+    search,
+    setting("groups", select(columns, spec.groups), {
+      hint: "Rows that share a value stay together.",
+    }),
+    setting("order_by", select(columns, spec.order_by), { hint: "Never learn from later rows." }),
+    setting("sample_weight", select(columns, spec.sample_weight)),
+    setting("duplicates", select(DUPLICATES, spec.duplicates)),
+    setting("positive_label", input(label), {
+      hint: "The class that F1 and costs mean.",
+      read: readValue,
+    }),
+    setting("refit_on", select(REFITS, refit)),
+    limit,
+    setting("fit_time_limit", numberInput(spec.fit_time_limit), seconds),
+    setting("seed", numberInput(spec.seed || "", { placeholder: 0 }), { read: readValue }),
+  ];
+  return {
+    element: h(
+      "details.card",
+      { open: !others.isEmpty() },
+      h("summary", "More options"),
+      h(
+        "div.fields",
+        settings.map(({ element }) => element),
+      ),
+      others.element,
+    ),
+    showSearch(shown) {
+      limit.element.hidden = !shown;
+      search.show(shown);
+    },
+    spec: () => Object.assign({}, ...settings.map((each) => each.spec())),
   };
 }
 
-function searchFields(earlier) {
-  const kind = select(SEARCHES, earlier?.kind);
-  const draws = numberInput(earlier?.n_iter ?? "");
+function searchFields({ spec: { search: earlier }, draft }) {
+  const kind = draft.bind("search", select(SEARCHES, earlier?.kind));
+  const draws = draft.bind("n_iter", numberInput(earlier?.n_iter));
+  const factor = draft.bind("factor", numberInput(earlier?.factor, { placeholder: 3 }));
+  const kindField = field("Search", kind, { path: "search" });
   const drawsField = field("Candidates to try", draws, { path: "search.n_iter" });
-  let edited = earlier?.n_iter != null;
+  const factorField = field("Halving factor", factor, { path: "search.factor" });
 
-  function update() {
-    drawsField.hidden = !["random", "bayes", "race"].includes(kind.value);
-    draws.placeholder = kind.value === "race" ? "All" : "";
-    if (!edited) draws.value = kind.value === "race" ? "" : 20;
+  function show(shown) {
+    kindField.hidden = !shown;
+    drawsField.hidden = !shown || !["random", "bayes", "race"].includes(kind.value);
+    factorField.hidden = !shown || kind.value !== "halving";
+    draws.placeholder = kind.value === "race" ? "All" : USUAL_DRAWS;
   }
 
-  function value() {
-    if (kind.value === "grid") return undefined;
-    if (kind.value === "halving") return { kind: kind.value, factor: earlier?.factor ?? undefined };
-    if (kind.value === "race" && !draws.value.trim()) return { kind: kind.value };
-    return { kind: kind.value, n_iter: typed(draws) };
+  function search() {
+    if (kindField.hidden || kind.value === "grid") return undefined;
+    if (kind.value === "halving") return { kind: kind.value, factor: typed(factor) };
+    const usual = kind.value === "race" ? undefined : USUAL_DRAWS;
+    return { kind: kind.value, n_iter: typed(draws) ?? usual };
   }
 
-  draws.addEventListener("input", () => (edited = true));
-  kind.addEventListener("input", update);
-  update();
-  return { fields: [field("Search", kind, { path: "search" }), drawsField], value };
-}
-
-function readOthers(text) {
-  const others = text.trim() ? parseOr(text, null) : {};
-  if (isObject(others)) return others;
-  const detail = 'This is not a JSON object. Write it like {"nested_cv": 3}, or leave it empty.';
-  throw new ApiError({ detail, field: OTHER });
+  return {
+    element: [kindField, drawsField, factorField],
+    show,
+    spec: () => ({ search: search() }),
+  };
 }

@@ -1,11 +1,13 @@
 // What the server says that a job would do.
 
 import { fill, h } from "../lib/dom.js";
-import { capital, count, whole } from "../lib/format.js";
+import { capital, count, duration, whole } from "../lib/format.js";
+import { isAutomatic } from "../lib/jobs.js";
 import { firstMetric, metricName } from "../lib/metrics.js";
 import { controlOf } from "../parts/fields.js";
 import { facts } from "../parts/layout.js";
 import { notice, problem, waiting } from "../parts/states.js";
+import { inFormWords } from "./wording.js";
 
 const ABOUT_COLUMNS = ["columns_left_out", "target_leak"];
 
@@ -18,13 +20,21 @@ export function summary(columnChoice) {
     fill(element, content);
   }
 
-  function refuse(error, place) {
-    if (!place) return settle(problem(error.message));
-    settle(h("div.notice.bad", h("p", "One setting needs a change."), goTo(place, "Show me")));
+  /** `places` are the fields at fault, and `unplaced` the messages that belong to none. */
+  function refuse({ places, unplaced }) {
+    const said = places.length > 1 ? `${places.length} settings need` : "One setting needs";
+    settle(
+      places.length > 0 &&
+        h("div.notice.bad", h("p", `${said} a change.`), goTo(places[0], "Show me")),
+      unplaced.map((message) => problem(message)),
+    );
   }
 
   const warning = ({ code, message }) =>
-    notice(message, ABOUT_COLUMNS.includes(code) && goTo(columnChoice, "Choose columns"));
+    notice(
+      inFormWords(message),
+      ABOUT_COLUMNS.includes(code) && goTo(columnChoice, "Choose columns"),
+    );
 
   return {
     element,
@@ -45,13 +55,11 @@ function reveal(place) {
 
 function describe({ cells, candidates, splits, task, features, rows, spec }) {
   const sign = cells === candidates * splits ? "×" : "on";
+  const [size, detail] = isAutomatic(spec)
+    ? [`Up to ${duration(spec.time_limit)}`, `Each candidate on ${count(splits, "split")}`]
+    : [count(cells, "cell"), `${count(candidates, "candidate")} ${sign} ${count(splits, "split")}`];
   return [
-    h(
-      "div",
-      { role: "status" },
-      h("p.figure", count(cells, "cell")),
-      h("p.muted", `${count(candidates, "candidate")} ${sign} ${count(splits, "split")}`),
-    ),
+    h("div", { role: "status" }, h("p.figure", size), h("p.muted", detail)),
     facts([
       ["Task", capital(task)],
       ["Metric", metricName(firstMetric(spec))],

@@ -1,10 +1,11 @@
 // How candidates are scored: the splits, the hold-out and the metric.
 
 import { fill, h } from "../lib/dom.js";
-import { parseOr } from "../lib/json.js";
-import { metricLabel, nameOf } from "../lib/metrics.js";
-import { field, input, option, select } from "../parts/fields.js";
+import { isNumber } from "../lib/json.js";
+import { field, input, numberInput, select, typed } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
+import { metricFields } from "./metric.js";
+import { readArguments, readValue, writeArguments } from "./values.js";
 
 const KINDS = [
   ["", "Automatic"],
@@ -19,114 +20,132 @@ const KINDS = [
   ["stratified_group_kfold", "Stratified group k-fold"],
   ["leave_one_group_out", "Leave one group out"],
   ["time_series", "Time series"],
+  ["predefined", "By a column of folds"],
 ];
-const METRICS = {
-  classifier: [
-    ...["accuracy", "balanced_accuracy", "f1", "f1_macro", "precision", "recall"],
-    ...["roc_auc", "roc_auc_ovr", "average_precision", "neg_log_loss", "neg_brier_score"],
-  ],
-  regressor: [
-    ...["r2", "neg_root_mean_squared_error", "neg_mean_squared_error", "neg_mean_absolute_error"],
-    ...["neg_mean_absolute_percentage_error", "neg_median_absolute_error"],
-  ],
-};
+const STRATIFY = [
+  ["", "Automatic"],
+  ["true", "Yes"],
+  ["false", "No"],
+];
+const USUAL_HOLDOUT = 0.2;
+const PERCENTAGE = /^\s*(\d*\.?\d+)\s*%\s*$/;
 
-/** What is not a number goes as it was typed, for the server to explain. */
-export const typed = (control) => parseOr(control.value, control.value);
-
-export const numberInput = (value) => input(String(value), { inputmode: "decimal" });
-
-export function validationCard(spec, startingKind) {
-  const earlier = spec.holdout?.dataset ?? spec.holdout?.size ?? 0.2;
-  const holdout = numberInput(spec.holdout === null ? 0 : earlier);
-  const splits = splitFields(spec, () => holdout.value === holdout.defaultValue);
-  const metric = metricField(spec, startingKind);
-  const hint = "Rows kept for a final test: a share, a count, 0, or a dataset's id.";
-  const fields = [
-    splits.fields,
-    metric.element,
-    field("Hold-out", holdout, { path: "holdout", hint }),
+/** `earlierTask` is that of the job that the form starts from. */
+export function validationCard(start, tables, earlierTask) {
+  const parts = [
+    splitFields(start),
+    metricFields(start),
+    holdoutFields(start, tables, earlierTask),
   ];
-
-  function holdoutSpec() {
-    if (Number(typed(holdout)) === 0) return null;
-    if (holdout.value.trim().startsWith("data_")) return { dataset: holdout.value.trim() };
-    const unstratified = startingKind === "classifier" && spec.holdout?.stratify === false;
-    return { size: typed(holdout), stratify: unstratified ? false : undefined };
-  }
-
+  const [splits, metric, holdout] = parts;
   return {
-    element: card({ title: "How to score them" }, h("div.fields", fields)),
-    offerMetrics: metric.offer,
-    spec: () => ({ cv: splits.value(), holdout: holdoutSpec(), scoring: metric.value() }),
+    element: card(
+      { title: "How to score them" },
+      parts.map(({ fields }) => h("div.fields", fields)),
+    ),
+    faults: holdout.faults,
+    spec: () => ({ cv: splits.value(), holdout: holdout.value(), scoring: metric.value() }),
   };
 }
 
-function splitFields(spec, sameRows) {
-  const { kind: earlierKind, n_splits = 5, n_repeats = 3, ...others } = spec.cv ?? {};
-  const given = earlierKind === "predefined" ? [[earlierKind, `By ${others.column}`]] : [];
-  const kind = select([...KINDS, ...given], earlierKind);
-  const [splits, repeats] = [numberInput(n_splits), numberInput(n_repeats)];
-  const splitsField = field("Splits", splits, { path: "cv.n_splits" });
-  const repeatsField = field("Repeats", repeats, { path: "cv.n_repeats" });
-  const hint = "Automatic respects classes, groups and time order.";
+function splitFields({ dataset, spec, draft }) {
+  const { kind: earlierKind, n_splits = 5, n_repeats = 3, column, ...others } = spec.cv ?? {};
   if (others.random_state === spec.seed) delete others.random_state; // so that it follows the seed
+  const names = dataset.columns.map(({ name }) => name);
+  const kind = draft.bind("cv", select(KINDS, earlierKind));
+  const splits = draft.bind("n_splits", numberInput(n_splits));
+  const repeats = draft.bind("n_repeats", numberInput(n_repeats));
+  const folds = draft.bind("cv.column", select(names, column));
+  const hint = "Automatic respects classes, groups and time order.";
+  const kindField = field("Cross-validation", kind, { hint });
+  const [splitsField, repeatsField] = [
+    field("Splits", splits),
+    field("Repeats", repeats, { path: "cv.n_repeats" }),
+  ];
+  const foldsField = field("Fold column", folds, { path: "cv.column" });
+  const argumentsSlot = h("div.contents");
+  let extra;
 
   function update() {
-    splitsField.hidden = kind.value.startsWith("leave_one") || kind.value === "predefined";
+    foldsField.hidden = kind.value !== "predefined";
+    splitsField.hidden = kind.value.startsWith("leave_one") || !foldsField.hidden;
     repeatsField.hidden = !kind.value.startsWith("repeated");
     // The server names a number of folds `cv`, and a splitter's `cv.n_splits`.
-    splitsField.dataset.field = kind.value ? "cv.n_splits" : "cv";
-    kindField.dataset.field = kind.value ? "cv" : "cv.kind";
+    splitsField.paths = [kind.value ? "cv.n_splits" : "cv"];
+    kindField.paths = [kind.value ? "cv" : "cv.kind"];
+    const written = kind.value === earlierKind ? writeArguments(others) : "";
+    extra = draft.bind(`cv.${kind.value}`, input(written, { class: "code" }));
+    const example = foldsField.hidden ? "shuffle=true or test_size=0.3" : 'test=["valid"]';
+    const extraField = field("Splitter arguments", extra, { hint: `Such as ${example}` });
+    const notePaths = () =>
+      (extraField.paths = Object.keys(readArguments(extra.value)).map((name) => `cv.${name}`));
+    extra.addEventListener("input", notePaths);
+    notePaths();
+    fill(argumentsSlot, kind.value && extraField);
   }
 
   function value() {
     if (!kind.value) return typed(splits);
-    if (kind.value === "predefined") return spec.cv;
     return {
+      ...readArguments(extra.value),
       kind: kind.value,
       n_splits: splitsField.hidden ? undefined : typed(splits),
       n_repeats: repeatsField.hidden ? undefined : typed(repeats),
-      // Whether to shuffle was settled for the earlier hold-out.
-      ...(kind.value === earlierKind && sameRows() && others),
+      column: foldsField.hidden ? undefined : folds.value,
     };
   }
 
-  const kindField = field("Cross-validation", kind, { hint });
   kind.addEventListener("input", update);
   update();
-  return { fields: [kindField, h("div.joined.even", splitsField, repeatsField)], value };
+  const counts = h("div.joined.even", splitsField, repeatsField, foldsField);
+  return { fields: [kindField, counts, argumentsSlot], value };
 }
 
-function metricField(spec, startingKind) {
-  const entries = new Map([spec.scoring ?? []].flat().map((entry) => [nameOf(entry), entry]));
-  const earlier = [...entries.keys()];
-  const chooser = h("select");
-  let offered;
+function holdoutFields({ spec, draft }, tables, earlierTask) {
+  const earlier = spec.holdout === null ? { size: 0 } : (spec.holdout ?? {});
+  const isUsual =
+    earlier.stratify == null || earlier.stratify === (earlierTask === "classification");
+  const choices = new Map([
+    ["", "None: hold out some rows"],
+    ...tables.map(({ id, name }) => [id, name]),
+  ]);
+  if (earlier.dataset && !choices.has(earlier.dataset))
+    choices.set(earlier.dataset, earlier.dataset);
+  const table = draft.bind("holdout.dataset", select([...choices], earlier.dataset));
+  const size = draft.bind("holdout", numberInput(earlier.size ?? USUAL_HOLDOUT));
+  const stratify = draft.bind(
+    "stratify",
+    select(STRATIFY, isUsual ? "" : String(earlier.stratify)),
+  );
+  const hint = "Rows kept for a final test: a share, a count or 0.";
+  const sizeField = field("Hold-out", size, { path: "holdout", hint });
+  const stratifyField = field("Stratify the hold-out", stratify, { path: "holdout.stratify" });
+  const tableField = field("Test table", table, { hint: "Another upload, held out whole." });
 
-  function offer(kind) {
-    if (kind === offered) return;
-    offered = kind;
-    const kept = kind === startingKind ? earlier : [];
-    const names = [...new Set([...METRICS[kind], ...kept])];
-    fill(
-      chooser,
-      option("", "Automatic"),
-      names.map((name) => option(name, metricLabel(name))),
-    );
-    chooser.value = kept[0] ?? "";
+  function update() {
+    sizeField.hidden = stratifyField.hidden = Boolean(table.value);
+    tableField.paths = table.value ? ["holdout"] : [];
+  }
+
+  function amount() {
+    const [, percent] = size.value.match(PERCENTAGE) ?? [];
+    return percent ? Number(`${percent}e-2`) : readValue(size.value);
+  }
+
+  function faults() {
+    const wholeTable = PERCENTAGE.test(size.value) && amount() >= 1;
+    if (table.value || (isNumber(amount()) && !wholeTable)) return [];
+    const detail = "Write a share such as 0.2 or 20%, a number of rows, or 0 for no hold-out.";
+    return [{ field: "holdout", detail }];
   }
 
   function value() {
-    if (!chooser.value) return undefined;
-    const names = [
-      ...new Set([chooser.value, ...(offered === startingKind ? earlier.slice(1) : [])]),
-    ];
-    const chosen = names.map((name) => entries.get(name) ?? name);
-    return chosen.length > 1 ? chosen : chosen[0];
+    if (table.value) return { dataset: table.value };
+    if (faults().length) return undefined;
+    return Number(amount()) === 0 ? null : { size: amount(), stratify: typed(stratify) };
   }
 
-  offer(startingKind);
-  const element = field("Metric", chooser, { path: "scoring", hint: "It picks the winner." });
-  return { element, offer, value };
+  table.addEventListener("input", update);
+  update();
+  return { fields: [sizeField, stratifyField, tableField], faults, value };
 }
