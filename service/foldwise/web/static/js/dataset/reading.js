@@ -20,6 +20,7 @@ export function readingControls(dataset) {
   const label = dataset.can_reread ? "Read the file again" : "Upload it with these options";
   const options = readingOptions(dataset.options, false, h("div.actions", submitButton(label)));
   const element = form(reread, options.element);
+  const retyped = new Map();
 
   async function reread() {
     const query = options.value();
@@ -40,11 +41,12 @@ export function readingControls(dataset) {
 
   /** Several types can be changed before any is applied. */
   function typeCell({ name, type }) {
-    const chooser = select(TYPES, type);
+    const chooser = select(TYPES, retyped.get(name) ?? type);
     const apply = action("Apply", () => element.requestSubmit(), "primary small");
     chooser.ariaLabel = `Type of ${name}`;
-    apply.hidden = true;
+    apply.hidden = !retyped.has(name);
     chooser.addEventListener("input", () => {
+      retyped.set(name, chooser.value);
       options.set("types", `${name}:${chooser.value}`);
       apply.hidden = false;
     });

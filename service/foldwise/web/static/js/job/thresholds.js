@@ -57,13 +57,14 @@ async function report(job, { items, best }) {
     sortBy: (item) => item[key],
   });
   const columns = [
-    ...[["Threshold", "threshold", valueText], ...figures].map(column),
+    ...[["Threshold", "threshold", decimal], ...figures].map(column),
     {
       title: h("span.unseen", "Make a model"),
       numeric: true,
       cell: (item) => action("Use", use(item), "quiet small"),
     },
   ];
+  const startAt = items.filter(({ threshold }) => threshold < best.threshold).length;
   const beside = ([title, key, text]) => [
     title,
     [text(best[key]), best.holdout && h("small", `${text(best.holdout[key])} on the hold-out`)],
@@ -71,10 +72,10 @@ async function report(job, { items, best }) {
   return [
     h(
       "div.actions.apart",
-      h("div", h("p.muted", "Best out of fold"), h("p.figure", valueText(best.threshold))),
+      h("div", h("p.muted", "Best out of fold"), h("p.figure", decimal(best.threshold))),
       action("Make a model at this threshold", use(best)),
     ),
     facts(figures.map(beside)),
-    await pagedTable({ label: "Thresholds", columns, source: local(items), size: 10 }),
+    await pagedTable({ label: "Thresholds", columns, source: local(items), size: 10, startAt }),
   ];
 }

@@ -86,8 +86,9 @@ class PagedTable {
   }
 
   /** Shows the page and order that this entry of the browser's history was left at. */
-  resume() {
-    const { offset = 0, sort, descending } = history.state?.[this.label] ?? {};
+  resume(startAt) {
+    const first = startAt - (startAt % this.size);
+    const { offset = first, sort, descending } = history.state?.[this.label] ?? {};
     const column = this.columns[sort];
     return this.show(offset, column ? { column, descending } : null);
   }
@@ -181,11 +182,12 @@ class PagedTable {
 
 /**
  * The table with a page loaded. An empty list gives `nothing` if there is one, and else null.
- * With `freshUntil`, a signal, the page on show follows the server.
+ * With `freshUntil`, a signal, the page on show follows the server. `startAt` is the position of an
+ * item whose page to open at.
  */
-export async function pagedTable({ freshUntil, ...options }) {
+export async function pagedTable({ freshUntil, startAt = 0, ...options }) {
   const paged = new PagedTable(options);
-  const total = await paged.resume();
+  const total = await paged.resume(startAt);
   if (freshUntil) paged.keepFresh(freshUntil);
   return total || options.nothing ? paged.element : null;
 }

@@ -5,9 +5,9 @@ import { field, fieldGroup, input, option, select } from "../parts/fields.js";
 import { readSteps, writeSteps } from "./values.js";
 
 const REMAINDERS = [
-  ["auto", "Prepare them automatically"],
-  ["passthrough", "Pass them through as they are"],
-  ["drop", "Leave them out"],
+  ["auto", "Automatic"],
+  ["passthrough", "As they are"],
+  ["drop", "Left out"],
 ];
 const STEPS_EXAMPLE = "FunctionTransformer(func=log1p), StandardScaler";
 
@@ -81,6 +81,12 @@ export function branchesCard({ dataset, spec, draft }, estimators) {
     );
   }
 
+  function faults() {
+    const detail = "Choose its columns. Hold Ctrl or ⌘ to choose several.";
+    const fault = (at) => ({ field: `preprocessing.branches.${at}.columns`, detail });
+    return branches.flatMap(({ columns }, at) => (columns.length ? [] : fault(at)));
+  }
+
   show();
   const element = h(
     "details.card",
@@ -95,5 +101,5 @@ export function branchesCard({ dataset, spec, draft }, estimators) {
       ),
     ),
   );
-  return { element, parameters, spec: () => ({ preprocessing: preprocessing() }) };
+  return { element, parameters, faults, spec: () => ({ preprocessing: preprocessing() }) };
 }

@@ -29,7 +29,8 @@ export async function checkJob(spec, own) {
     } catch (error) {
       if (error.status !== 422) throw error;
       const fresh = error.errors.filter(({ field }) => round === 0 || isSet(rest, field));
-      faults.push(...fresh.map(reworded));
+      const isNew = ({ field }) => !own.some((fault) => fault.field === field);
+      faults.push(...fresh.filter(isNew).map(reworded));
       if (!fresh.length || !fresh.every(({ field }) => leaveOut(rest, field))) break;
     }
   }

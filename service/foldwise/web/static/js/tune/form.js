@@ -46,7 +46,7 @@ export function jobForm({ dataset, tables, estimators, earlier, draft }) {
     update,
     spec,
     specToCheck: () => spec(grid.suggested ? "auto" : undefined),
-    faults: () => [...validation.faults(), ...others.faults()],
+    faults: () => [validation, branches, others].flatMap((part) => part.faults()),
     accept(check) {
       goal.features.accept(check);
       if (!grid.element.hidden) grid.accept(check.spec.param_grid);

@@ -43,7 +43,8 @@ const NAMES = /(?<!\w)'[^']*'|`[^`]*`|"(\w+)":|\b(?:(?:cv|holdout|search)\.)?(\w
 export function inFormWords(message) {
   const plain = message
     .replace(/\bparam_grid\.(?:\d+\.)?/g, "")
-    .replaceAll('"holdout": null', "holdout 0");
+    .replaceAll('"holdout": null', '"holdout": 0')
+    .replace(/\{"kind": ("\w+")\}/g, "$1");
   return plain.replace(NAMES, (text, key, word) => {
     const name = text === "holdout.size" ? "holdout" : (key ?? word);
     const label = [LABELS, PARTS].find((each) => Object.hasOwn(each, name))?.[name];
