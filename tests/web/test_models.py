@@ -124,7 +124,7 @@ def test_on_new_data_a_model_is_checked_for_drift_compared_and_retrained(tab, se
     old, new = server.upload(fruit(200)), server.upload(fruit(300).eval("weight = weight + 20"))
     common = {"dataset": old["id"], "target": "ripe", "param_grid": {}}
     dummy = server.tune(**common, estimator="DummyClassifier")["model_id"]
-    model = server.tune(**common, estimator="GaussianNB")["model_id"]
+    model = server.tune(**common, estimator="DecisionTreeClassifier")["model_id"]
     ok(server.http.post(f"/models/{model}/predict", json={"dataset": old["id"]}))
     tab.open(f"/models/{model}").sees("Nothing drifted, in 200 rows.")
     tab.field("Dataset").select_option(new["id"])

@@ -5,7 +5,7 @@ import { fill, go, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { intervalText, metricLabel, scoreText } from "../lib/metrics.js";
 import { scoreBars } from "../parts/bars.js";
-import { uploadedTables } from "../parts/dataset-link.js";
+import { tableChoice, uploadedTables } from "../parts/dataset-link.js";
 import { checkbox, field, form, select } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
 import { notices } from "../parts/states.js";
@@ -21,10 +21,7 @@ export async function newDataCard(model, aliases) {
     columns.some(({ name }) => name === model.columns[0].name),
   );
   const own = model.spec.dataset;
-  const dataset = select([
-    ...tables.map(({ id, name }) => [id, name]),
-    ...(own.startsWith("data_") ? [] : [own]),
-  ]);
+  const dataset = select([...tables.map(tableChoice), ...(own.startsWith("data_") ? [] : [own])]);
   const describe = ({ id, name, estimator }) => {
     const names = aliases.filter(({ model_id }) => model_id === id).map((alias) => alias.name);
     return [id, [...names, name ?? estimator, id].join(" · ")];

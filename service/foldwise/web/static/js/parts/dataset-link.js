@@ -2,6 +2,7 @@
 
 import { find, get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { count, moment } from "../lib/format.js";
 import { link } from "./layout.js";
 
 const datasets = new Map();
@@ -10,6 +11,11 @@ addEventListener("hashchange", () => datasets.clear());
 /** The newest uploads, to choose from. The built-in samples have no date. */
 export async function uploadedTables() {
   return (await get("datasets")).items.filter(({ created_at }) => created_at);
+}
+
+/** An upload as a choice in a list. Several may share a name. */
+export function tableChoice({ id, name, rows, created_at }) {
+  return [id, `${name} · ${count(rows, "row")} · ${moment(created_at)}`];
 }
 
 /** Fills itself in, with one request for each dataset on a page. */

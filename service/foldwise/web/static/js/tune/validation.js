@@ -2,6 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { isNumber } from "../lib/json.js";
+import { tableChoice } from "../parts/dataset-link.js";
 import { field, input, numberInput, select, typed } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
 import { metricFields } from "./metric.js";
@@ -105,10 +106,7 @@ function holdoutFields({ spec, draft }, tables, earlierTask) {
   const earlier = spec.holdout === null ? { size: 0 } : (spec.holdout ?? {});
   const isUsual =
     earlier.stratify == null || earlier.stratify === (earlierTask === "classification");
-  const choices = new Map([
-    ["", "None: hold out some rows"],
-    ...tables.map(({ id, name }) => [id, name]),
-  ]);
+  const choices = new Map([["", "None: hold out some rows"], ...tables.map(tableChoice)]);
   if (earlier.dataset && !choices.has(earlier.dataset))
     choices.set(earlier.dataset, earlier.dataset);
   const table = draft.bind("holdout.dataset", select([...choices], earlier.dataset));
