@@ -26,6 +26,7 @@ BOOSTING = {
     "params": {"max_iter": 5, "min_samples_leaf": 3, "monotonic_cst": {"size": 1}},
     "param_grid": {},
 }
+AUTOMATIC = {"estimator": "auto", "param_grid": {}, "families": ["linear", "neighbours"]}
 # Candidates that differ in `alpha` share no fit, so their cells are stored one after another.
 SLOW = PATIENT | {"param_grid": {"alpha": [0.001, 0.01, 0.1, 1], "max_iter": [1000]}}
 
@@ -55,6 +56,7 @@ def fill(server):
         on_orders | tree | {"search": {"kind": "race"}, "cv": 5},
         on_orders | BOOSTING,
         brought_along(server),
+        on_orders | AUTOMATIC,
     ]
     jobs = [server.tune(**spec) for spec in specs]
     at_threshold = ok(
