@@ -51,14 +51,14 @@ class KernelLoader:
         """
         with self._lock:
             self._stock_seconds += stock_seconds
-            compiling = self._compiler is not None and self._compiler.poll() is None
-            if self._stock_seconds >= _SECONDS_TO_LOAD and not compiling and not self.load():
+            if self._stock_seconds >= _SECONDS_TO_LOAD and not self.load():
                 self._start_compiler()
         return self.module
 
     def load(self) -> bool:
-        """Load and check the kernel, or give it up. False if it must be compiled first."""
-        if self.module or self._failed:
+        """Load and check the kernel, or give it up. False if it needs a compiler started."""
+        compiling = self._compiler is not None and self._compiler.poll() is None
+        if self.module or self._failed or compiling:
             return True
         try:
             module = import_module(f"{__package__}.{self.name}")
