@@ -8,7 +8,7 @@ from foldwise.errors import Unavailable
 from foldwise.settings import Settings
 from foldwise.workers.opening import open_pool
 from tests.cluster.dask_cluster import Cluster
-from tests.jobs.slow import ENDLESS, LONG, answer, brought_along, wait_for_cells
+from tests.jobs.slow import ENDLESS, LONG, answer, brought_along, busy_workers, wait_for_cells
 from tests.server import Server, eventually, ok, problem
 
 JOBS = {
@@ -95,6 +95,17 @@ def test_results_equal_the_local_pools(ready, server, spec):
         return answer(on, job), details, predictions.text, ok(served)["predictions"]
 
     assert outcome(ready) == outcome(server)
+
+
+def test_an_automatic_search_runs_there_and_can_be_cancelled(ready):
+    spec = {"dataset": "diabetes", "estimator": "auto", "param_grid": {}, "time_limit": 3000}
+    job = ready.tune(**spec, families=["linear", "neighbours"])
+    assert job["members"] and job["holdout_score"] > job["holdout_baseline_score"]
+    assert any("Voting" in str(result["params"]) for result in ready.results(job["id"]))
+
+    job_id = wait_for_cells(ready, ready.submit(**spec)["id"], 1)["id"]
+    assert ok(ready.http.post(f"/jobs/{job_id}/cancel"))["status"] == "cancelled"
+    eventually(lambda: not busy_workers(ready))
 
 
 def test_a_fit_past_its_limit_fails_its_candidate(ready):

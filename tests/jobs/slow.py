@@ -5,10 +5,11 @@ from tests.server import eventually
 
 FOREVER = 10**8
 
-# Never converges, so `max_iter` alone sets how long a fit takes.
+# Never converges, so `max_iter` alone sets how long a fit takes. No sweep or kernel covers
+# `shuffle=False`, so every cell is a whole stock fit.
 PATIENT = {
     "estimator": "MLPClassifier",
-    "params": {"hidden_layer_sizes": [8], "tol": 0, "n_iter_no_change": FOREVER},
+    "params": {"hidden_layer_sizes": [8], "tol": 0, "n_iter_no_change": FOREVER, "shuffle": False},
 }
 ENDLESS = PATIENT | {"param_grid": {"max_iter": [FOREVER]}}
 LONG = PATIENT | {"param_grid": {"max_iter": {"range": [300, 316]}}}

@@ -92,3 +92,11 @@ def test_a_model_that_memorises_its_rows_shows_no_drift_in_its_predictions(spec)
     values = draw(rng, 2000)
     assert not model.report(values).drifted
     assert model.report(values | {"normal": values["normal"] + 1}).prediction.drifted
+
+
+def test_a_column_of_nulls_is_described_as_missing():
+    rng = np.random.default_rng(1)
+    model, values = Watched(draw(rng, 500)), draw(rng, 200)
+    values["visits"][:100] = np.nan
+    (change,) = (c.change for c in model.report(values).columns if c.drifted)
+    assert change == "50% of rows are missing, against 0% in training."

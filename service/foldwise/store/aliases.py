@@ -28,7 +28,7 @@ def put(
     with db.write() as session:
         new = require(session, ModelRow, model_id, "model")
         row = session.get(AliasRow, name)
-        _check_match(name, row and row.model_id, if_match)
+        _check_match(name, row.model_id if row else None, if_match)
         if row is None or row.model_id != model_id:
             if row and check:
                 old = require(session, ModelRow, row.model_id, "model")

@@ -26,7 +26,8 @@ class InputCounts(NamedTuple):
     bins: Any = 0  # an array, as `TrainingProfile.count` gives it
 
     def plus(self, other: "InputCounts") -> "InputCounts":
-        return InputCounts(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+        squared_weights = self.squared_weights + other.squared_weights
+        return InputCounts(self.rows + other.rows, squared_weights, self.bins + other.bins)
 
     def to_bytes(self, hour: int) -> bytes:
         """The stored form, with the hour since 1970 in which it was last added to."""

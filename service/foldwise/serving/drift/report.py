@@ -60,7 +60,9 @@ def _column(
         sizes = trained, min(total**2 / squared_weights, _MOST_ROWS)
         m, n = (max(1, round(size / histogram.design_effect)) for size in sizes)
         pooled = np.clip((m * before + n * after) / (m + n), 1e-9, 1 - 1e-9)
-        at = int(np.argmax(gaps * (gaps >= LEAST_DISTANCE) / np.sqrt(pooled * (1 - pooled))))
+        clarity = gaps * (gaps >= LEAST_DISTANCE) / np.sqrt(pooled * (1 - pooled))
+        # New gaps lower every other share too, so they win a tie.
+        at = int(np.argmax(clarity >= clarity.max() * (1 - 1e-6)))
         if _fisher(before[at], m, after[at], n) < level / len(gaps):
             what = _share_name(histogram, at)
             change = f"{after[at]:.0%} of rows are {what}, against {before[at]:.0%} in training."
