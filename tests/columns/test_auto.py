@@ -198,3 +198,10 @@ def test_more_components_than_the_encoded_table_has_columns_are_refused(reducer)
     assert np.isfinite(stock_search(problem(width)).best_score_)
     with pytest.raises(Invalid, match=f"Use {width} or less"):
         problem(width + 1)
+
+
+def test_a_few_gaps_do_not_outweigh_the_other_columns_in_naive_bayes():
+    weight = np.random.default_rng(0).uniform(50, 150, 200)
+    size = np.where(weight > 147, np.nan, np.arange(200) % 7)
+    frame = pd.DataFrame({"weight": weight, "size": size, "target": weight > 100})
+    assert holdout_score(problem_of(table_of(frame), "GaussianNB")) > 0.9

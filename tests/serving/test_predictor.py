@@ -91,8 +91,12 @@ def test_every_estimator_answers_as_its_pipeline(name, target):
 @pytest.mark.parametrize("name", [e.name for e in ENTRIES.values() if e.kind == "transformer"])
 def test_every_transformer_answers_as_its_pipeline(name):
     params = {"SelectKBest": {"k": 3}, "QuantileTransformer": {"n_quantiles": 20}}.get(name, {})
+    params |= {"n_features": 16} if name == "HashingVectorizer" else {}
     steps = [{"name": "step", "estimator": name, "params": params}]
-    fitted = Fitted(table(customers), "spend", "Ridge", steps=steps)
+    fields = {"steps": steps}
+    if column := "region" if ENTRIES[name].takes_text else {"MissingIndicator": "age"}.get(name):
+        fields = {"preprocessing": {"branches": [{"name": "own", "columns": [column], **fields}]}}
+    fitted = Fitted(table(customers), "spend", "Ridge", **fields)
     fitted.assert_agrees(to_rows(customers(20, seed=1)))
 
 

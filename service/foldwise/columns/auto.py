@@ -27,6 +27,7 @@ _MOST_ONE_HOT = 50
 _MOST_ONE_HOT_WHEN_LARGE = 10
 _MOST_WORDS = 20_000
 _DENSE_WORDS = (50, 1000)
+_GAPS_FOR_A_VARIANCE = 10  # in each class
 _USUAL_SPELLING = re.compile(r"(?:(?P<day_first>%d[-/. ]+%m)|%m[-/. ]+%d)[-/. ]+%[Yy]")
 
 
@@ -41,6 +42,7 @@ class EstimatorNeeds:
     categories: frozenset[str] = frozenset()  # the columns that the job names as categories
     fixed_width: bool = False  # a parameter needs the same columns in every fold
     by_position: bool = False  # a parameter counts columns, so none may be added or moved
+    class_variances: bool = False  # a column that is constant in one class outweighs all others
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,11 @@ class _AutoRules:
         Categories and texts keep their gaps as a value of their own, and boosters keep NaN.
         """
         if self.version < 2 or not column.missing or self.needs.by_position:
+            return False
+        if (
+            self.needs.class_variances
+            and column.missing < _GAPS_FOR_A_VARIANCE * self.facts.classes
+        ):
             return False
         if column.name in self.facts.ids:
             return True

@@ -61,6 +61,7 @@ def _needs(spec: JobSpec, settings: list[_Setting]) -> EstimatorNeeds:
         non_negative="chi2" in words or any(entry.non_negative for entry in named),
         fixed_width=any(key in MONOTONIC and isinstance(value, dict) for key, value in settings),
         by_position=any(_counts_columns(*setting) for setting in settings),
+        class_variances=bool(words & {"GaussianNB", "QuadraticDiscriminantAnalysis"}),
     )
 
 
