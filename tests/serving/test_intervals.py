@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,3 +66,13 @@ def test_in_time_order_the_coverage_of_the_holdout_is_reported():
     ).items.T
     [notice] = intervals.warnings
     assert f"covered {np.mean((low <= held.y) & (held.y <= high)):.3f}" in notice.message
+
+
+def test_in_time_order_one_calm_period_does_not_narrow_later_intervals():
+    rng, day = np.random.default_rng(0), np.arange(3000)
+    x, season = rng.normal(size=3000), day // 600 % 3
+    noise = rng.normal(size=3000) * np.where(day // 600 == 1, 0.2, 1)
+    frame = pd.DataFrame({"day": day, "x": x, "season": season, "y": 3 * x + noise})
+    _, calibration = calibrated(frame, "Ridge", order_by="day")
+    [notice] = Intervals(calibration, 0.9).warnings
+    assert float(re.search(r"covered (\d\.\d+)", notice.message)[1]) > 0.8

@@ -116,6 +116,10 @@ def splits_to_fit(problem: Problem) -> list[int]:
 def calibrate(problem: Problem, predictions: pd.DataFrame) -> Calibration:
     """From `split_predictions` of those splits, and of any hold-out."""
     out_of_fold = _Errors.of(problem, problem.train, predictions[predictions["part"] == "cv"])
+    in_time_order = problem.spec.order_by is not None or problem.train.periods is not None
+    if in_time_order:
+        # Columns such as the month would tell which split a row was in, which later rows are not.
+        out_of_fold = out_of_fold._replace(values={})
     mean = np.abs(out_of_fold.errors).mean() or 1.0
     sizes = np.abs(out_of_fold.errors) / mean + _LEAST_SIZE
     with capture_warnings():
@@ -130,7 +134,7 @@ def calibrate(problem: Problem, predictions: pd.DataFrame) -> Calibration:
         scale=scale,
         errors=np.sort(out_of_fold.errors / expected[best]).tolist(),
         holdout_errors=later.tolist(),
-        in_time_order=problem.spec.order_by is not None or problem.train.periods is not None,
+        in_time_order=in_time_order,
     )
 
 
