@@ -54,5 +54,8 @@ EVERYDAY = [
               "criterion": ["gini", "entropy"]}),
     Workload("wine-neighbours", 2, WINE, "KNeighborsRegressor",
              {"n_neighbors": [5, 11, 21], "weights": ["uniform", "distance"], "p": [1, 2]}),
+    # Not one of the thirteen: a regression forest gains more where the target is whole numbers.
+    Workload("wine-regression-forest", None, WINE, "RandomForestRegressor",
+             {"max_depth": [5, 10], "min_samples_split": [2, 5], "min_samples_leaf": [1, 2]}),
 ]
 # fmt: on

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.utils import _safe_indexing
 
 from foldwise.client.objects.refusal import cannot_send, name_of
 from foldwise.client.objects.values import estimator_json, is_estimator
@@ -156,11 +156,13 @@ class JobPipeline:
         if callable(selection):
             fix = "List them, or use make_column_selector."
             raise cannot_send(where, f"{name_of(selection)} is code", fix)
+        is_slice, names = isinstance(selection, slice), self._X.columns.to_series()
+        keys = [selection.start, selection.stop] if is_slice else np.ravel(selection).tolist()
+        by_name = any(isinstance(each, str) for each in keys)
         try:
-            chosen = _safe_indexing(self._X.head(0), selection, axis=1)
+            return (names.loc if by_name else names.iloc)[selection if is_slice else keys].tolist()
         except (KeyError, IndexError, ValueError) as error:
             raise cannot_send(where, f"they are not all among the features ({error})") from None
-        return list(chosen.columns) if chosen.ndim == 2 else [chosen.name]
 
     def _path(self, key: str) -> str:
         return f"{self._where}__{key}" if key else self._where
