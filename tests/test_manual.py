@@ -38,7 +38,10 @@ def run(server, tmp_path):
         assert done.returncode == 0, (text, done.stderr)
         return done.stdout
 
-    return run_example
+    # An alias refuses a model of another table, and the examples share this name.
+    server.http.delete("/aliases/churn")
+    yield run_example
+    server.http.delete("/aliases/churn")
 
 
 @needs_curl
@@ -53,16 +56,18 @@ def test_the_examples_of_serving(server, run):
     ok(server.http.put("/aliases/iris", json={"model_id": first}))
     for language in ("sh", "python"):
         for text in blocks("docs/serving.md", language):
-            run(language, re.sub("model_[0-9a-f]{16}", second, text))
+            if "models check" not in text:  # which needs a database of its own, and has its tests
+                run(language, re.sub("model_[0-9a-f]{16}", second, text))
     history = ok(server.http.get("/aliases/iris"))["history"]
     assert [change["model_id"] for change in history[:3]] == [first, second, first]
 
 
 @needs_curl
 def test_the_examples_of_uploading_and_of_the_script(server, run):
-    (uploads,), (script,) = blocks("docs/data.md", "sh"), blocks("docs/trust.md", "sh")
+    (uploads, reread), (script,) = blocks("docs/data.md", "sh"), blocks("docs/trust.md", "sh")
     assert '"name":"station","type":"category"' in run("sh", uploads)
-    dataset = server.upload(load_iris(as_frame=True).frame)["id"]
+    dataset = server.upload(load_iris(as_frame=True).frame.assign(station=7))["id"]
+    assert '"name":"station","type":"category"' in run("sh", reread, DATASET=dataset)
     job = server.tune(dataset=dataset)
     assert str(job["best_score"])[:5] in run("sh", script, JOB=job["id"], DATASET=dataset)
 

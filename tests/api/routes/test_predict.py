@@ -85,7 +85,7 @@ def test_null_nan_and_empty_text_all_mean_missing(churn):
     first, *others = reply["probabilities"]
     assert others == [first, first]
     assert None not in first
-    assert not reply["warnings"]
+    assert {warning["code"] for warning in reply["warnings"]} == {"unexpected_missing"}
 
 
 def test_a_file_is_read_with_the_models_types(churn):
@@ -190,7 +190,12 @@ def test_every_example_in_the_openapi_document_works_on_an_iris_model(server):
         if "{ref}" in path and "post" in operations:
             content = operations["post"]["requestBody"]["content"]["application/json"]
             for example in content["examples"].values():
-                ok(server.http.post(path.format(ref=model_id, version=1), json=example["value"]))
+                query = {"with": model_id} if path.endswith("/compare") else {}
+                url, status = (
+                    path.format(ref=model_id, version=1),
+                    202 if "retrain" in path else 200,
+                )
+                ok(server.http.post(url, params=query, json=example["value"]), status)
                 tried += 1
     assert tried >= 5
 
