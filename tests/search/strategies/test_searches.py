@@ -142,16 +142,18 @@ def test_count_is_what_a_nested_job_evaluates_and_errors_pass(kind):
         {"holdout": None},
         {"groups": "g"},
         {"groups": "g", "cv": {"kind": "leave_one_group_out"}},
+        {"order_by": "g", "tied_times": "apart"},
         {"order_by": "g"},
     ],
 )
 def test_nested_equals_cross_val_score_of_grid_search(fields):
-    table, grid = numeric_table(120, g=np.arange(120) % 7), {"n_neighbors": [1, 5, 9]}
+    distinct = 40 if fields == {"order_by": "g"} else 7  # whole periods in every inner split
+    table, grid = numeric_table(120, g=np.arange(120) % distinct), {"n_neighbors": [1, 5, 9]}
     problem = plain(table, param_grid=grid, nested_cv=3, **fields)
     rows, inner = (
         problem.train,
         GridSearchCV(problem.search_data.estimator, full(grid), cv=problem.cv),
     )
-    groups = {} if rows.groups is None else {"groups": rows.groups}
+    groups = {} if rows.units is None else {"groups": rows.units}
     expected = cross_val_score(inner, rows.X, rows.y, cv=problem.outer_cv, params=groups, **groups)
     assert nested_scores(problem, partial(evaluate, problem)) == expected.tolist()
