@@ -95,7 +95,7 @@ def test_alias_switches_and_deletions_reach_the_other_server(pair):
         one.http.put("/aliases/live", json={"model_id": model_id}).raise_for_status()
         eventually(lambda wanted=model_id: answering("live") == wanted)
     assert answering(first) == first
-    ok(one.http.delete(f"/models/{first}"), 204)
+    ok(one.http.delete(f"/models/{first}?force=true"), 204)
     eventually(lambda: answering(first) is None)
     ok(one.http.delete("/aliases/live"), 204)
     eventually(lambda: answering("live") is None)

@@ -1,13 +1,14 @@
 """Prometheus metrics for each alias."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from foldwise.errors import Unavailable
+from foldwise.api.scrape_query import ScrapeQuery
 from foldwise.models.drift_monitor import DriftMonitor
+
+_DRIFT_SECONDS = 5.0
 
 
 class AliasMetrics(Collector):
@@ -15,9 +16,14 @@ class AliasMetrics(Collector):
 
     def __init__(self, monitor: DriftMonitor) -> None:
         self._monitor = monitor
+        self._drifted = ScrapeQuery(self._count_drifted, _DRIFT_SECONDS)
+
+    def _count_drifted(self) -> dict[str, int]:
+        self._monitor.try_to_flush()
+        return self._monitor.drifted_by_alias()
 
     def collect(self) -> Iterator[Metric]:
-        self._monitor.try_to_flush()
+        drifted_columns = self._drifted.counts()  # first, as it brings the rows up to date
         rows = CounterMetricFamily(
             "foldwise_alias_predictions", "Rows predicted by an alias's model.", labels=["alias"]
         )
@@ -27,7 +33,6 @@ class AliasMetrics(Collector):
         drifted = GaugeMetricFamily(
             "foldwise_drifted_columns", "Inputs unlike those of training.", labels=["alias"]
         )
-        with suppress(Unavailable):
-            for alias, count in self._monitor.drifted_by_alias().items():
-                drifted.add_metric([alias], count)
+        for alias, count in drifted_columns.items():
+            drifted.add_metric([alias], count)
         yield drifted

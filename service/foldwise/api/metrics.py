@@ -1,9 +1,7 @@
 """Prometheus metrics."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 from anyio import CapacityLimiter, to_thread
 from prometheus_client import (
@@ -18,8 +16,8 @@ from prometheus_client.registry import Collector
 
 from foldwise.api.heavy_work import HeavyWork
 from foldwise.api.job_watcher import JobWatcher
+from foldwise.api.scrape_query import ScrapeQuery
 from foldwise.engine.fast_paths import failure_counts
-from foldwise.errors import Unavailable
 from foldwise.models.cache import ModelCache
 from foldwise.store import jobs
 from foldwise.store.database import Database
@@ -27,19 +25,6 @@ from foldwise.workers import Pool
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 300)
 _DATABASE_SECONDS = 2.0
-
-
-class _JobCount(threading.Thread):
-    """Counts the unfinished jobs. A frozen database holds up this thread, and no scrape."""
-
-    def __init__(self, db: Database) -> None:
-        super().__init__(name="job count", daemon=True)
-        self._db = db
-        self.counts: dict[str, int] = {}
-
-    def run(self) -> None:
-        with suppress(Unavailable):
-            self.counts = jobs.count_unfinished(self._db)
 
 
 class Metrics(Collector):
@@ -51,9 +36,8 @@ class Metrics(Collector):
         self._models = models
         self._heavy = heavy
         self._watcher = watcher
-        self._db = db
         self._pool = pool
-        self._job_count = _JobCount(db)
+        self._unfinished = ScrapeQuery(partial(jobs.count_unfinished, db), _DATABASE_SECONDS)
         # Its own, as requests that wait for the database can use up the common threads.
         self._scraping = CapacityLimiter(1)
         self.registry = CollectorRegistry()
@@ -77,7 +61,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         unfinished = GaugeMetricFamily("foldwise_jobs", "Jobs in the queue.", labels=["status"])
-        counts = self._unfinished_jobs()
+        counts = self._unfinished.counts()
         reachable = bool(counts)
         yield GaugeMetricFamily("foldwise_database_up", "Whether the database answers.", reachable)
         for status, count in counts.items():
@@ -95,14 +79,6 @@ class Metrics(Collector):
         for path, count in failure_counts().items():
             failures.add_metric([path], count)
         yield failures
-
-    def _unfinished_jobs(self) -> dict[str, int]:
-        """Empty if the database does not answer in time, or has yet to answer an earlier scrape."""
-        if not self._job_count.is_alive():
-            self._job_count = _JobCount(self._db)
-            self._job_count.start()
-            self._job_count.join(_DATABASE_SECONDS)
-        return self._job_count.counts
 
     def _requests(self) -> Iterator[Metric]:
         budget = self._heavy.budget
