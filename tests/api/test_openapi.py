@@ -53,6 +53,7 @@ def test_every_body_example_succeeds_on_a_new_install(fresh):
                     example = example | {"model_id": job["model_id"]}
                 body = {"json": example} if kind == "application/json" else {"content": example}
                 query = {"wait": 300} if path == "/jobs" else {}
+                query |= {"with": job["model_id"]} if path.endswith("/compare") else {}
                 reply = fresh.http.request(
                     method,
                     path.format(**names),

@@ -20,9 +20,9 @@ def test_its_schema_takes_its_example_and_no_wrong_row(server):
     schema = ok(server.http.get(f"{model.url}/schema"))
     valid = jsonschema_rs.validator_for(schema).is_valid
     [row] = schema["examples"][0]["rows"]
-    for good in (row, dict.fromkeys(row)):
+    for good, codes in ((row, set()), (dict.fromkeys(row), {"unexpected_missing"})):
         assert valid({"rows": [good]})
-        assert model.predict([good])["warnings"] == []
+        assert {warning["code"] for warning in model.predict([good])["warnings"]} == codes
     assert not valid({"rows": [row | {"age": "old"}]})
     assert not valid({"rows": [{"age": 1}]})
 
