@@ -26,6 +26,11 @@ def test_new_rows_that_match_by_chance_are_not_taken_for_training_rows():
     assert counted(coins[:600], coins[:300]).beyond_chance
 
 
+def test_one_match_with_a_small_training_set_may_be_chance():
+    numbers = pd.DataFrame({"n": range(700)})
+    assert not counted(numbers[:120], numbers[119:]).beyond_chance
+
+
 def test_the_hash_stays_as_stored_models_have_it():
     X = pd.DataFrame({"n": [1.5], "c": ["a"], "d": pd.to_datetime(["2024-01-31"])})
     assert fingerprints(X, np.array(["yes"], object)).tolist() == [12444074617494646064]

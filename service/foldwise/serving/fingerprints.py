@@ -51,7 +51,9 @@ class TrainingRows:
         """Whether more rows matched than would among new rows, where values often repeat."""
         if not self.matched:
             return False
-        variance = self._chance * (1 - self._chance) * (1 / self.shown + 2 / self._sample)
+        # A sample with no repeats shows only that chance is below about one in its size.
+        spread = max(self._chance, 1 / self._sample) * (1 - self._chance)
+        variance = spread * (1 / self.shown + 2 / self._sample)
         return self.matched / self.shown > self._chance + _STANDARD_ERRORS * variance**0.5
 
 
