@@ -15,6 +15,7 @@ from foldwise.search.trials import Trial
 _UNMEASURED = 1.5  # how much slower than the formulas a machine is taken to be, until it is known
 _REFIT_MARGIN = 1.3
 _WIDTH_OF_SPARSE_COLUMN = 100
+_STORED_BYTES_PER_SECOND = 70e6  # pickled, sent to the server, and written to the database
 
 
 class FitTimes:
@@ -52,7 +53,8 @@ class FitTimes:
         fits = sum(self._one_fit(learner, params, rows) for rows in self._refit_rows)
         values = sum(self._refit_rows) * len(self._problem.columns)
         preprocessing = self._slowness * (0.03 + 1.5e-7 * values)
-        return _REFIT_MARGIN * (ratio or self._ratio(learner)) * fits + preprocessing
+        storing = self._forest_bytes(learner, params) / _STORED_BYTES_PER_SECOND
+        return _REFIT_MARGIN * (ratio or self._ratio(learner)) * fits + preprocessing + storing
 
     def of_storing(self) -> float:
         """What follows any refit: the hold-out's interval, the probes, and the files."""
@@ -105,6 +107,15 @@ class FitTimes:
             case _:
                 seconds = rows**2 * (width + 10) * 1e-10
         return 0.003 + seconds
+
+    def _forest_bytes(self, learner: str, params: Params) -> float:
+        """The size of a forest's nodes. Other models are too small for storing them to count."""
+        if learner not in ("random_forest", "extra_trees"):
+            return 0.0
+        classes = len(self._problem.classes or ())
+        # A regression tree ends in a leaf for each row; a node of one class is not split further.
+        nodes = (1 if classes else 2) * self._all_rows / params["min_samples_leaf"]
+        return params["n_estimators"] * nodes * (64 + 8 * max(classes, 1))
 
     def _width(self, learner: str) -> int:
         plan = self._problem.space.inputs.of(
