@@ -36,7 +36,9 @@ def test_the_interval_is_paired_and_names_the_better_model(server):
     same = ok(good.post("compare", json=body, params={"with": good.id}))
     auc = roc_auc_score(FRESH.churn, good.pipeline.predict_proba(FRESH)[:, 1])
     assert (same["scores"], width(same), same["better"]) == (pytest.approx([auc] * 2), 0, None)
-    assert codes(compare(poor, good, customers())) == ["training_rows"] * 2
+    # The other model's two columns take so few values that any row would match one of its own.
+    [seen] = compare(poor, good, customers())["warnings"]
+    assert seen["code"] == "training_rows" and good.id in seen["message"]
     lists = {"json": {"rows": [[True, 1, "no"]]}, "params": {"with": good.id}}
     assert "objects" in problem(poor.post("compare", **lists), 422)
     tier = {"json": body, "params": {"with": deployed(server, "tier", "LogisticRegression").id}}
