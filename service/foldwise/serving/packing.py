@@ -1,13 +1,12 @@
 """Serializes a fitted pipeline into the files that are stored for a model."""
 
-import io
+import pickle
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -52,9 +51,9 @@ def library_versions() -> dict[str, str]:
 
 def pack(pipeline: "Pipeline", problem: "Problem") -> Package:
     """The pipeline, its probes and background, and fingerprints of its training rows."""
-    pickled = io.BytesIO()
     every_row, known = problem.all_rows().X, known_categories(pipeline)
-    joblib.dump(with_read_step(pipeline, problem.columns, every_row, known), pickled)
+    # `joblib.load` reads a plain pickle, which is many times quicker to write for an ensemble.
+    pickled = pickle.dumps(with_read_step(pipeline, problem.columns, every_row, known), protocol=5)
     parts = [problem.train]
     if problem.holdout and problem.spec.refit_on == "all":
         parts.append(problem.holdout)
@@ -63,7 +62,7 @@ def pack(pipeline: "Pipeline", problem: "Problem") -> Package:
     sample = X.iloc[:: len(X) // _EXAMPLE_ROWS + 1]
     return Package(
         files={
-            PIPELINE_FILE: pickled.getvalue(),
+            PIPELINE_FILE: pickled,
             FINGERPRINTS_FILE: fingerprints.to_bytes(prints),
             BACKGROUND_FILE: summarise(X, problem.columns).to_parquet(compression=None),
             PROFILE_FILE: training_profile(pipeline, problem).model_dump_json().encode(),
