@@ -41,6 +41,12 @@ def test_help_imports_no_library():
     assert not found & {*HEAVY, "pydantic", "httpx2", "rich"}
 
 
+def test_the_fork_server_can_start_before_the_server_imports_the_numeric_libraries():
+    code = "import sys, foldwise.cli.commands.server; print(*sys.modules)"
+    found = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert found & HEAVY == {"sqlalchemy"}
+
+
 def test_remote_commands_import_nothing_heavy(server):
     model = server.tune()["model_id"]
     for args in (

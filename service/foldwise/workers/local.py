@@ -16,8 +16,9 @@ import psutil
 from foldwise.resources import usable_resources
 from foldwise.settings import Settings
 from foldwise.workers import Result, Stopped, TimedOut, WorkerDied
+from foldwise.workers.fork_server import preload
 from foldwise.workers.memory import LEAST_CALL_BYTES, WorkerMemory, default_workers, expected_bytes
-from foldwise.workers.process import PROCESS_BYTES, WorkerProcess, preload
+from foldwise.workers.process import PROCESS_BYTES, WorkerProcess
 from foldwise.workers.turns import CallQueue, LocalCall, Turns, charge
 
 log = logging.getLogger(__name__)

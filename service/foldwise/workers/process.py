@@ -1,7 +1,6 @@
 """The server's handle on one local worker process."""
 
 import multiprocessing
-import multiprocessing.forkserver
 from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import Any
@@ -17,16 +16,6 @@ PROCESS_BYTES = 32 * MB
 
 _WATCH_SECONDS = 0.25
 _context = multiprocessing.get_context("forkserver")
-
-
-def preload() -> None:
-    """Start the process that workers are forked from, with the libraries already imported.
-
-    A replacement worker is then ready in milliseconds. Called early, this runs beside the
-    server's own imports.
-    """
-    _context.set_forkserver_preload(["foldwise.workers.preloaded"])
-    multiprocessing.forkserver.ensure_running()
 
 
 class WorkerProcess:

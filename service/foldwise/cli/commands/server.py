@@ -15,9 +15,8 @@ import uvicorn
 
 from foldwise.cli.database import read_settings
 from foldwise.errors import Unavailable
-from foldwise.jobs import compiling
 from foldwise.settings import Settings
-from foldwise.workers.process import preload
+from foldwise.workers.fork_server import preload
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +33,7 @@ def run(args: Namespace) -> None:
         from foldwise import web
         from foldwise.api.app import create_app
         from foldwise.api.services import Services
+        from foldwise.jobs import compiling
         from foldwise.store import keys
 
         with closing(Services(settings)) as services, compiling.in_background():

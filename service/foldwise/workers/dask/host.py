@@ -22,8 +22,8 @@ from foldwise.errors import Unavailable
 from foldwise.settings import MB, Settings
 from foldwise.workers import PoolSession
 from foldwise.workers.dask import wire
+from foldwise.workers.fork_server import preload
 from foldwise.workers.local import LocalPool
-from foldwise.workers.process import preload
 
 _WATCH_SECONDS = 0.25
 _TIDY_SECONDS = 1.0
