@@ -194,6 +194,10 @@ def function(name):
         (branch("a", "plan", "OrdinalEncoder"), "LogisticRegression cannot take missing"),
         (branch("a", "size", "PolynomialFeatures"), "Put a SimpleImputer first"),
         (branch("a", "visits", ("PCA", {"n_components": 2})), "Use 1 or less"),
+        (
+            branch("a", "review", "CountVectorizer", ("TruncatedSVD", {"n_components": 99})),
+            "or less",
+        ),
         (branch("a", "note review", "TfidfVectorizer"), "one column of text"),
         (branch("a", "note", "TfidfVectorizer"), "Put a SimpleImputer first"),
         (branch("a", "review", "TfidfVectorizer", "StandardScaler"), "sparse output"),

@@ -44,6 +44,30 @@ def test_one_category_is_told_from_its_gaps():
     assert pipeline_of(problem).score(problem.holdout.X, problem.holdout.y) == 1
 
 
+@pytest.mark.parametrize(
+    "grid", [{"fill__add_indicator": [True]}, {"then": [{"estimator": "PolynomialFeatures"}]}]
+)
+def test_a_grid_that_widens_a_branch_does_not_misplace_the_categories(grid):
+    codes = np.arange(600) % 6
+    x = np.where(np.arange(600) % 11, np.arange(600) / 7, np.nan)
+    table = table_of({"x": x, "shop": codes.astype(str), "target": codes % 2})
+    steps = [
+        {"name": "fill", "estimator": "SimpleImputer"},
+        {"name": "then", "estimator": "MaxAbsScaler"},
+    ]
+    problem = short(
+        HISTOGRAM,
+        {"learning_rate": 1},
+        table,
+        preprocessing={"branches": [{"name": "own", "columns": ["x"], "steps": steps}]},
+        param_grid={f"preprocessing__own__{key}": values for key, values in grid.items()},
+    )
+    pipeline = pipeline_of(problem, problem.space.candidates()[0])
+    names, is_category = pipeline[0].get_feature_names_out(), pipeline[-1].is_categorical_
+    assert is_category is None or all("shop" in name for name in names[is_category])
+    assert pipeline.score(problem.holdout.X, problem.holdout.y) == 1
+
+
 def test_codes_and_gaps_take_the_fast_paths():
     problem = short(HISTOGRAM)
     step, X, y = pipeline_of(problem)[0], problem.train.X, problem.train.y

@@ -104,6 +104,42 @@ def test_groups_that_share_a_row_are_joined_when_asked():
         problem_of(table_of(frame), order_by="g", duplicates="together")
 
 
+def test_a_group_that_was_entered_twice_stays_on_one_side():
+    first = noise(0).assign(g=np.arange(300) // 5)
+    table = table_of(pd.concat([first, first.assign(g=first.g + 60)]))
+    problem = problem_of(table, **NEAREST, groups="g")
+    assert problem.spec.duplicates == "together"
+    fresh = on_fresh(problem, noise(1, 2000))
+    assert finish(problem)[1].best_score == pytest.approx(fresh, abs=0.08)
+    plain = problem_of(table, **NEAREST, groups="g", duplicates="apart")
+    assert finish(plain)[1].best_score > 0.75
+
+
+def test_a_row_that_most_groups_hold_does_not_join_them():
+    frame = noise(0).assign(g=np.arange(300) // 10)
+    frame.loc[::10, [*"abc", "target"]] = [0, 0, 0, "no"]
+    problem = problem_of(table_of(frame), groups="g")
+    assert problem.spec.duplicates == "apart" and len(set(problem.train.groups)) == 24
+
+
+CALIBRATED = {"estimator": "CalibratedClassifierCV", "params": {"cv": 2, "estimator": NEAREST}}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "params"),
+    [
+        ("BaggingClassifier", {"estimator": CALIBRATED, "n_estimators": 2}),
+        ("TunedThresholdClassifierCV", {"estimator": CALIBRATED, "cv": 2}),
+        ("HistGradientBoostingClassifier", {"early_stopping": True, "max_iter": 20}),
+    ],
+)
+def test_plain_folds_deep_inside_a_model_do_not_flatter_its_score(estimator, params):
+    table = table_of(patients(1, 100))
+    problem = problem_of(table, estimator, params=params, groups="patient", cv=3)
+    fresh = on_fresh(problem, patients(2, 300))
+    assert finish(problem)[1].best_score == pytest.approx(fresh, abs=0.12)
+
+
 def test_every_cut_falls_between_periods():
     job_on = partial(problem_of, table_of(periods(0, 4)), "DecisionTreeRegressor", scoring=RMSE)
     problem = job_on(order_by="period", cv=2)

@@ -44,6 +44,8 @@ READ = {
     "summer and winter time": (["2024-01-05T23:30+01:00", "2024-07-06T08:00+02:00"], {}),
     "several zones": ([f"2024-01-05 23:30{zone}" for zone in ("-05:00", "+09:00", "Z")], {}),
     "months that look like numbers": (["1.2020", "10.2019", "12.2021"], {"date_format": "%m.%Y"}),
+    "day numbers": (["45306", "45399.604166667", "45412.25", ""], {"types": ["x:datetime"]}),
+    "whole day numbers": (["45306", "29399", "45412"], {"types": ["x:datetime"]}),
     "last century": (["15/06/55", "20/01/12"], {"latest_year": 2030}),
     "booleans": (["TRUE", "false", ""], {}),
     "text": ([f"some {n} words here" for n in range(40)] + ["", "N/A"], {"types": ["x:text"]}),

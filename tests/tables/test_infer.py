@@ -107,9 +107,31 @@ def test_ambiguous_dates_are_reported_and_the_option_settles_them(read):
 def test_dates_that_look_like_numbers_need_an_option(read):
     table = read(column_of("20240131", "20240201"), date_format="%Y%m%d")
     assert (values(table)[0], types(table)["n"]) == ("2024-01-31T00:00:00", "number")
-    serials = "date,n\n45306,1\n45306.5,2\n"
+    serials = "start,n\n45306,1\n45306.5,2\n"
     assert codes(read(serials)) == ["possible_dates"]
-    assert values(read(serials, types=["date:datetime"]), "date")[1] == "2024-01-15T12:00:00"
+    assert values(read(serials, types=["start:datetime"]), "start")[1] == "2024-01-15T12:00:00"
+
+
+@pytest.mark.parametrize("name", ["date", "Order Date", "shipDate", "BIRTHDATE", "Lieferdatum"])
+def test_day_numbers_under_the_name_of_a_date_are_dates(read, name):
+    content = f"{name},n\n45306,1\nNA,2\n45306.5,3\n"
+    table = read(content)
+    assert values(table, name) == ["2024-01-15T00:00:00", None, "2024-01-15T12:00:00"]
+    assert codes(table) == ["number_like_dates"]
+    assert values(read(content, types=[f"{name}:number"]), name)[0] == 45306
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("candidate", (45306, 45307)),
+        ("sales_to_date", (45306, 45307)),
+        ("date", (3, 45307)),
+        ("date", (19000, 19500)),
+    ],
+)
+def test_other_numbers_are_not_day_numbers(read, name, cells):
+    assert types(read(f"{name},n\n{cells[0]},1\n{cells[1]},2\n"))[name] == "number"
 
 
 @pytest.mark.parametrize(("cell", "sep"), [("1,234", ","), ("1,234", ";"), ("1.234", ";")])

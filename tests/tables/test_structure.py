@@ -10,7 +10,7 @@ import pytest
 
 from foldwise.errors import Invalid, TooLarge
 from foldwise.tables import long_json, records
-from foldwise.tables.cost import memory_needed
+from foldwise.tables.memory import memory_needed
 from foldwise.tables.rows import to_rows
 from tests.tables.files import (
     NAMES,

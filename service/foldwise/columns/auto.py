@@ -5,7 +5,6 @@ the plan of a released `preprocessing_version` must never change. Put a new rule
 `version`, and raise `LATEST_PREPROCESSING` if the present one has been released.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from foldwise.columns.words import WORD
 from foldwise.schemas.column_plan import Branch, ColumnPlan
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.spec import Step
+from foldwise.tables.dates import USUAL_FORMAT
 
 _DENSE_CELLS = 25_000_000  # 200 MB
 _MOST_ONE_HOT = 50
@@ -28,7 +28,6 @@ _MOST_ONE_HOT_WHEN_LARGE = 10
 _MOST_WORDS = 20_000
 _DENSE_WORDS = (50, 1000)
 _GAPS_FOR_A_VARIANCE = 10  # in each class
-_USUAL_SPELLING = re.compile(r"(?:(?P<day_first>%d[-/. ]+%m)|%m[-/. ]+%d)[-/. ]+%[Yy]")
 
 
 @dataclass(frozen=True)
@@ -207,7 +206,7 @@ class _AutoRules:
         if self.version >= 2:
             return [expand, *self._number()]
         # These also take ISO strings, and strings as the uploaded file had them.
-        usual = _USUAL_SPELLING.fullmatch(spelling or "%m/%d/%Y")
+        usual = USUAL_FORMAT.fullmatch(spelling or "%m/%d/%Y")
         swap = [_step("month_first", "SwapDayAndMonth")] if usual and usual["day_first"] else []
         parse = _step("parse", "ParseDates", format="mixed" if usual else spelling)
         return [*swap, parse, expand, *self._number()]

@@ -33,8 +33,8 @@ def name_columns(spec: JobSpec, table: Table) -> JobSpec:
     index = NameIndex(column.name for column in table.columns)
 
     def spelt(name: str, field: str) -> str:
-        if len(found := index.candidates(name)) == 1:
-            return found[0]
+        if (found := index.find(name)) is not None:
+            return found
         hint = did_you_mean(name, index.names)
         raise Invalid(f"The dataset has no column {name!r:.80}.{hint}", field)
 

@@ -2,45 +2,46 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
-from foldwise.catalogue.labels import list_counts
+from foldwise.catalogue.labels import codes_of, list_counts
 from foldwise.errors import Invalid
 from foldwise.problem import roles
 from foldwise.problem.definition import Rows
-from foldwise.problem.duplicates import RowComparer, count_copies
+from foldwise.problem.duplicates import RowComparer, resolve_duplicates
 from foldwise.problem.holdout_table import with_test_rows
 from foldwise.problem.portable.groups import joined_groups
 from foldwise.problem.portable.periods import between_periods, period_edges
 from foldwise.problem.target import Target
+from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.spec import Holdout, JobSpec
 from foldwise.tables.table import Table
 
 
-class PartedRows(NamedTuple):
-    """A job's rows, and its spec with `holdout`, `duplicates` and any fold values decided."""
-
-    spec: JobSpec
-    train: Rows
-    holdout: Rows | None
-    copies: int  # rows that repeat another, and were kept with it
-
-
-def part_rows(
+def split_holdout(
     spec: JobSpec, table: Table, columns: list[Column], target: Target, test: Table | None
-) -> PartedRows:
-    """The training rows and the hold-out. `test` is the table that `holdout.dataset` names."""
-    spec, originals = _decide_duplicates(spec, RowComparer(table.frame, columns, target))
+) -> tuple[JobSpec, Rows, Rows | None, list[Notice]]:
+    """The spec with `holdout` and `duplicates` decided, the training rows, the hold-out, warnings.
+
+    `test` is the table that `holdout.dataset` names.
+    """
     frame, own_rows = table.frame, len(target.y)
     if test is not None:
         frame, target = with_test_rows(spec, table, columns, target, test)
-        originals = None if originals is None else RowComparer(frame, columns, target).originals()
-    groups, periods = _units(spec, frame, target, originals)
+    groups = roles.read_groups(spec, frame, target)
+    periods = roles.read_periods(spec, frame, target)
+    comparer = RowComparer(frame, columns, target)
+    units = periods if groups is None else groups
+    if spec.fold_column is not None:
+        units = codes_of(table.frame[spec.fold_column].take(target.positions[:own_rows]))
+    units = np.arange(own_rows) if units is None else units[:own_rows]
+    spec, notices = resolve_duplicates(spec, comparer, units)
+    if spec.duplicates == "together":
+        groups = _groups_with_copies(spec, comparer.originals, groups, periods)
     weights = roles.read_weights(spec, frame, target)
     features = frame[[column.name for column in columns]]
 
@@ -69,37 +70,24 @@ def part_rows(
     if spec.fold_column is not None:
         cv, folds = roles.read_folds(spec.cv, table.frame[spec.fold_column], train.positions)
         spec, train = spec.changed(cv=cv), replace(train, folds=folds)
-    return PartedRows(spec, train, held, 0 if originals is None else count_copies(originals))
+    return spec, train, held, notices
 
 
-def _decide_duplicates(spec: JobSpec, comparer: RowComparer) -> tuple[JobSpec, np.ndarray | None]:
-    """With `duplicates` decided; and if copies stay together, the first row that is like each."""
-    told_how = spec.groups or spec.fold_column or roles.in_time_order(spec)
-    if spec.duplicates == "apart" or (spec.duplicates == "auto" and told_how):
-        return spec.changed(duplicates="apart"), None
-    originals = comparer.originals()
-    if spec.duplicates == "auto" and not comparer.beyond_chance(originals):
-        return spec.changed(duplicates="apart"), None
-    return spec.changed(duplicates="together"), originals if count_copies(originals) else None
-
-
-def _units(
-    spec: JobSpec, frame: pd.DataFrame, target: Target, originals: np.ndarray | None
-) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """Each row's group and period. Copies of one row are a group, or join those that hold them."""
-    groups = roles.read_groups(spec, frame, target)
-    periods = roles.read_periods(spec, frame, target)
-    if originals is None:
-        return groups, periods
+def _groups_with_copies(
+    spec: JobSpec, originals: np.ndarray, groups: np.ndarray | None, periods: np.ndarray | None
+) -> np.ndarray | None:
+    """Each row's group, where the copies of a row are a group or join the groups that hold them."""
+    if np.array_equal(originals, np.arange(len(originals))):
+        return groups
     if periods is None:
-        return originals if groups is None else joined_groups(groups, originals), None
+        return originals if groups is None else joined_groups(groups, originals)
     if spec.tied_times != "together" or (periods != periods[originals]).any():
         raise Invalid(
             "Identical rows have different times, or a cut may fall inside one time, so they "
             'cannot stay together in time order. Set "duplicates": "apart", or remove the copies.',
             "duplicates",
         )
-    return None, periods
+    return None
 
 
 def _draw(

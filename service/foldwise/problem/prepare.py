@@ -27,7 +27,7 @@ from foldwise.problem.checks.rules import FoldShape
 from foldwise.problem.definition import Problem, Rows
 from foldwise.problem.features import choose_features, name_columns, used_for_presence
 from foldwise.problem.grids import Grid, read_grids
-from foldwise.problem.holdout import part_rows
+from foldwise.problem.holdout import split_holdout
 from foldwise.problem.pipeline import ModelInputs, make_pipeline
 from foldwise.problem.planning import plan_columns
 from foldwise.problem.roles import in_time_order
@@ -41,7 +41,7 @@ from foldwise.schemas.common import Notice, Task
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.spec import LATEST_PREPROCESSING, JobSpec, Splitter
 from foldwise.settings import MB, Settings
-from foldwise.tables.read_csv import read_csv_arguments
+from foldwise.tables.pandas_arguments import read_csv_arguments
 from foldwise.tables.table import Table
 
 _ARRAY_MB = 4096  # the largest array of a fit, unless workers have a memory limit
@@ -58,7 +58,6 @@ class _JobData:
     train: Rows
     holdout: Rows | None
     split_checker: SplitChecker
-    copies: int  # rows that are kept with an identical one
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +100,9 @@ def prepare(
         )
     columns, notices = choose_features(spec, table, plan)
     spec = _with_defaults(spec, target, settings)
-    spec, train, holdout, copies = part_rows(spec, table, columns, target, test)
+    spec, train, holdout, of_copies = split_holdout(spec, table, columns, target, test)
     split_checker = SplitChecker(train, target.classes, target.codes_at(train.positions), spec)
-    data = _JobData(task, columns, target, train, holdout, split_checker, copies)
+    data = _JobData(task, columns, target, train, holdout, split_checker)
     folds = _fold(spec, data, settings)
     spec = spec.changed(cv=folds.cv, nested_cv=folds.outer_cv)
     if spec.scoring is None:
@@ -125,7 +124,7 @@ def prepare(
         )
     space = space_of(_grids(automatic.as_model_grid(spec, task), data, folds, settings))
     _check_some_can_run(spec, space, folds.least.train_rows)
-    notices += space.notices()
+    notices += space.notices() + of_copies
     dropped = len(table.frame) - len(target.y)
     return Problem(
         spec=spec,
@@ -317,10 +316,8 @@ def _data_notices(spec: JobSpec, table: Table, data: _JobData, folds: _JobSplits
     roles = [spec.target, spec.groups, spec.order_by, spec.sample_weight, spec.fold_column]
     notices = [
         *column_doubts(table.warnings, [*filter(None, roles), *data.train.X]),
-        *leaks.copies_kept_together(data.copies),
         *data.split_checker.rare_classes(folds.cv, folds.own),
         *leaks.target_leaks(data.train, data.columns, data.split_checker.codes),
-        *leaks.duplicate_rows(data.train, data.holdout, folds.splits[0], data.columns),
     ]
     if spec.order_by and spec.tied_times == "apart":
         notices += leaks.tied_times(spec.order_by, data.train, data.holdout, folds.splits)

@@ -153,8 +153,8 @@ class Space:
         if given.plan is None:
             return fold
         tuned = {key: value for key, value in params.items() if key.startswith("preprocessing__")}
-        which = repr([self.inputs.other_name(params), tuned])
-        if (key := f"{which} {fold.rows} {wanted}") not in self._folds:
+        key = repr([self.inputs.other_name(params), tuned, fold.rows, wanted])
+        if key not in self._folds:
             built = self.build(tuned | {k: v for k, v in params.items() if k == "model"})
             only = Pipeline([("preprocessing", built.pop("preprocessing", given.preprocessing()))])
             step = only.set_params(**{path: built[path] for path in tuned})["preprocessing"]
@@ -163,7 +163,7 @@ class Space:
             except BranchObstacle as obstacle:
                 self._folds[key] = str(obstacle)
             else:
-                width = branches.measured_width(step, which, wanted) if wanted else None
+                width = branches.measured_width(step, wanted) if wanted else None
                 self._folds[key] = fold._replace(width=width or max(fold.width, wanted))
         return self._folds[key]
 

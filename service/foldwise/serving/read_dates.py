@@ -3,7 +3,6 @@
 Each date is first rewritten with its year in front, so that pandas has nothing to guess.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from operator import methodcaller
@@ -21,11 +20,10 @@ from foldwise.serving.pandas_calls import (
     replacing,
     where,
 )
-from foldwise.tables.dates import MONTH_DOT_YEAR
+from foldwise.tables.dates import MONTH_DOT_YEAR, SERIAL, SERIAL_OF_1970, USUAL_FORMAT
+from foldwise.tables.years import USUAL_LATEST_YEAR
 from foldwise.tables.zones import zone_of
 
-_USUAL_FORMAT = re.compile(r"(?:(?P<day_first>%d[-/. ]+%m)|%m[-/. ]+%d)[-/. ]+%[Yy]")
-_LATEST_YEAR = 2068  # of `strptime`
 _DAY_OR_MONTH = r"(?:\d\d?|[a-z]{3,9})[-/., ]+"
 _NUMERIC_DATE = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})"
 _CLOCK = r"(:\d\d(?:\.\d+)?(?:\s?[ap]m)?)\s?"
@@ -36,13 +34,21 @@ _DOTTED_CLOCK = (
     replacing(r"(:\d\d),(\d)", r"\1.\2"),
 )
 _PARSED = partial(pd.to_datetime, format="mixed")
+_FROM_SERIALS = chain(
+    as_type("float64"),
+    methodcaller("sub", SERIAL_OF_1970),
+    methodcaller("mul", 86_400),
+    methodcaller("round"),
+    partial(pd.to_datetime, unit="s"),
+    each(str),
+)
 
 
 def date_functions(column: Column) -> Iterator[ColumnFunction]:
     """From strings to timestamps on the column's own clock."""
     spelling, name = column.date_format, column.name
-    usual = _USUAL_FORMAT.fullmatch(spelling or "")
-    last = (column.latest_year or _LATEST_YEAR) - 2000
+    usual = USUAL_FORMAT.fullmatch(spelling or "")
+    last = (column.latest_year or USUAL_LATEST_YEAR) - 2000
     past_century = _two_digits(range(last + 1, 100))
     if spelling == MONTH_DOT_YEAR:  # as a number, 1.2020 has lost its last zero
         yield replacing(r"^(\d\d?)[.,](\d{1,4})$", r"\1.\g<2>000")
@@ -52,6 +58,7 @@ def date_functions(column: Column) -> Iterator[ColumnFunction]:
         century = [replacing(f"^20({past_century})", r"19\1")] if "%y" in spelling else []
         yield replacing(r"^(\d+)\.0$", r"\1")  # whole numbers beside gaps are floats to pandas
         yield where(chain(parsed, pd.notna), parsed, each(str), *century)
+    yield where(matching(SERIAL), _FROM_SERIALS)
     yield replacing(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(?:st|nd|rd|th|日)", "")
     yield replacing("[年月]", "-")
     yield replacing(r",? at |(?<=\d{4}), ", " ")

@@ -26,6 +26,7 @@ Lines = Iterator[tuple[int, str]]
 
 
 def is_arff(source: Source) -> bool:
+    """Whether the first line that is no comment is `@relation`."""
     with source.path.open(encoding="utf-8-sig") as file:
         lines = (line.strip() for line in iter(lambda: file.readline(10_000), ""))
         first = next((line for line in lines if line and line[0] != "%"), "")

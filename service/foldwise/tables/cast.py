@@ -67,9 +67,9 @@ class ParsedColumn:
         return self
 
 
-def cast(cells: RawColumn, column: Column, style: ParseContext) -> ParsedColumn:
+def cast(cells: RawColumn, column: Column, context: ParseContext) -> ParsedColumn:
     """The cells as `column`'s type, or an error that names the first one that will not do."""
-    return ColumnReader(cells, column, style).read()
+    return ColumnReader(cells, column, context).read()
 
 
 class ColumnReader:
@@ -78,9 +78,9 @@ class ColumnReader:
     `numbers` and `dates` parse the distinct texts, and give null for one that fails.
     """
 
-    def __init__(self, cells: RawColumn, column: Column, style: ParseContext) -> None:
-        self.cells, self.column, self.style = cells, column, style
-        self.markers: MissingMarkers = markers_of(column).with_option(style.options.missing)
+    def __init__(self, cells: RawColumn, column: Column, context: ParseContext) -> None:
+        self.cells, self.column, self.context = cells, column, context
+        self.markers: MissingMarkers = markers_of(column).with_option(context.options.missing)
 
     def read(self) -> ParsedColumn:
         kind = self.column.type
@@ -130,10 +130,10 @@ class ColumnReader:
 
     def plain(self) -> ParsedColumn | None:
         """The reading of a text column of simple numbers."""
-        decimal = self._given_decimal() or self.style.decimal
+        decimal = self._given_decimal() or self.context.decimal
         if not self.cells.is_text or (decimal is None and self.column.decimal == ","):
             return None
-        parse = narrow_plain_numbers if self.style.is_large else plain_numbers
+        parse = narrow_plain_numbers if self.context.is_large else plain_numbers
         values = parse(self.cells.values, decimal, self.markers.values)
         if values is None or (
             decimal is None and self._point_is_ambiguous and values.type == pa.float64()
@@ -164,7 +164,7 @@ class ColumnReader:
         return reading, numbers
 
     def dates(self, words: DistinctTexts, texts: pa.Array) -> ParsedColumn:
-        given = self.style.options.date_format
+        given = self.context.options.date_format
         dates = parse_dates(texts, given or self.column.date_format, binding=bool(given))
         reading = ParsedColumn("datetime", dates.values, {"date_format": dates.format})
         self._to_century(reading, words, texts)
@@ -200,8 +200,8 @@ class ColumnReader:
         return reading
 
     def _to_century(self, reading: ParsedColumn, words: DistinctTexts, texts: pa.Array) -> None:
-        latest = self.style.options.latest_year or self.column.latest_year
-        if latest is None and self.style.may_guess:
+        latest = self.context.options.latest_year or self.column.latest_year
+        if latest is None and self.context.may_guess:
             latest, doubtful = years.guess_latest_year(self.cells.name, texts, reading.values)
             if doubtful.any():
                 reading.warn(
@@ -224,7 +224,7 @@ class ColumnReader:
     ) -> None:
         """Put dates that have offsets on the column's clock, which an upload's own dates set."""
         column = self.column
-        if self.style.may_guess:
+        if self.context.may_guess:
             found = {"time_zone": named} if named else zones.find_zone(reading.values, offsets)
             if found is None:
                 found = {"time_zone": "UTC"}
@@ -245,19 +245,19 @@ class ColumnReader:
 
     def _given_decimal(self) -> DecimalMark | None:
         exact = self.cells.has_floats or not self.cells.is_text
-        return "." if exact else self.style.options.decimal
+        return "." if exact else self.context.options.decimal
 
     @property
     def _point_is_ambiguous(self) -> bool:
         """Between semicolons, 1.234 is as likely to mean a thousand and more."""
-        return self.style.may_guess and self.style.separator == ";"
+        return self.context.may_guess and self.context.separator == ";"
 
     def _decimal(
         self, words: DistinctTexts, numerals: NumberParser, reading: ParsedColumn
     ) -> DecimalMark:
         """The decimal mark of a column that does not show its own."""
         commas, points = numerals.ambiguous(","), numerals.ambiguous(".")
-        known, separator = self.style.decimal or self.column.decimal, self.style.separator
+        known, separator = self.context.decimal or self.column.decimal, self.context.separator
         if commas.any():
             is_open = known is None
         elif not points.any():
@@ -281,7 +281,7 @@ class ColumnReader:
         self, reading: ParsedColumn, option: str, doubt: tuple[Place, str], taken: str, fix: str
     ) -> None:
         place, why = doubt
-        if not self.style.may_guess:
+        if not self.context.may_guess:
             raise place.invalid(f"{why} {fix}", option)
         reading.warn(f"ambiguous_{option}", f"{place}{why} {taken} {fix}")
 
@@ -295,7 +295,7 @@ class ColumnReader:
         kind = self.column.type
         if self.column.time_of_day:
             return place.invalid(", which is not a time of day. Write it as 14:35.")
-        if kind == "number" and str(place.value).endswith("%") and not self.style.may_guess:
+        if kind == "number" and str(place.value).endswith("%") and not self.context.may_guess:
             return place.invalid(
                 ", but the numbers in training had no percent sign, so 40% could mean 40 or 0.4. "
                 "Write it as training did."
@@ -305,6 +305,7 @@ class ColumnReader:
 
 
 def booleans(texts: pa.Array) -> ParsedColumn:
+    """True or false for each text, or null where it is neither."""
     found = pc.index_in(pc.utf8_lower(texts), pa.array(list(TRUTHS)))
     return ParsedColumn("boolean", pa.array(list(TRUTHS.values())).take(found))
 

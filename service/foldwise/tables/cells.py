@@ -19,6 +19,7 @@ from foldwise.tables.names import shown
 # Above this, a float no longer holds every whole number.
 EXACT = 2**53
 _SLICE = 32_768
+_SAMPLE = 200
 _NEEDS_CLEANING = (
     r"[\p{M}\x{A0}\x{0374}\x{037E}\x{0387}\x{0958}-\x{0B5D}\x{1161}-\x{11FF}\x{1F71}-\x{2001}"
     r"\x{2126}-\x{212B}\x{F900}-\x{FB4E}]"
@@ -81,6 +82,7 @@ def in_slices(values: Any, size: int = _SLICE) -> Iterator[Any]:
 
 
 def as_array(rows: RowNumbers) -> np.ndarray:
+    """The row numbers as an array."""
     return np.arange(rows.start, rows.stop, dtype=np.int32) if isinstance(rows, range) else rows
 
 
@@ -145,10 +147,12 @@ def from_python(name: str, values: Sequence[Any], rows: RowNumbers) -> RawColumn
 
 
 def flags(mask: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """An Arrow mask as a NumPy one, with false for null."""
     return np.asarray(mask.fill_null(False))
 
 
 def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """A mask of the texts in which a regular expression is found."""
     return flags(pc.match_substring_regex(texts, pattern))
 
 
@@ -180,10 +184,10 @@ def _cleaned(texts: pa.Array) -> pa.Array:
     return rewrite(pc.utf8_trim(texts, SPACES), _NEEDS_CLEANING, clean)
 
 
-def even_sample(values: pa.Array, most: int = 200) -> pa.Array:
+def even_sample(values: pa.Array) -> pa.Array:
     """A few values from all over an array, none of them null."""
     present = np.flatnonzero(flags(values.is_valid()))
-    return values.take(present[:: len(present) // most + 1])
+    return values.take(present[:: len(present) // _SAMPLE + 1])
 
 
 class DistinctTexts:
@@ -221,3 +225,7 @@ class DistinctTexts:
     def place(self, mask: np.ndarray) -> Place:
         """The first cell whose text is flagged."""
         return self.cells.place(pc.index(self.codes, int(mask.argmax())).as_py())
+
+    def place_of(self, text: str) -> Place:
+        """The first cell that holds this text."""
+        return self.place(flags(pc.equal(self.texts, text)))

@@ -24,6 +24,7 @@ _MOST_NOTES = 20
 
 
 def column_names(layout: Layout, source: Source) -> list[str]:
+    """A unique name for each column. Notes in `source` which were changed or made up."""
     header = layout.header or [""] * layout.width
     names = unique_names(header, source.notices)
     if layout.header and (names != header or source.read_as.header_rows):
@@ -64,6 +65,7 @@ def data_blocks(
 
 
 def blank(values: pa.ChunkedArray) -> np.ndarray:
+    """A mask of the cells that hold nothing, or only spaces."""
     if values.type != pa.string() or not len(values):
         return flags(values.is_null())
     trimmed = (pc.utf8_trim(part, SPACES) for part in in_slices(values))
@@ -71,6 +73,7 @@ def blank(values: pa.ChunkedArray) -> np.ndarray:
 
 
 def is_empty(values: pa.ChunkedArray) -> bool:
+    """Whether every cell is blank. The first few nearly always tell."""
     return bool(blank(values.slice(0, 10)).all() and blank(values).all())
 
 

@@ -12,7 +12,11 @@ from foldwise.tables.cells import blank_out, flags, matches
 
 STAMP = pa.timestamp("us")
 
-_SERIAL_OF_1970 = 25_569
+# A day number as spreadsheets count them, from 1927 to 2091, with any fraction of a day.
+SERIAL = r"^[1-6]\d{4}(\.\d+)?$"
+SERIAL_OF_1970 = 25_569
+# A `date_format` of a day and a month in either order, and then a year.
+USUAL_FORMAT = re.compile(r"(?:(?P<day_first>%d[-/. ]+%m)|%m[-/. ]+%d)[-/. ]+%[Yy]")
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -70,6 +74,7 @@ def parse_dates(texts: pa.Array, known: str | None = None, binding: bool = False
 
 
 def by_format(texts: pa.Array, date_format: str) -> pa.Array:
+    """The texts read by a `strptime` format, or null where they do not fit it."""
     if date_format == MONTH_DOT_YEAR:
         # As a number, 1.2020 loses its last zero.
         texts = pc.replace_substring_regex(texts, r"^(\d\d?)[.,](\d{1,4})$", r"\1.\2000")
@@ -81,9 +86,9 @@ def by_format(texts: pa.Array, date_format: str) -> pa.Array:
 
 
 def from_serials(texts: pa.Array) -> pa.Array:
-    """Day numbers as spreadsheets count them, from 1927 to 2091."""
-    days = blank_out(texts, ~matches(texts, r"^[1-6]\d{4}(\.\d+)?$")).cast(pa.float64())
-    seconds = pc.round(pc.multiply(pc.subtract(days, _SERIAL_OF_1970), 86_400))
+    """The dates of a spreadsheet's day numbers, to the second."""
+    days = blank_out(texts, ~matches(texts, SERIAL)).cast(pa.float64())
+    seconds = pc.round(pc.multiply(pc.subtract(days, SERIAL_OF_1970), 86_400))
     return seconds.cast(pa.int64()).cast(pa.timestamp("s")).cast(STAMP)
 
 

@@ -35,6 +35,7 @@ Columns = list[pa.ChunkedArray]
 
 
 def read_delimited(source: Source) -> Iterator[Block]:
+    """The rows of data in a delimited file."""
     file = _DelimitedFile(source)
     return data_blocks(file.blocks(), file.layout, source, file.has_gaps)
 

@@ -43,6 +43,7 @@ UNQUOTED = Quoting(None)
 def split(
     lines: Iterable[str], separator: str, strict: bool = False, quoting: Quoting = STANDARD
 ) -> Iterator[list[str]]:
+    """The cells of each row. With `strict`, a misplaced quote raises `csv.Error`."""
     if separator in _CELL:
         cells = _CELL[separator].findall
         return ([bare or _QUOTE.sub('"', quoted) for quoted, bare in cells(x)] for x in lines)

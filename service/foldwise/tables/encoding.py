@@ -46,6 +46,7 @@ def is_unicode(encoding: str) -> bool:
 
 
 def wrong_encoding(encoding: str | None) -> Invalid:
+    """The error for bytes that are not text in that encoding."""
     return Invalid(
         f"The file is not valid {encoding} text. Set encoding, for example to big5, or send CSV, "
         "xlsx, Parquet or JSON saved as UTF-8.",

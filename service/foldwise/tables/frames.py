@@ -17,9 +17,11 @@ def to_pandas(table: pa.Table, shared: bool = False) -> pd.DataFrame:
 
 
 def frame_of(names: Sequence[str], columns: Sequence[Any], shared: bool = False) -> pd.DataFrame:
+    """A DataFrame of these Arrow columns."""
     return to_pandas(pa.table(list(columns), names=list(names)), shared)
 
 
 def to_arrow(column: pd.Series) -> pa.ChunkedArray:
+    """A column with null for each missing value."""
     values = pa.array(column, from_pandas=True)
     return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])

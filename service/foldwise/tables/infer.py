@@ -8,9 +8,22 @@ import pyarrow.compute as pc
 
 from foldwise.schemas.datasets import Column, ColumnType
 from foldwise.tables.cast import NOUNS, ColumnReader, ParseContext, ParsedColumn, booleans, failures
-from foldwise.tables.cells import DistinctTexts, RawColumn, even_sample, flags, matches, without
-from foldwise.tables.dates import MONTH_DOT_YEAR, by_format, parse_dates
-from foldwise.tables.lookalikes import are_outline_numbers, periods_in_a_year, respelt_number
+from foldwise.tables.cells import (
+    DistinctTexts,
+    Place,
+    RawColumn,
+    even_sample,
+    flags,
+    matches,
+    without,
+)
+from foldwise.tables.dates import MONTH_DOT_YEAR, by_format, from_serials, parse_dates
+from foldwise.tables.lookalikes import (
+    are_day_numbers,
+    are_outline_numbers,
+    periods_in_a_year,
+    respelt_number,
+)
 from foldwise.tables.missing import na_is_a_code
 from foldwise.tables.names import fold, respellings, shown
 from foldwise.tables.numbers import SIGN, NumberParser, find_unit
@@ -28,20 +41,20 @@ _WORD = re.compile(rf"[{_HAN}]{{1,2}}|[{_THAI}]{{1,5}}|[^\s{_HAN}{_THAI}]+")
 _NATIVE: tuple[ColumnType, ...] = ("boolean", "datetime", "number")
 
 
-def infer(cells: RawColumn, style: ParseContext, given: ColumnType | None = None) -> ParsedColumn:
+def infer(cells: RawColumn, context: ParseContext, given: ColumnType | None = None) -> ParsedColumn:
     """Read a column as the `given` type, or as the one that suits it."""
     column = Column(name=cells.name, type=given or "text", missing=0, distinct=0)
     if given == "number" and cells.is_text:
         texts = DistinctTexts(cells).texts
         column.time_of_day = parse_times(even_sample(texts)).is_valid().true_count > 0 or None
         column.unit = None if column.time_of_day else find_unit(texts)
-    reader = ColumnReader(cells, column, style)
+    reader = ColumnReader(cells, column, context)
     if given in NOUNS:
         reading = reader.read()
     elif given or cells.is_category:
-        reading = _words(reader, DistinctTexts(cells.as_text()), given or "category")
+        reading = _as_words(reader, DistinctTexts(cells.as_text()), given or "category")
     else:
-        reading = _quickly(reader) or _from_text(reader, DistinctTexts(cells.as_text()))
+        reading = _stored_or_plain(reader) or _from_text(reader, DistinctTexts(cells.as_text()))
         if reading.type == "number" and not reading.hints.get("time_of_day"):
             reading = _unless_lookalike(reader, reading)
     added = [*reader.markers.added, *reading.hints.get("missing_values", ())]
@@ -49,9 +62,10 @@ def infer(cells: RawColumn, style: ParseContext, given: ColumnType | None = None
     return reading
 
 
-def _quickly(reader: ColumnReader) -> ParsedColumn | None:
+def _stored_or_plain(reader: ColumnReader) -> ParsedColumn | None:
+    """The values, if the file stores their type or they are all simple numbers."""
     reading = next(filter(None, map(reader.native, _NATIVE)), None)
-    date_format = reader.style.options.date_format
+    date_format = reader.context.options.date_format
     if date_format and _written_as(reader.cells, date_format):
         return None
     reading = reading or reader.plain()
@@ -59,32 +73,42 @@ def _quickly(reader: ColumnReader) -> ParsedColumn | None:
 
 
 def _unless_lookalike(reader: ColumnReader, numbers: ParsedColumn) -> ParsedColumn:
-    """The numbers, unless they are months, weeks or codes."""
+    """The numbers, unless they are days, months, weeks or codes."""
     cells, name = reader.cells, reader.cells.name
     as_number = f"Set types to {name}:number if they are numbers."
-    if highest := periods_in_a_year(numbers.values):
-        first = cells.place(pc.index(numbers.values.is_valid(), True).as_py())
+    hints = {"missing_values": numbers.hints.get("missing_values", ())}
+    if are_day_numbers(name, numbers.values):
         words = DistinctTexts(cells.as_text())
+        days = reader.finish(words, ParsedColumn("datetime", from_serials(words.texts), hints))
+        if days.values.null_count == numbers.values.null_count:
+            message = "Such values were read as dates, as a spreadsheet counts days."
+            return days.warn("number_like_dates", f"{_first(cells, days)}. {message} {as_number}")
+    if highest := periods_in_a_year(numbers.values):
+        first, words = _first(cells, numbers), DistinctTexts(cells.as_text())
         if highest > 12:
             message = (
                 f"{first}. Such values were taken for weeks and years, and read as a category."
             )
-            return _words(reader, words).warn("number_like_dates", f"{message} {as_number}")
+            return _as_words(reader, words).warn("number_like_dates", f"{message} {as_number}")
         months = by_format(words.texts, MONTH_DOT_YEAR)
-        hints = {"missing_values": numbers.hints.get("missing_values", ())}
         reading = ParsedColumn("datetime", months, hints | {"date_format": MONTH_DOT_YEAR})
         message = f"{first}. Such values were read as a month and a year. {as_number}"
         return reader.finish(words, reading).warn("number_like_dates", message)
     if twins := respelt_number(cells, numbers.values):
         words = DistinctTexts(cells)
-        found = f"{words.place(flags(pc.equal(words.texts, twins[1])))}, and another row holds "
+        found = f"{words.place_of(twins[1])}, and another row holds "
         found += f"{shown(twins[0])}."
         if are_outline_numbers(cells):
             message = f"{found} The column was read as codes, which keeps them apart. {as_number}"
-            return _words(reader, words).warn("possible_codes", message)
+            return _as_words(reader, words).warn("possible_codes", message)
         message = f"They were read as one number. If they are codes, set types to {name}:category."
         numbers.warn("possible_codes", f"{found} {message}")
     return numbers
+
+
+def _first(cells: RawColumn, reading: ParsedColumn) -> Place:
+    """The first cell that is not missing."""
+    return cells.place(pc.index(reading.values.is_valid(), True).as_py())
 
 
 def _written_as(cells: RawColumn, date_format: str) -> bool:
@@ -98,21 +122,21 @@ def _written_as(cells: RawColumn, date_format: str) -> bool:
 def _from_text(reader: ColumnReader, words: DistinctTexts) -> ParsedColumn:
     """A sample of the distinct texts says which type is worth trying on all of them."""
     texts = without(words.texts, reader.markers.values)
-    sample, date_format = even_sample(texts), reader.style.options.date_format
+    sample, date_format = even_sample(texts), reader.context.options.date_format
     starts = [text[:80].lower() for text in sample.to_pylist()]
     if 0 < len(starts) < 20 and {"true", "false"}.issuperset(starts):
         return reader.finish(words, booleans(texts))
     if _are_times(sample, starts):
-        return _settle(reader, words, texts, reader.times(texts))
+        return _unless_many_fail(reader, words, texts, reader.times(texts))
     may_be_dates = starts and (date_format or any(map(_LIKE_A_DATE.search, starts)))
     if may_be_dates and 2 * parse_dates(sample, date_format).values.null_count <= len(sample):
-        return _settle(reader, words, texts, reader.dates(words, texts))
+        return _unless_many_fail(reader, words, texts, reader.dates(words, texts))
     if any(map(_LIKE_A_NUMBER.match, starts)):
         unit = find_unit(sample)
         fits = NumberParser(sample, unit).fits
         if (fits["."] | fits[","]).mean() >= 0.2:
-            return _numbers(reader, words, texts, unit)
-    return _words(reader, words)
+            return _as_numbers(reader, words, texts, unit)
+    return _as_words(reader, words)
 
 
 def _are_times(sample: pa.Array, starts: list[str]) -> bool:
@@ -126,15 +150,15 @@ def _are_times(sample: pa.Array, starts: list[str]) -> bool:
     return not is_dated and 5 * parse_times(sample).null_count <= len(sample)
 
 
-def _numbers(
+def _as_numbers(
     reader: ColumnReader, words: DistinctTexts, texts: pa.Array, unit: str | None
 ) -> ParsedColumn:
     reading, numbers = reader.numbers(words, texts, unit)
     as_number = f"Set types to {words.cells.name}:number to read"
     if numbers.zero_padded.any():
-        return _words(reader, words)
+        return _as_words(reader, words)
     if numbers.huge.any():
-        return _words(reader, words).warn(
+        return _as_words(reader, words).warn(
             "huge_integers",
             f"{words.place(numbers.huge)}, which has more digits than a number keeps, so the "
             f"column was read as a category. {as_number} it rounded.",
@@ -143,13 +167,13 @@ def _numbers(
         place = words.place(flags(pc.match_substring(texts, unit)))
         if not SIGN.fullmatch(unit):
             message = f"{place}, so it was not read as numbers. {as_number} it without the unit."
-            return _words(reader, words).warn("units_in_cells", message)
+            return _as_words(reader, words).warn("units_in_cells", message)
         message = f"{place}. The column was read as the numbers shown, without {unit!r}."
         reading.warn("sign_removed", message)
-    return _settle(reader, words, texts, reading, numbers.infinite)
+    return _unless_many_fail(reader, words, texts, reading, numbers.infinite)
 
 
-def _settle(
+def _unless_many_fail(
     reader: ColumnReader,
     words: DistinctTexts,
     texts: pa.Array,
@@ -178,7 +202,7 @@ def _settle(
             f"{found} Such cells were read as missing. Correct them, name them in missing, "
             f"or set types to {name}:category to keep them.",
         )
-    fallback = _words(reader, words)
+    fallback = _as_words(reader, words)
     if good_cells >= 4 * stray_cells or (good_cells >= stray_cells and strays.sum() <= 3):
         fallback.warn(
             "mixed_column",
@@ -196,7 +220,7 @@ def _counts_rows(values: pa.Array, cells: int) -> bool:
     return len(values) - values.null_count == cells and ends["max"] - ends["min"] < 1.1 * cells
 
 
-def _words(
+def _as_words(
     reader: ColumnReader, words: DistinctTexts, kind: ColumnType | None = None
 ) -> ParsedColumn:
     markers, reading = reader.markers, ParsedColumn("category", None)
@@ -214,7 +238,7 @@ def _words(
     if kind is None and len(levels) <= _MOST_COMPARED:
         texts = _merge_case_variants(reading, words, texts)
         levels = pc.unique(texts)
-    as_codes = reader.style.is_large and 2 * len(texts) < len(words.codes)
+    as_codes = reader.context.is_large and 2 * len(texts) < len(words.codes)
     reading.values = words.spread_as_codes(texts) if as_codes else words.spread(texts)
     reading.distinct = len(levels) - levels.null_count
     reading.hints["kept_values"] = list(markers.kept) or None
@@ -251,7 +275,7 @@ def _merge_case_variants(reading: ParsedColumn, words: DistinctTexts, texts: pa.
     first = next(iter(changes))
     reading.warn(
         "case_joined",
-        f"{words.place(flags(pc.equal(texts, first)))}, which was read as {shown(changes[first])}, "
+        f"{words.place_of(first)}, which was read as {shown(changes[first])}, "
         f"like any others that differ only in case. To keep them apart, set types to "
         f"{words.cells.name}:category.",
     )
@@ -265,7 +289,7 @@ def _warn_of_variants(reading: ParsedColumn, words: DistinctTexts, levels: list[
         if twin != level:
             reading.warn(
                 "similar_categories",
-                f"{words.place(flags(pc.equal(words.texts, level)))}, and another row holds "
+                f"{words.place_of(level)}, and another row holds "
                 f"{shown(twin)}. They were kept apart. If they are one category, spell them alike.",
             )
             return

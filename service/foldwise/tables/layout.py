@@ -15,7 +15,7 @@ from foldwise.tables.numbers import PATTERNS
 from foldwise.tables.source import Source, no_rows
 from foldwise.tables.times import LIKE_A_TIME
 
-HEAD_ROWS = 200
+_HEAD_ROWS = 200
 # Enough columns to tell a header from data.
 _JUDGED = 200
 _MOST_TITLES = 60
@@ -41,7 +41,7 @@ def _is_word(cell: str) -> bool:
 def head_rows(source: Source) -> int:
     """How many rows `find_layout` should be shown."""
     header = source.options.header or ""
-    return HEAD_ROWS + (int(header) if header.isdigit() else 0)
+    return _HEAD_ROWS + (int(header) if header.isdigit() else 0)
 
 
 @dataclass(frozen=True)

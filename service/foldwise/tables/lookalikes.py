@@ -1,4 +1,4 @@
-"""Finds columns that parse as numbers but mean something else: codes, months and weeks."""
+"""Finds columns that parse as numbers but mean something else: codes, days, months and weeks."""
 
 import re
 
@@ -12,6 +12,18 @@ _SHORT = 2000
 _MOST_LEVELS = 20
 _FEWEST_PERIODS = 4
 _YEARS = (1900, 2100)
+# As a word of the name, unlike in `candidate`. An amount is often named as in `sales_to_date`.
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(birth)?(date|fecha|dob)(?![a-z])|datum|日期)|[a-z]Date")
+_AMOUNT_NAME = re.compile(r"(?i)to.?date|since|days")
+# Counts of days since 1960 or 1970, as SAS, Stata and R keep them, stay below this.
+_DAY_NUMBER_OF_1982 = 30_000
+
+
+def are_day_numbers(name: str, numbers: pa.ChunkedArray) -> bool:
+    """Whether a column is named as a date, and reaches a spreadsheet's numbers for recent days."""
+    if not _DATE_NAME.search(name) or _AMOUNT_NAME.search(name):
+        return False
+    return _DAY_NUMBER_OF_1982 < (pc.max(numbers).as_py() or 0) < 70_000
 
 
 def periods_in_a_year(numbers: pa.ChunkedArray) -> int | None:

@@ -62,13 +62,16 @@ class MissingMarkers:
 
 @lru_cache(maxsize=256)
 def markers(added: tuple[str, ...] = (), kept: tuple[str, ...] = ()) -> MissingMarkers:
+    """The markers with these added and kept. Columns share one object, and so its sets."""
     return MissingMarkers(added, kept)
 
 
 def markers_of(column: Column) -> MissingMarkers:
+    """The markers that a column was read with."""
     return markers(tuple(column.missing_values or ()), tuple(column.kept_values or ()))
 
 
 @lru_cache(maxsize=256)
 def value_set(texts: frozenset[str]) -> pa.Array:
+    """The texts as an array, for `pc.is_in`."""
     return pa.array(sorted(texts), pa.string())

@@ -34,7 +34,13 @@ class NameIndex:
         for name in self.names:
             self._folded.setdefault(fold(name), []).append(name)
 
+    def find(self, name: str) -> str | None:
+        """The one name that `name` means, or None if there is none or more than one."""
+        found = self.candidates(name)
+        return found[0] if len(found) == 1 else None
+
     def candidates(self, name: str) -> list[str]:
+        """Every name that `name` could mean."""
         if name in self.names:
             return [name]
         loose = self._folded.get(fold(name), [])
@@ -43,8 +49,7 @@ class NameIndex:
 
 def find_column(name: str, names: Iterable[str]) -> str | None:
     """The one of `names` that `name` means, or None if there is none or more than one."""
-    found = NameIndex(names).candidates(name)
-    return found[0] if len(found) == 1 else None
+    return NameIndex(names).find(name)
 
 
 def match_columns(
@@ -87,10 +92,12 @@ def shown(item: object) -> str:
 
 
 def tidy_name(name: str) -> str:
+    """The name with single spaces and composed accents."""
     return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").split())
 
 
 def unnamed(position: int) -> str:
+    """The name given to a column that has none."""
     return f"column_{position + 1}"
 
 

@@ -31,6 +31,7 @@ def to_parquet(frame: pd.DataFrame) -> bytes:
 
 
 def from_parquet(data: bytes) -> pd.DataFrame:
+    """The whole table."""
     return to_pandas(_open(data).read())
 
 
@@ -53,6 +54,7 @@ def parquet_slice(data: ParquetData, offset: int, limit: int) -> pd.DataFrame:
 
 
 def parquet_batches(data: ParquetData, rows: int) -> Iterator[pd.DataFrame]:
+    """The table, that many rows at a time."""
     for batch in _open(data).iter_batches(batch_size=rows):
         yield to_pandas(pa.Table.from_batches([batch]))
 

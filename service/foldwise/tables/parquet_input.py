@@ -17,6 +17,7 @@ PARQUET = b"PAR1"
 
 
 def read_parquet(source: Source) -> Iterator[Block]:
+    """The rows of a Parquet file."""
     source.read_as.format = "parquet"
     try:
         yield from _blocks(source)
@@ -55,6 +56,7 @@ def _blocks(source: Source) -> Iterator[Block]:
 
 
 def unpacked_size(metadata: pq.FileMetaData) -> int:
+    """About how many bytes the values take in memory, at eight or more each."""
     groups = (metadata.row_group(at) for at in range(metadata.num_row_groups))
     chunks = (group.column(at) for group in groups for at in range(group.num_columns))
     return sum(max(c.total_uncompressed_size, 8 * c.num_values) for c in chunks)

@@ -19,6 +19,7 @@ _DATE_NAME = re.compile(
 
 
 def describe(name: str, reading: ParsedColumn, headerless_width: int | None) -> Column:
+    """The `Column` that describes these values, and how they were written."""
     distinct = reading.distinct
     return Column(
         name=name,

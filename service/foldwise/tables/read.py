@@ -29,7 +29,7 @@ from foldwise.tables.parquet_input import read_parquet
 from foldwise.tables.profile import describe, review_numbers
 from foldwise.tables.records import STARTS_AS_JSON, read_records
 from foldwise.tables.source import Block, Source, no_rows
-from foldwise.tables.table import Table
+from foldwise.tables.table import SAME_FOR_OTHERS, Table
 from foldwise.tables.unpack import GZIP, ZIP, gunzip, unzip
 from foldwise.tables.xls import XLS, read_xls
 from foldwise.tables.xlsx import read_xlsx
@@ -92,11 +92,11 @@ def read_batches(
     ]
     source = Source(path, options, settings, wanted, target, rows, known_words)
     source.notices = [] if warnings is None else warnings
-    columns, style, settled = list(expect), None, dict[tuple[str, str], str]()
+    columns, context, settled = list(expect), None, dict[tuple[str, str], str]()
     for block in _blocks(source):
         as_sent = {column.name: cells.values for column, cells in zip(wanted, block, strict=True)}
-        style = style or _style(block[: len(names)], source)
-        readings = [cast(*pair, style) for pair in zip(block, columns, strict=False)]
+        context = context or _parse_context(block[: len(names)], source)
+        readings = [cast(*pair, context) for pair in zip(block, columns, strict=False)]
         columns = [_carry_over(*pair, settled) for pair in zip(columns, readings, strict=True)]
         for start in range(0, len(block[0].rows), rows):
             frame = frame_of(names, [reading.values.slice(start, rows) for reading in readings])
@@ -175,7 +175,7 @@ def _drop_unnamed_empty_columns(block: Block, source: Source) -> None:
     source.check_columns(len(block))
 
 
-def _style(block: Block, source: Source) -> ParseContext:
+def _parse_context(block: Block, source: Source) -> ParseContext:
     written = [cells.values for cells in block if not cells.has_floats]
     decimal = source.options.decimal or file_decimal(written)
     return ParseContext(source.options, source.read_as.separator, decimal, source.expect is None)
@@ -185,7 +185,7 @@ def _typed(
     block: Block, source: Source, width: int | None, is_large: bool
 ) -> list[tuple[ParsedColumn, Column]]:
     """Empties `block`, so that the text of each column is freed as soon as it has been read."""
-    style = replace(_style(block, source), is_large=is_large)
+    context = replace(_parse_context(block, source), is_large=is_large)
     given = _given_types(source.options, [cells.name for cells in block])
     waiting = dict(enumerate(block))
     # Each column in hand has its working copies, which weigh much in a table of few columns.
@@ -196,7 +196,7 @@ def _typed(
     def read(at: int) -> tuple[ParsedColumn, Column]:
         checkpoint()
         cells = waiting.pop(at)
-        reading = infer(cells, style, given.get(cells.name))
+        reading = infer(cells, context, given.get(cells.name))
         if reading.type == "number":
             review_numbers(cells, reading)
         column = describe(cells.name, reading, width)
@@ -221,10 +221,10 @@ def _given_types(options: ReadOptions, names: list[str]) -> dict[str, ColumnType
     index, given = NameIndex(names), dict[str, Any]()
     for entry in options.types or ():
         name, _, kind = entry.rpartition(":")
-        if len(found := index.candidates(name)) != 1:
+        if (found := index.find(name)) is None:
             hint = did_you_mean(name, names)
             raise Invalid(f"types names {shown(name)}, which is not a column.{hint}", "types")
-        given[found[0]] = kind
+        given[found] = kind
     return given
 
 
@@ -255,5 +255,5 @@ def _warnings(
     for code, found in by_code.items():
         warnings += [notice for _, notice in found[:_MOST_OF_A_KIND]]
         if rest := [name for name, _ in found[_MOST_OF_A_KIND:]]:
-            warnings.append(Notice(code=code, message=f"The same goes for {listed(rest, 50)}."))
+            warnings.append(Notice(code=code, message=f"{SAME_FOR_OTHERS}{listed(rest, 50)}."))
     return warnings

@@ -30,6 +30,7 @@ Record = dict[str, Any]
 
 
 def read_records(source: Source) -> Iterator[Block]:
+    """The rows of a JSON or JSON Lines file."""
     with source.path.open(encoding="utf-8-sig") as file:
         records = _records(file, source)
         if source.block_rows is None:

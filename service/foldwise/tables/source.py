@@ -86,4 +86,5 @@ class Source:
 
 
 def no_rows() -> Invalid:
+    """The error for a file that has no data."""
     return Invalid("The file has no rows of data. Send a table with at least one.", "file")

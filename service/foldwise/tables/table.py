@@ -7,6 +7,9 @@ import pandas as pd
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column, ReadAs
 
+SAME_FOR_OTHERS = "The same goes for "
+"""How a warning starts that names further columns with the doubt of an earlier one."""
+
 
 @dataclass(frozen=True)
 class Table:

@@ -31,11 +31,13 @@ _DESCRIPTION = re.compile(
 
 
 def blocks_of(path: Path) -> Iterator[bytes]:
+    """A file's bytes, a megabyte at a time."""
     with path.open("rb") as file:
         yield from iter(partial(file.read, MB), b"")
 
 
 def gunzip(source: Source, cleanup: ExitStack) -> None:
+    """Leave `source.path` at the unpacked file."""
     try:
         with gzip.open(source.path) as packed:
             _unpack(packed, source, cleanup)

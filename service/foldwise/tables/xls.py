@@ -15,6 +15,7 @@ XLS = b"\xd0\xcf\x11\xe0"
 
 
 def read_xls(source: Source) -> list[Block]:
+    """The rows of data in the chosen sheet."""
     source.read_as.format = "xls"
     try:
         book = xlrd.open_workbook(

@@ -22,6 +22,7 @@ _SURELY_A_TABLE = 200
 
 
 def read_xlsx(source: Source) -> list[Block]:
+    """The rows of data in the chosen sheet."""
     source.read_as.format = "xlsx"
     try:
         with ZipFile(source.path) as archive:

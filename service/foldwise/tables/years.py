@@ -48,6 +48,7 @@ def guess_latest_year(name: str, texts: pa.Array, moments: pa.Array) -> tuple[in
 
 
 def century_earlier(moments: pa.Array, mask: np.ndarray) -> pa.Array:
+    """The dates, with those that the mask flags moved back 100 years."""
     stamps = moments.to_numpy(zero_copy_only=False).copy()
     stamps[mask] = pd.DatetimeIndex(stamps[mask]) - pd.DateOffset(years=100)
     return pa.array(stamps, STAMP, from_pandas=True)

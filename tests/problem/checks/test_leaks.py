@@ -2,6 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from foldwise.problem.prepare import prepare
+from foldwise.schemas.spec import JobSpec
+from foldwise.settings import Settings
 from tests.made_tables import messy_table, numeric_table, problem_of, table_of
 
 
@@ -60,6 +63,23 @@ def test_duplicates_that_stay_together_or_come_by_chance():
     frame = numeric_table(100).frame
     assert not said("duplicate_rows", pd.concat([frame, frame]).reset_index(), groups="index")
     assert not said("duplicate_rows", frame.assign(a=frame.a > 0, b=frame.b > 0, c=frame.c > 0))
+
+
+@pytest.mark.parametrize("role", [{"order_by": "t"}, {"cv": {"kind": "predefined", "column": "t"}}])
+def test_copies_that_cannot_stay_together_get_advice_that_works(role):
+    frame = pd.concat([numeric_table(100).frame] * 2)
+    parted = said("duplicate_rows", frame.assign(t=np.arange(200) // 10), **role)
+    assert "Remove them" in parted and "together" not in parted
+    assert not said("duplicate_rows", frame.assign(t=frame.index // 10), **role)
+
+
+def test_copies_in_a_test_table_are_not_said_to_stay_together():
+    frame = numeric_table(400).frame
+    train, test = pd.concat([frame[:380]] * 2), frame[375:]
+    spec = JobSpec(dataset="a", target="target", estimator="SVC", holdout={"dataset": "b"})
+    warnings = prepare(spec, table_of(train), Settings(), test=table_of(test)).warnings
+    together, leaked = (each.message for each in warnings if each.code == "duplicate_rows")
+    assert together.startswith("380 rows") and leaked.startswith("5 of the test table's rows")
 
 
 def test_a_time_too_coarse_to_part_the_rows():

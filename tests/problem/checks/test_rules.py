@@ -124,3 +124,13 @@ def test_missing_values_need_something_that_takes_them():
     impute = [{"name": "fill", "estimator": "SimpleImputer"}]
     assert not fails(problem_of(table, "SVC", preprocessing="none", steps=impute), {})
     assert not fails(problem_of(table, "DecisionTreeClassifier", preprocessing="none"), {})
+
+
+@pytest.mark.parametrize(
+    ("selector", "params"), [("SelectPercentile", {"percentile": 30}), ("RFE", {})]
+)
+def test_more_components_than_a_selector_keeps_are_refused(selector, params):
+    steps = [{"name": "select", "estimator": selector, "params": params}, *PCA]
+    problem = problem_of("wine", steps=steps, param_grid={"pca__n_components": [4, 7]})
+    assert [bool(problem.space.obstacle(each)) for each in problem.space] == [False, True]
+    pipeline_of(problem, {"pca__n_components": 4})

@@ -13,7 +13,7 @@ from foldwise.api.services import ServicesDep
 from foldwise.schemas.common import Page
 from foldwise.schemas.datasets import Dataset, ReadOptions
 from foldwise.scratch import scratch_file
-from foldwise.tables.cost import memory_needed
+from foldwise.tables.memory import memory_needed
 from foldwise.tables.parquet import parquet_slice
 from foldwise.tables.rows import to_rows
 

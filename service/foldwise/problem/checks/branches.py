@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn import clone
 from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import FeatureUnion
+from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.utils import get_tags
 
 from foldwise.catalogue.parameters import is_job_function
@@ -18,7 +19,7 @@ from foldwise.columns.steps import steps_of
 from foldwise.engine.capture_warnings import capture_warnings
 from foldwise.engine.search_data import Split
 from foldwise.interrupts import checkpoint
-from foldwise.problem.checks.rules import RULES, FoldShape, after
+from foldwise.problem.checks.rules import RULES, FoldShape, after, components_wanted
 from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.datasets import Column
 
@@ -87,7 +88,7 @@ class BranchChecker:
                 continue
             start = _BranchOutput(self.untouched(names, fold), [by_name[each] for each in names])
             try:
-                shapes.append(self._through(steps_of(branch), start))
+                shapes.append(self._through(steps_of(branch), names, start))
             except BranchObstacle as obstacle:
                 raise BranchObstacle(f"{IN_BRANCH} {name!r:.80}: {obstacle}") from None
         width = plan.max_width + sum(shape.width for shape in shapes)
@@ -104,12 +105,13 @@ class BranchChecker:
             missing=any(shape.missing for shape in shapes),
         )
 
-    def measured_width(self, step: ColumnTransformer, key: str, wanted: int) -> int | None:
+    def measured_width(self, step: ColumnTransformer, wanted: int) -> int | None:
         """The fewest columns that `step` gives on a split, or None if it gives all those `wanted`.
 
         A vocabulary, or a fold's categories, can only be counted by fitting. A sample is tried
-        first, and is nearly always wide enough. `key` is equal for equal steps.
+        first, and is nearly always wide enough.
         """
+        key = joblib.hash(step)
         for most in (_SAMPLE_ROWS, None):
             folds = [split.train[:most] for split in self.splits[:_SPLITS_MEASURED]]
             if (key, most) not in self._widths:
@@ -129,8 +131,12 @@ class BranchChecker:
             except (ValueError, TypeError):  # which the job's own fits will report
                 return 0
 
-    def _through(self, steps: Sequence[Any], output: _BranchOutput) -> FoldShape:
-        for step in steps:
+    def _through(self, steps: list[Any], names: list[str], output: _BranchOutput) -> FoldShape:
+        for at, step in enumerate(steps):
+            if at and (wanted := components_wanted(type(step).__name__, vars(step))):
+                so_far = ColumnTransformer([("branch", make_pipeline(*steps[:at]), names)])
+                width = self.measured_width(so_far, wanted) or max(output.fold.width, wanted)
+                output = replace(output, fold=output.fold._replace(width=width))
             output = self._after(step, output)
         if column := output.not_numbers:
             raise BranchObstacle(

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from foldwise.schemas.common import Notice
 from foldwise.tables.names import listed, shown
+from foldwise.tables.table import SAME_FOR_OTHERS
 
 # These report what reading has done, and leave nothing for the user to decide.
 _SETTLED = {
@@ -11,7 +12,6 @@ _SETTLED = {
     *("two_header_rows", "units_row", "note_rows", "repeated_header"),
     *("duplicate_names", "empty_rows", "short_rows", "title_rows", "totals_row", "other_sheets"),
 }
-_AND_OTHERS = "The same goes for "
 
 
 def column_doubts(warnings: Sequence[Notice], used: Iterable[str]) -> list[Notice]:
@@ -21,8 +21,8 @@ def column_doubts(warnings: Sequence[Notice], used: Iterable[str]) -> list[Notic
     for notice in (each for each in warnings if each.code not in _SETTLED):
         if not (names := [name for name in used if shown(name) in notice.message]):
             continue
-        if notice.message.startswith(_AND_OTHERS):  # which needs the warning that it refers to
+        if notice.message.startswith(SAME_FOR_OTHERS):  # which needs the warning that it refers to
             doubts[next(each for each in warnings if each.code == notice.code)] = None
-            notice = Notice(code=notice.code, message=f"{_AND_OTHERS}{listed(names, 50)}.")
+            notice = Notice(code=notice.code, message=f"{SAME_FOR_OTHERS}{listed(names, 50)}.")
         doubts[notice] = None
     return list(doubts)

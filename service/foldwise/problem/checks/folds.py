@@ -138,6 +138,8 @@ class SplitChecker:
         groups = self.rows.groups
         most = len(at) if groups is None else len(np.unique(groups[at]))
         unit = "rows" if groups is None else "groups" if self.spec.groups else "rows that differ"
+        if self.spec.groups and self.spec.duplicates == "together":
+            unit = "groups that share no duplicate rows"
         if "stratified" in cv.kind and self.classes and (counts := self._count(at)).max() < folds:
             raise Invalid(
                 f"{folds} stratified folds need a class with {folds} rows, but the training rows "

@@ -1,7 +1,5 @@
 """Signs that the scores will be too good to be true. Each check reads a sample of the rows."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
@@ -18,7 +16,6 @@ _SAMPLE_ROWS = (60, 1000)
 _ROWS_TO_TELL = 20
 _CLOSE_CORRELATION = 0.93
 _MOST_TERMS = 100
-_COLUMNS_COMPARED = 40
 _TIED_SHARE = 0.1
 
 
@@ -40,47 +37,6 @@ def target_leaks(train: Rows, columns: list[Column], codes: np.ndarray | None) -
         summed = _notice(names[terms], "add up to the target exactly, with suitable weights")
         return summed + _notice(names[close & ~terms], "follows the target very closely")
     return _notice(names[close], "follows the target very closely")
-
-
-def duplicate_rows(
-    train: Rows, holdout: Rows | None, split: Split, columns: list[Column]
-) -> list[Notice]:
-    """Test rows that repeat a training row, where chance would not explain it."""
-    telling = sorted(columns, key=lambda column: -column.distinct)[:_COLUMNS_COMPARED]
-    if sum(math.log(column.distinct + 1) for column in telling) < math.log(100 * len(train.y)):
-        return []
-    if len(split.test) == 1:  # one row is no evidence
-        split = Split(np.arange(0, split.rows, 5), split.rows)
-    tested, at, fitted = (
-        (train, split.test, split.train)
-        if holdout is None
-        else (holdout, np.arange(len(holdout.y)), np.arange(len(train.y)))
-    )
-    at = at[:: math.ceil(len(at) / _SAMPLE_ROWS[1])]
-    names = [column.name for column in telling]
-    for name in interruptible(names[:3]):  # nearly always leaves few rows to compare in full
-        found = train.X[name].take(fitted).isin(tested.X[name].take(at))
-        if len(fitted := fitted[found.to_numpy()]) < 3:
-            return []
-    repeats = np.isin(_hashes(tested, at, names), _hashes(train, fitted, names))
-    if repeats.sum() < 3 or repeats.mean() < 0.02:
-        return []
-    where = "a test fold" if holdout is None else "the hold-out"
-    message = (
-        f"About {repeats.mean():.0%} of the rows in {where} are duplicates of training rows, which "
-        "flatters models that memorise. Remove them, or set duplicates to together."
-    )
-    return [Notice(code="duplicate_rows", message=message)]
-
-
-def copies_kept_together(copies: int) -> list[Notice]:
-    """Says that the splits are not scikit-learn's, and why."""
-    message = (
-        f"{copies:,} rows are duplicates of others. Each stays on the same side of every split as "
-        "its original, so that memorising earns nothing. If new rows will repeat these too, set "
-        '"duplicates": "apart".'
-    )
-    return [Notice(code="duplicate_rows", message=message)] if copies else []
 
 
 def overlapping_tables(spec: JobSpec, train: Rows, test: Rows) -> list[Notice]:
@@ -110,15 +66,6 @@ def tied_times(name: str, train: Rows, holdout: Rows | None, splits: list[Split]
         'set "tied_times": "together".'
     )
     return [Notice(code="tied_times", message=message)]
-
-
-def _hashes(rows: Rows, at: np.ndarray, names: list[str]) -> np.ndarray:
-    hashes = pd.util.hash_array(rows.y[at])
-    for name in interruptible(names):
-        hashes = hashes * np.uint64(1_000_003) + pd.util.hash_array(
-            rows.X[name].take(at).to_numpy()
-        )
-    return hashes
 
 
 def _notice(names: np.ndarray, does: str) -> list[Notice]:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from foldwise.catalogue import tree
 from foldwise.catalogue.scorers import missing_response
 from foldwise.problem.checks.branches import BranchChecker
-from foldwise.problem.checks.rules import RULES, FoldShape, after
+from foldwise.problem.checks.rules import RULES, FoldShape, after, components_wanted
 from foldwise.schemas.common import Params
 
 _PASS_WEIGHTS_ON = ("Voting", "Stacking", "Calibrated", "TransformedTarget")
@@ -54,9 +54,10 @@ class PipelineChecker:
 
     def most_components(self, settings: Mapping[str, Params]) -> int:
         """The most columns that a step which cannot add any is asked to give."""
-        reducers = (part for part in self._parts if part.name in ("PCA", "TruncatedSVD"))
-        wanted = ((part.params | settings.get(part.path, {}))["n_components"] for part in reducers)
-        return max((each for each in wanted if isinstance(each, int)), default=0)
+        return max(
+            components_wanted(part.name, part.params | settings.get(part.path, {}))
+            for part in self._parts
+        )
 
     def obstacle(self, settings: Mapping[str, Params], fold: FoldShape) -> str | None:
         """The first thing wrong, once each estimator has the `settings` under its key."""

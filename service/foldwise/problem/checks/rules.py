@@ -54,6 +54,12 @@ def after(name: str, p: Params, fold: FoldShape) -> FoldShape:
     )
 
 
+def components_wanted(name: str, p: Params) -> int:
+    """How many columns a step needs in order to give its `n_components`; 0 if any will do."""
+    wanted = p["n_components"] if name in ("PCA", "TruncatedSVD") else 0
+    return wanted if isinstance(wanted, int) else 0
+
+
 def _width_after(name: str, p: Params, fold: FoldShape) -> int:
     match name, p:
         case "PolynomialFeatures", {"degree": int(degree) | (_, int(degree))}:
@@ -68,6 +74,12 @@ def _width_after(name: str, p: Params, fold: FoldShape) -> int:
             return made
         case _, {"n_components": int(kept)} | {"k": int(kept)}:
             return min(kept, fold.width)
+        case "SelectPercentile", _:
+            return math.ceil(fold.width * p["percentile"] / 100)
+        case "RFE", {"n_features_to_select": int(kept)}:
+            return min(kept, fold.width)
+        case "RFE", {"n_features_to_select": share}:
+            return int(fold.width * (share or 0.5))
         case _, {"add_indicator": True}:
             return 2 * fold.width
         case "OneHotEncoder" | "TargetEncoder", _:
@@ -273,9 +285,9 @@ def _ordinal(name: str, p: Params, fold: FoldShape) -> str | None:
 
 @_rule("PCA", "TruncatedSVD")
 def _components(name: str, p: Params, fold: FoldShape) -> str | None:
-    wanted = p["n_components"]
+    wanted = components_wanted(name, p)
     most = min(fold.width, fold.rows) if name == "PCA" else fold.width
-    if isinstance(wanted, int) and wanted > most:
+    if wanted > most:
         return (
             f"n_components={wanted} is too many for {fold.width} columns and the {fold.rows} rows "
             f"of the smallest fold. Use {most} or less."
