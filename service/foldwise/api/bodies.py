@@ -30,6 +30,8 @@ FILE_BODY = {
 }
 """The OpenAPI content of a body that `uploaded` reads."""
 
+_SHORT_BYTES = 16 * 1024
+
 
 class Upload(NamedTuple):
     """A file that a client sent, on disk until the request ends."""
@@ -54,6 +56,11 @@ async def json_bytes(receive: Receive, settings: Settings) -> bytes:
             )
         if not message.get("more_body"):
             return b"".join(parts)
+
+
+def is_short(body: bytes) -> bool:
+    """Whether work that grows with this body is too little to hold up the event loop."""
+    return len(body) <= _SHORT_BYTES
 
 
 def parse_json(body: bytes) -> Any:

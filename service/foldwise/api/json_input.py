@@ -1,19 +1,15 @@
 """Reads the JSON body that a route declares, without holding up the event loop."""
 
-import json
-import json.scanner
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from starlette.types import Message, Receive
 
-from foldwise.api import bodies, estimates, validation
+from foldwise.api import bodies, estimates, long_body, validation
 from foldwise.api.services import Services
 from foldwise.errors import Invalid
-from foldwise.interrupts import checkpoint
 from foldwise.settings import Settings
 
-_SHORT_BYTES = 16 * 1024
 _VALUES_PER_CANDIDATE = 5
 
 
@@ -21,13 +17,13 @@ async def read(receive: Receive, shape: TypeAdapter[Any], services: Services) ->
     """The body, and its value. A long one is parsed and validated as `shape` in a thread."""
     settings = services.settings
     body = await bodies.json_bytes(_counting_values(receive, settings), settings)
-    if len(body) <= _SHORT_BYTES:
+    if bodies.is_short(body):
         data = bodies.parse_json(body) if body else None
         bodies.check_storable(data, settings.max_json_depth)
         return body, data
 
     def validate() -> Any:
-        data = _parse_in_python(body)
+        data = long_body.parse(body, bodies.parse_json)
         bodies.check_storable(data, settings.max_json_depth)
         try:
             return shape.validate_python(data)
@@ -54,20 +50,3 @@ def _counting_values(receive: Receive, settings: Settings) -> Receive:
         return message
 
     return counted
-
-
-def _parse_in_python(body: bytes) -> Any:
-    """Compiled parsers hold the interpreter to the end. This one lets other threads run."""
-    decoder: Any = json.JSONDecoder(object_hook=_after_checkpoint)
-    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
-    try:
-        return decoder.decode(body.decode("utf-8-sig"))
-    except RecursionError:
-        raise Invalid("The body is not valid JSON: recursion limit exceeded.") from None
-    except ValueError as error:
-        raise Invalid(f"The body is not valid JSON: {error}.") from None
-
-
-def _after_checkpoint(value: dict[str, Any]) -> dict[str, Any]:
-    checkpoint()
-    return value

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
 from starlette.responses import Response
 from starlette.types import Receive
@@ -12,6 +12,7 @@ from foldwise.api.extras import ExtraOptions, Extras, requested_extras
 from foldwise.api.services import Services
 from foldwise.errors import TooLarge
 from foldwise.schemas.common import Notice
+from foldwise.schemas.lazy_list import Items
 from foldwise.schemas.predict import PredictRequest
 from foldwise.serving.inputs import FrameReader
 from foldwise.serving.loaded_model import LoadedModel, Piece, Reply
@@ -40,9 +41,13 @@ def kept_names(*options: QueryOptions | None) -> list[str]:
     return list({name: None for each in options if each and each.keep for name in each.keep})
 
 
-def is_small(loaded: LoadedModel, rows: Sequence[Any], outputs: Outputs, kept: int = 0) -> bool:
+def is_small(
+    rows: Items, loaded: LoadedModel, outputs: Outputs, kept: int = 0
+) -> TypeGuard[list[Any]]:
     """Whether the reply for these rows can be made whole, rather than spooled."""
-    return len(rows) * (loaded.width(outputs) + kept) <= _MOST_VALUES_HELD
+    return (
+        isinstance(rows, list) and len(rows) * (loaded.width(outputs) + kept) <= _MOST_VALUES_HELD
+    )
 
 
 async def predict_small(
@@ -54,7 +59,7 @@ async def predict_small(
     keep: Sequence[str] = (),
 ) -> Reply:
     """Answer the rows that were read from `body`, if their reply `is_small`."""
-    reply = await loaded.predict(rows, outputs, keep, sources.is_short(body))
+    reply = await loaded.predict(rows, outputs, keep, bodies.is_short(body))
     services.metrics.predicted_rows.inc(len(rows))
     return reply
 
@@ -63,14 +68,14 @@ async def predict_rows(
     services: Services,
     loaded: LoadedModel,
     body: bytes,
-    rows: Sequence[Any],
+    rows: Items,
     outputs: Outputs,
     keep: Sequence[str] = (),
     media_type: str = replies.JSON,
     extras: Extras | None = None,
 ) -> bytes | Response:
     """Answer the rows that were read from `body`. The usual reply, a little JSON, is just bytes."""
-    if media_type == replies.JSON and not extras and is_small(loaded, rows, outputs, len(keep)):
+    if media_type == replies.JSON and not extras and is_small(rows, loaded, outputs, len(keep)):
         reply = await predict_small(services, loaded, body, rows, outputs, keep)
         return replies.as_json(loaded.model, reply)
     spool = partial(_SPOOLS[media_type], loaded.model)
@@ -80,7 +85,7 @@ async def predict_rows(
 async def spool_rows(
     services: Services,
     loaded: LoadedModel,
-    rows: Sequence[Any],
+    rows: Items,
     outputs: Outputs,
     keep: Sequence[str],
     spool: Spool,

@@ -2,68 +2,58 @@
 
 import re
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 import orjson
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.types import Message
 
-from foldwise.api import bodies, estimates, validation
+from foldwise.api import bodies, estimates, long_body, validation
 from foldwise.api.services import Services
 from foldwise.errors import Forbidden, Invalid
 from foldwise.interrupts import checkpoint
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column, ReadOptions
+from foldwise.schemas.lazy_list import MOST_VALUES_HELD, LazyList
 from foldwise.schemas.models import Model
 from foldwise.schemas.predict import PredictRequest, RowSource, ScoreRequest
+from foldwise.schemas.protocols import InferRequest, Invocation
 from foldwise.serving.inputs import FrameReader
+from foldwise.serving.long_rows import frames_of_rows
 from foldwise.tables.conform import conform
 from foldwise.tables.names import match_columns
 from foldwise.tables.parquet import parquet_batches
 from foldwise.tables.read import read_batches
-from foldwise.tables.rows import RowReader, to_frame
 
 Result = TypeVar("Result")
-Shape = TypeVar("Shape", bound=BaseModel)
+Shape = TypeVar("Shape", bound=RowSource | Invocation | InferRequest)
+Source = TypeVar("Source", bound=RowSource)
 
 _MOST_ROWS = 50_000
 _MOST_CELLS = 1_000_000
-_SHORT_BYTES = 16 * 1024
-_SLICE_BYTES = 512 * 1024
-_BETWEEN_ROWS = re.compile(rb"[}\]]\s*(,)\s*[{\[]")
+_WHOLE_BYTES = 512 * 1024  # the most that is parsed in one call
 # Not `application/jsonl` or `application/json-lines`, which are files.
 _JSON_TYPE = re.compile(r"application/json(?![\w-])")
 _FIELDS = PredictRequest.model_fields | ScoreRequest.model_fields
 _OUR_JSON = re.compile(rb'\s*\{\s*"(%b)"\s*:' % "|".join(_FIELDS).encode())
 
 
-async def parsed(body: bytes, services: Services) -> Any:
-    """A JSON body. A parser holds the interpreter, so a long one is parsed a slice at a time."""
-    if len(body) <= _SLICE_BYTES:
-        return _parse(body)
-    await services.heavy_work.hold_memory(estimates.of_json(body))
-    return await services.model_cache.threads.run_batch(_parse_long, body)
-
-
-def is_short(body: bytes) -> bool:
-    """Whether work that grows with this body is too little to hold up the event loop."""
-    return len(body) <= _SHORT_BYTES
-
-
 async def run_by_size(
     body: bytes, services: Services, function: Callable[..., Result], *args: Any
 ) -> Result:
     """Do work that grows with a body: here if that is short, or else off the event loop."""
-    if is_short(body):
+    if bodies.is_short(body):
         return function(*args)
     return await services.model_cache.threads.run_batch(function, *args)
 
 
 def validated(shape: type[Shape], data: Any) -> Shape:
     """The request, or the error that FastAPI's own validation would give."""
+    if isinstance(data, list | LazyList) and () in shape.row_paths:  # a file of JSON records
+        data = {"rows": data}
     try:
         return shape.__pydantic_validator__.validate_python(data)
     except ValidationError as error:
@@ -71,9 +61,31 @@ def validated(shape: type[Shape], data: Any) -> Shape:
 
 
 async def parse_request(shape: type[Shape], body: bytes, services: Services) -> Shape:
-    """A JSON request for rows. A file of JSON records is a bare list of them."""
-    data = await parsed(body, services)
-    return validated(shape, {"rows": data} if isinstance(data, list) else data)
+    """A JSON request for rows. A long one is parsed in a thread, and its rows may be lazy."""
+    if len(body) <= _WHOLE_BYTES:
+        return validated(shape, _parse(body))
+
+    def parse() -> Shape:
+        lazy = shape.row_paths if _has_many_values(body) else frozenset()
+        return validated(shape, long_body.parse(body, _parse, lazy))
+
+    await services.heavy_work.hold_memory(estimates.of_json(body))
+    return await services.reading(parse)
+
+
+@asynccontextmanager
+async def table_of(
+    request: Request, shape: type[Source], options: ReadOptions, model: Model, services: Services
+) -> AsyncIterator[tuple[FrameReader, Source]]:
+    """A request's rows, dataset or file, and its JSON body, which for a file is an empty one."""
+    request, is_json = await detect_json(request)
+    if is_json:
+        body = await bodies.json_bytes(request.receive, services.settings)
+        asked = await parse_request(shape, body, services)
+        yield frames_of(asked, model, request.scope["role"], services), asked
+    else:
+        async with file_frames(request, options, model, services) as frames:
+            yield frames, validated(shape, {})
 
 
 async def detect_json(request: Request) -> tuple[Request, bool]:
@@ -97,7 +109,7 @@ def frames_of(
     """The rows or the dataset that a JSON request names. `keep` is as in `read_batches`."""
     rows, dataset = source.rows, source.dataset
     if rows is not None and dataset is None:
-        return lambda columns, _: iter([to_frame(RowReader(columns).read(rows), columns)])
+        return lambda columns, _: frames_of_rows(rows, columns)
     if rows is not None or dataset is None:
         raise Invalid('Send either "rows", such as {"rows": [{...}]}, or "dataset".', "rows")
     if role != "admin":
@@ -154,19 +166,6 @@ def _parse(body: bytes) -> Any:
         return bodies.parse_json(body)  # slower, but it takes NaN, and words the refusal
 
 
-def _parse_long(body: bytes) -> Any:
-    """Cut between rows. A cut anywhere else leaves a slice that is not JSON."""
-    slices, start = [], 0
-    while cut := _BETWEEN_ROWS.search(body, start + _SLICE_BYTES):
-        slices.append(slice(start, cut.start(1)))
-        start = cut.end(1)
-    with suppress(Invalid, ValueError):
-        first, *middle = slices
-        head = _parse(body[first] + b"]}")
-        *_, rows = (value for value in head.values() if isinstance(value, list))
-        for each in middle:
-            rows += _parse(b"[" + body[each] + b"]")
-        tail = _parse(b'{"":[' + body[start:])
-        rows += tail.pop("")
-        return head | tail
-    return _parse(body)
+def _has_many_values(body: bytes) -> bool:
+    starts = range(0, len(body), _WHOLE_BYTES)
+    return sum(body.count(b",", at, at + _WHOLE_BYTES) for at in starts) > MOST_VALUES_HELD

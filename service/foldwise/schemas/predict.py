@@ -1,10 +1,11 @@
 """Asking a model for predictions and scores."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field, SkipValidation
 
 from foldwise.schemas.common import Input, Label, Notice
+from foldwise.schemas.lazy_list import OR_LAZY, Paths
 from foldwise.schemas.scoring import Scoring
 
 Row = SkipValidation[dict[str, Any] | list[Any]]
@@ -19,7 +20,9 @@ Level = Annotated[float, Field(gt=0, lt=1)]
 class RowSource(Input):
     """The input of predict or score: either `rows` or `dataset`."""
 
-    rows: list[Row] | None = Field(
+    row_paths: ClassVar[Paths] = frozenset({(), ("rows",)})
+
+    rows: Annotated[list[Row], OR_LAZY] | None = Field(
         None, description="Objects, or lists in the model's column order."
     )
     dataset: str | None = Field(None, description="A stored dataset's id.")

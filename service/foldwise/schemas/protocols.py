@@ -3,11 +3,12 @@
 Their clients may send fields that mean nothing here, so unknown ones are ignored.
 """
 
-from typing import Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, field_validator
 
 from foldwise.schemas.common import Label, Notice
+from foldwise.schemas.lazy_list import OR_LAZY, Paths
 
 Datatype = Literal[
     "BOOL",
@@ -30,16 +31,21 @@ class SplitFrame(BaseModel):
     """pandas' `split` orientation."""
 
     columns: list[str | int] | None = None
-    data: list[Any]
+    data: Annotated[list[Any], OR_LAZY]
 
 
 class Invocation(BaseModel):
     """Exactly one of MLflow's four ways to write rows."""
 
+    row_paths: ClassVar[Paths] = frozenset(
+        {("dataframe_split", "data"), ("dataframe_records",)}
+        | {(name, *column) for name in ("instances", "inputs") for column in ((), ("*",))}
+    )
+
     dataframe_split: SplitFrame | None = None
-    dataframe_records: list[Any] | None = None
-    instances: list[Any] | dict[str, Any] | None = None
-    inputs: list[Any] | dict[str, Any] | None = None
+    dataframe_records: Annotated[list[Any], OR_LAZY] | None = None
+    instances: Annotated[list[Any] | dict[str, Any], OR_LAZY] | None = None
+    inputs: Annotated[list[Any] | dict[str, Any], OR_LAZY] | None = None
 
 
 class InvocationReply(BaseModel):
@@ -69,7 +75,9 @@ class InputTensor(BaseModel):
     name: str
     shape: list[NonNegativeInt] = Field(min_length=1, max_length=2)
     datatype: Datatype
-    data: list[Any] | None = Field(None, description="Row after row, flat or nested.")
+    data: Annotated[list[Any], OR_LAZY] | None = Field(
+        None, description="Row after row, flat or nested."
+    )
     parameters: InputParameters | None = None
 
 
@@ -105,6 +113,8 @@ class InferParameters(BaseModel):
 
 class InferRequest(BaseModel):
     """Rows as tensors. With no `outputs`, all that the model has are sent."""
+
+    row_paths: ClassVar[Paths] = frozenset({("inputs", "*", "data")})
 
     id: str | None = None
     inputs: list[InputTensor] = Field(min_length=1)

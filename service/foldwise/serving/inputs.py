@@ -10,6 +10,7 @@ import pandas as pd
 from foldwise.errors import Invalid
 from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column
+from foldwise.schemas.lazy_list import Items, list_of
 from foldwise.schemas.models import Model
 from foldwise.serving.input_warnings import FAR, MISSING, UNSEEN, Unusual, note
 from foldwise.tables.frames import to_arrow
@@ -39,13 +40,17 @@ def joined(parts: Sequence[Values]) -> Values:
     return {name: [cell for each in parts for cell in each[name]] for name in parts[0]}
 
 
-def by_column(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+def by_column(columns: Mapping[str, Items]) -> Items:
     """The rows of columns that are all of one length."""
     lengths = {len(cells): name for name, cells in columns.items()}
     if len(lengths) != 1:
         found = ", ".join(f"{shown(name)} has {n}" for n, name in list(lengths.items())[:2])
         raise Invalid(f"Send the same number of values for each column: {found or 'none came'}.")
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def rows() -> Iterator[dict[str, Any]]:
+        return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+    return list_of(min(lengths), rows, len(columns))
 
 
 def values_of(frame: pd.DataFrame, columns: Sequence[Column]) -> Values:
@@ -113,7 +118,7 @@ class InputValidator:
         if name in self._gapless and np.isnan(numbers).any():
             note(unusual, MISSING, name, set())
         if len(far := numbers[(numbers < low) | (numbers > high)]):
-            note(unusual, FAR, name, set(far[:_MOST_LISTED].tolist()))
+            note(unusual, FAR, name, set(np.unique(far)[:_MOST_LISTED].tolist()))
 
     def _check_categories(self, name: str, values: Values, unusual: Unusual) -> None:
         sent = set(values[name])

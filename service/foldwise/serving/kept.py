@@ -17,11 +17,13 @@ Kept = dict[str, list[Any]]
 _ROUNDED = 2.0**63
 
 
-def kept_of_rows(rows: Sequence[Any], names: Sequence[str], columns: Sequence[Column]) -> Kept:
+def kept_of_rows(
+    rows: Sequence[Any], names: Sequence[str], columns: Sequence[Column], first_row: int = 1
+) -> Kept:
     """Those fields of JSON rows that a model has accepted."""
     places = {column.name: at for at, column in enumerate(columns)}
     return {
-        name: [_cell(row, number, name, places) for number, row in enumerate(rows, 1)]
+        name: [_cell(row, number, name, places) for number, row in enumerate(rows, first_row)]
         for name in names
     }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from foldwise.errors import Invalid, Unavailable
 from foldwise.interrupts import checkpoint
 from foldwise.schemas.common import Notice
+from foldwise.schemas.lazy_list import Items
 from foldwise.schemas.models import Model
 from foldwise.serving.batching import Batcher
 from foldwise.serving.direct import waits_for_numba
@@ -29,6 +31,7 @@ from foldwise.serving.inputs import (
 )
 from foldwise.serving.intervals import Calibration
 from foldwise.serving.kept import Kept, kept_of_frame, kept_of_rows
+from foldwise.serving.long_rows import frames_of_rows
 from foldwise.serving.outputs import FORMATS, AnswerLists, Answers, Outputs, as_lists
 from foldwise.serving.predictor import Predictor
 from foldwise.serving.reading import BatchReader
@@ -127,12 +130,19 @@ class LoadedModel:
         return Reply(as_lists(self._answer(values, outputs)), kept, warnings)
 
     def pieces_of_rows(
-        self, rows: Sequence[Any], outputs: Outputs, keep: Sequence[str], warnings: list[Notice]
+        self, rows: Items, outputs: Outputs, keep: Sequence[str], warnings: list[Notice]
     ) -> Iterator[Piece]:
         """Answer JSON rows piece by piece, adding to `warnings`."""
-        values, kept, found = self._read(rows, outputs, keep)
-        warnings += found
-        yield from self._pieces(values, outputs, kept)
+        if isinstance(rows, list):
+            values, kept, found = self._read(rows, outputs, keep)
+            warnings += found
+            yield from self._pieces(values, outputs, kept)
+            return
+        columns, unread, first_row = self.model.columns, iter(rows), 1
+        for frame, values in self.validated_frames(frames_of_rows(rows, columns), warnings):
+            sent = list(islice(unread, len(frame))) if keep else []
+            yield from self._pieces(values, outputs, kept_of_rows(sent, keep, columns, first_row))
+            first_row += len(frame)
 
     def pieces_of_table(
         self, read: FrameReader, outputs: Outputs, keep: Sequence[str], warnings: list[Notice]

@@ -4,11 +4,14 @@ import io
 import math
 import struct
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from foldwise.errors import Invalid
+from foldwise.schemas.lazy_list import Items, LazyList, list_of
 from foldwise.schemas.models import Model
 from foldwise.schemas.protocols import Datatype, InputTensor, TensorMetadata
 from foldwise.serving.inputs import by_column
@@ -24,6 +27,7 @@ _DTYPES = {
 _OF_COLUMN: dict[str, Datatype] = {"number": "FP64", "boolean": "BOOL"}
 _OF_LABEL: dict[type, Datatype] = {bool: "BOOL", int: "INT64", float: "FP64", str: "BYTES"}
 _LENGTH = struct.Struct("<I")
+_AT_ONCE = 1024
 
 
 def inputs_of(model: Model) -> list[TensorMetadata]:
@@ -48,7 +52,7 @@ def outputs_of(model: Model, outputs: Outputs) -> list[TensorMetadata]:
     ]
 
 
-def rows_of(inputs: list[InputTensor], binary: bytes, model: Model) -> list[Any]:
+def rows_of(inputs: list[InputTensor], binary: bytes, model: Model) -> Items:
     """The rows in one matrix, or in a tensor for each column. `binary` follows the JSON."""
     unread = io.BytesIO(binary)
     cells = {tensor.name: _cells(tensor, unread, len(binary)) for tensor in inputs}
@@ -60,7 +64,7 @@ def rows_of(inputs: list[InputTensor], binary: bytes, model: Model) -> list[Any]
         return _of_matrix(first, cells[first.name], names)
     if wide := [tensor.name for tensor in inputs if tensor.shape[1:] not in ([], [1])]:
         raise Invalid(f"Input {shown(wide[0])} must be one column: give it the shape [rows, 1].")
-    return list(by_column(cells))
+    return by_column(cells)
 
 
 def as_bytes(cells: np.ndarray, datatype: Datatype) -> bytes:
@@ -70,23 +74,28 @@ def as_bytes(cells: np.ndarray, datatype: Datatype) -> bytes:
     return cells.astype(_DTYPES[datatype]).tobytes()
 
 
-def _of_matrix(tensor: InputTensor, cells: list[Any], names: list[str]) -> list[Any]:
+def _of_matrix(tensor: InputTensor, cells: Items, names: list[str]) -> Items:
     width = len(names)
     if tensor.shape[-1] != width and (width > 1 or len(tensor.shape) > 1):
         raise Invalid(
             f"Input {shown(tensor.name)} has the shape {tensor.shape}. Send [rows, {width}] with "
             f"the columns {listed(names, 30)}, or one input for each of them."
         )
-    return [cells[at : at + width] for at in range(0, len(cells), width)]
+    return list_of(
+        len(cells) // width, lambda: map(list, zip(*[iter(cells)] * width, strict=True)), width
+    )
 
 
-def _cells(tensor: InputTensor, unread: io.BytesIO, most: int) -> list[Any]:
+def _cells(tensor: InputTensor, unread: io.BytesIO, most: int) -> Items:
     size = tensor.parameters.binary_data_size if tensor.parameters else None
+    cells: Items
     try:
-        if size is None:
-            cells = _flat(tensor.data or [])
-        else:
+        if size is not None:
             cells = _decode(_exactly(unread, min(size, most + 1)), tensor.datatype)
+        elif isinstance(data := tensor.data or [], LazyList):
+            cells = LazyList(sum(1 for _ in _flat(data)), partial(_flat, data))
+        else:
+            cells = list(_flat(data))
     except ValueError:
         raise Invalid(
             f"The bytes of input {shown(tensor.name)} are not {tensor.datatype} values. "
@@ -100,14 +109,18 @@ def _cells(tensor: InputTensor, unread: io.BytesIO, most: int) -> list[Any]:
     return cells
 
 
-def _flat(values: list[Any]) -> list[Any]:
-    return [cell for each in values for cell in (each if isinstance(each, list) else (each,))]
+def _flat(values: Items) -> Iterator[Any]:
+    return (cell for each in values for cell in (each if isinstance(each, list) else (each,)))
 
 
-def _decode(data: bytes, datatype: Datatype) -> list[Any]:
+def _decode(data: bytes, datatype: Datatype) -> Items:
     if datatype == "BYTES":
-        return list(_texts(data))
-    return np.frombuffer(data, _DTYPES[datatype]).tolist()
+        return LazyList(sum(1 for _ in _texts(data)), partial(_texts, data))
+    cells = np.frombuffer(data, _DTYPES[datatype])
+    starts = range(0, len(cells), _AT_ONCE)
+    return LazyList(
+        len(cells), lambda: chain.from_iterable(cells[at : at + _AT_ONCE].tolist() for at in starts)
+    )
 
 
 def _texts(data: bytes) -> Iterator[str]:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from foldwise.errors import Invalid
 from foldwise.schemas.datasets import Column
 from foldwise.tables.cast import TRUTHS, ParseContext, cast
-from foldwise.tables.cells import from_python, to_text
+from foldwise.tables.cells import RawColumn, from_python, to_text
 from foldwise.tables.dates import STAMP
 from foldwise.tables.frames import frame_of, to_arrow
 from foldwise.tables.missing import MissingMarkers, clean, markers_of
@@ -39,7 +39,7 @@ class RowReader:
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = list(columns)
         self._names = [column.name for column in columns]
-        self._plans = [(c, _plain_reader(c), markers_of(c)) for c in columns]
+        self._plans = [(_plain_reader(c), markers_of(c)) for c in columns]
 
     def read(self, rows: Sequence[Any], quickly: bool = False) -> Values:
         """One list for each column, under the model's names and in its order.
@@ -50,22 +50,36 @@ class RowReader:
         if not rows:
             return {name: [] for name in self._names}
         values: Values = {}
-        for (column, plain, markers), cells in zip(self._plans, self._cells(rows), strict=True):
+        for at, cells in enumerate(self.cells(rows)):
+            column = self.columns[at]
             try:
-                values[column.name] = [plain(cell, markers) for cell in cells]
-            except (ValueError, OverflowError):
+                values[column.name] = self.plain(at, cells)
+            except NotPlain:
                 if quickly:
-                    raise NotPlain from None
-                values[column.name] = _as_in_a_file(cells, column)
+                    raise
+                raw = raw_column(column.name, cells, range(1, len(cells) + 1))
+                typed = as_in_a_file(raw, column).to_pylist()
+                if column.type == "number":
+                    typed = [math.nan if value is None else value for value in typed]
+                values[column.name] = typed
         return values
 
-    def _cells(self, rows: Sequence[Any]) -> Any:
+    def cells(self, rows: Sequence[Any], first_row: int = 1) -> Any:
+        """Each column's values as they were sent. Messages count rows from `first_row`."""
         try:
             return [[row[name] for row in rows] for name in self._names]
         except (KeyError, TypeError):
             keys: dict[tuple[str, ...], list[str]] = {}
-            ordered = [self._in_order(row, at, keys) for at, row in enumerate(rows)]
+            ordered = [self._in_order(row, at, keys) for at, row in enumerate(rows, first_row - 1)]
             return zip(*ordered, strict=True)
+
+    def plain(self, at: int, cells: Sequence[Any]) -> list[Any]:
+        """The typed values of the column at this position, or else `NotPlain`."""
+        plain, markers = self._plans[at]
+        try:
+            return [plain(cell, markers) for cell in cells]
+        except (ValueError, OverflowError):
+            raise NotPlain from None
 
     def _in_order(self, row: Any, at: int, keys: dict[tuple[str, ...], list[str]]) -> list[Any]:
         if isinstance(row, dict):
@@ -164,32 +178,36 @@ def _plain_reader(column: Column) -> Callable[[Any, MissingMarkers], Any]:
     return _hours if column.time_of_day else _PLAIN[column.type]
 
 
-def _as_in_a_file(cells: Sequence[Any], column: Column) -> list[Any]:
-    """The general reading, which also words every refusal."""
-    for at, cell in enumerate(cells):
+def raw_column(name: str, cells: Sequence[Any], rows: range) -> RawColumn:
+    """JSON values as a file's column, if each could be a cell of one."""
+    for row, cell in zip(rows, cells, strict=True):
         if isinstance(cell, dict | list) or (isinstance(cell, float) and math.isinf(cell)):
             what = "infinity" if isinstance(cell, float) else "a list or an object"
             raise Invalid(
-                f"Row {at + 1}, column {shown(column.name)} holds {what}. "
+                f"Row {row}, column {shown(name)} holds {what}. "
                 "Send one finite value, or null if it is missing.",
-                f"rows.{at}.{column.name}",
-                at + 1,
-                column.name,
+                f"rows.{row - 1}.{name}",
+                row,
+                name,
             )
-    rows = range(1, len(cells) + 1)
-    values = cast(from_python(column.name, cells, rows), column, ParseContext()).values.to_pylist()
-    if column.type == "number":
-        return [math.nan if value is None else float(value) for value in values]
-    return values
+    return from_python(name, cells, rows)
+
+
+def as_in_a_file(cells: RawColumn, column: Column) -> pa.ChunkedArray:
+    """The general reading, which also words every refusal."""
+    values = cast(cells, column, ParseContext()).values
+    values = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+    return values.cast(_ARROW.get(column.type, pa.large_string()), safe=False)
+
+
+def to_array(values: Sequence[Any] | np.ndarray, column: Column) -> pa.Array:
+    """One column of what `RowReader.read` gave."""
+    return pa.array(values, _ARROW.get(column.type, pa.large_string()), from_pandas=True)
 
 
 def to_frame(values: Values, columns: Sequence[Column]) -> pd.DataFrame:
     """What `RowReader.read` gave, in the dtypes that `Table` documents."""
-    arrays = [
-        pa.array(values[c.name], _ARROW.get(c.type, pa.large_string()), from_pandas=True)
-        for c in columns
-    ]
-    return frame_of([column.name for column in columns], arrays)
+    return frame_of([c.name for c in columns], [to_array(values[c.name], c) for c in columns])
 
 
 def to_rows(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -41,7 +41,7 @@ _FILES = {
 async def invoke(services: ServicesDep, request: Request, loaded: ModelDep) -> Response:
     if not request.headers.get("content-type", "").lower().startswith(tuple(_FILES)):
         body = await bodies.json_bytes(request.receive, services.settings)
-        asked = sources.validated(Invocation, await sources.parsed(body, services))
+        asked = await sources.parse_request(Invocation, body, services)
         rows = await sources.run_by_size(body, services, mlflow.rows_of, asked)
         return as_response(await predict_rows(services, loaded, body, rows, PREDICTIONS))
     async with sources.file_frames(request, ReadOptions(), loaded.model, services) as frames:

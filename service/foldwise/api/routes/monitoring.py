@@ -7,14 +7,14 @@ import numpy as np
 from fastapi import Body, Query, Request, Response
 from pydantic import Field
 
-from foldwise.api import bodies, sources
+from foldwise.api import sources
 from foldwise.api.openapi_extras import json_body
 from foldwise.api.routes.jobs import Wait, accepted, dataset_memory
 from foldwise.api.routes.models import FoundModel, ModelDep
-from foldwise.api.routes.predict import FILES, SCORE_EXAMPLES, ScoreOptions, rows_to_score
+from foldwise.api.routes.predict import FILES, SCORE_EXAMPLES, ScoreOptions
 from foldwise.api.routing import IdempotencyKey, make_router
 from foldwise.api.services import Services, ServicesDep
-from foldwise.errors import NotFound
+from foldwise.errors import Invalid, NotFound
 from foldwise.jobs import repeats
 from foldwise.models.drift_monitor import KEPT_HOURS, USUAL_HOURS
 from foldwise.schemas.common import Notice
@@ -72,10 +72,9 @@ async def compare_models(
     options: Annotated[CompareOptions, Query()],
 ) -> Comparison:
     """Takes what score takes, and uses its first metric. The interval follows groups and time."""
-    pair = [loaded, await services.model_cache.get(options.other)]
-    same_order = len({tuple(column.name for column in each.model.columns) for each in pair}) == 1
-    async with rows_to_score(services, request, loaded.model, options, same_order) as asked:
-        return await services.in_pieces(_compare, services, pair, *asked)
+    pair, names = [loaded, await services.model_cache.get(options.other)], options.metrics()
+    async with sources.table_of(request, ScoreRequest, options, loaded.model, services) as table:
+        return await services.in_pieces(_compare, services, pair, *table, names)
 
 
 @router.get("/drift", summary="Compare recent inputs and predictions with training")
@@ -107,14 +106,8 @@ async def check_drift(
     options: Annotated[ReadOptions, Query()],
 ) -> Drift:
     """Takes what predict takes. These rows do not count among the recent ones."""
-    request, is_json = await sources.detect_json(request)
-    if not is_json:
-        async with sources.file_frames(request, options, loaded.model, services) as frames:
-            return await services.in_pieces(_drift_of, services, loaded, frames)
-    body = await bodies.json_bytes(request.receive, services.settings)
-    asked = await sources.parse_request(RowSource, body, services)
-    frames = sources.frames_of(asked, loaded.model, request.scope["role"], services)
-    return await services.in_pieces(_drift_of, services, loaded, frames)
+    async with sources.table_of(request, RowSource, options, loaded.model, services) as (frames, _):
+        return await services.in_pieces(_drift_of, services, loaded, frames)
 
 
 def _drift_of(services: Services, loaded: LoadedModel, read: FrameReader) -> Drift:
@@ -127,8 +120,16 @@ def _drift_of(services: Services, loaded: LoadedModel, read: FrameReader) -> Dri
 
 
 def _compare(
-    services: Services, pair: list[LoadedModel], frames: FrameReader, scoring: Scoring | None
+    services: Services,
+    pair: list[LoadedModel],
+    frames: FrameReader,
+    asked: ScoreRequest,
+    names: Scoring | None,
 ) -> Comparison:
+    orders = {tuple(column.name for column in each.model.columns) for each in pair}
+    if len(orders) > 1 and any(isinstance(row, list) for row in asked.rows or ()):
+        raise Invalid("The models' columns differ, so send rows as objects, not lists.", "rows")
+    scoring = names if asked.scoring is None else asked.scoring
     prints = [models.read_file(services.db, each.model.id, FINGERPRINTS_FILE) for each in pair]
     columns: list[Column] = []
     for each in pair:

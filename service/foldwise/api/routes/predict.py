@@ -1,7 +1,6 @@
 """Predictions and scores."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
@@ -14,9 +13,7 @@ from foldwise.api.predicting import as_response, kept_names, predict_json, predi
 from foldwise.api.routes.models import ModelDep
 from foldwise.api.routing import also, make_router
 from foldwise.api.services import Services, ServicesDep
-from foldwise.errors import Invalid
 from foldwise.schemas.datasets import ReadOptions
-from foldwise.schemas.models import Model
 from foldwise.schemas.predict import (
     MOST_KEPT,
     Level,
@@ -74,6 +71,13 @@ class ScoreOptions(ReadOptions):
         None, description="For files too. Repeat it for each name, or each metric's JSON object."
     )
 
+    def metrics(self) -> Scoring | None:
+        """`scoring`, as a JSON body would give it."""
+        entries: list[Any] = []
+        for each in self.scoring or ():
+            entries += [bodies.parse_json(each.encode())] if each[:1] == "{" else each.split(",")
+        return sources.validated(ScoreRequest, {"scoring": entries or None}).scoring
+
 
 @router.post(
     "/predict",
@@ -113,35 +117,11 @@ async def score(
     options: Annotated[ScoreOptions, Query()],
 ) -> Score:
     """Takes what predict takes, with the target column, and the job's weights if it had any."""
-    async with rows_to_score(services, request, loaded.model, options) as asked:
-        return await services.in_pieces(_score, services, loaded, *asked)
-
-
-@asynccontextmanager
-async def rows_to_score(
-    services: Services, request: Request, model: Model, options: ScoreOptions, lists: bool = True
-) -> AsyncIterator[tuple[FrameReader, Scoring | None]]:
-    """A request's table and metrics. `lists` is whether rows may leave out the columns' names."""
-    names: Scoring | None = None
-    if options.scoring:
-        entries: list[Any] = []
-        for each in options.scoring:
-            is_object = each.startswith("{")
-            entries += (
-                [await sources.parsed(each.encode(), services)] if is_object else each.split(",")
-            )
-        names = sources.validated(ScoreRequest, {"scoring": entries}).scoring
-    request, is_json = await sources.detect_json(request)
-    if not is_json:
-        async with sources.file_frames(request, options, model, services) as frames:
-            yield frames, names
-        return
-    body = await bodies.json_bytes(request.receive, services.settings)
-    asked = await sources.parse_request(ScoreRequest, body, services)
-    if not lists and list in map(type, asked.rows or ()):
-        raise Invalid("The models' columns differ, so send rows as objects, not lists.", "rows")
-    frames = sources.frames_of(asked, model, request.scope["role"], services)
-    yield frames, names if asked.scoring is None else asked.scoring
+    names = options.metrics()
+    async with sources.table_of(request, ScoreRequest, options, loaded.model, services) as table:
+        frames, asked = table
+        scoring = names if asked.scoring is None else asked.scoring
+        return await services.in_pieces(_score, services, loaded, frames, scoring)
 
 
 def _media_type(options: PredictOptions, accept: str) -> str:

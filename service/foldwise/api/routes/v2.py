@@ -102,7 +102,7 @@ async def v2_infer(services: ServicesDep, request: Request, ref: Ref, loaded: Mo
     if request.headers.get("content-encoding") in ("gzip", "deflate"):
         body = await services.model_cache.threads.run_batch(_unpack, body, services.settings)
     end = _json_length(request.headers.get(replies.JSON_LENGTH), len(body))
-    asked = sources.validated(protocols.InferRequest, await sources.parsed(body[:end], services))
+    asked = await sources.parse_request(protocols.InferRequest, body[:end], services)
     wanted = _wanted(asked, loaded)
     model = loaded.model
     rows = await sources.run_by_size(
@@ -113,7 +113,7 @@ async def v2_infer(services: ServicesDep, request: Request, ref: Ref, loaded: Mo
     loaded.check_offered(outputs)
     forms = {form.name: form for form in tensors.outputs_of(model, outputs)}
     spool = partial(replies.spool_tensors, head, [(forms[name], wanted[name]) for name in wanted])
-    if not is_small(loaded, rows, outputs):
+    if not is_small(rows, loaded, outputs):
         return await spool_rows(services, loaded, rows, outputs, (), spool)
     reply = await predict_small(services, loaded, body, rows, outputs)
     piece = Piece({name: np.array(values) for name, values in reply.answers.items()}, {})
