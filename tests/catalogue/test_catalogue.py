@@ -7,8 +7,8 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from foldwise.catalogue import describe, describe_all
 from foldwise.catalogue.build import Builder
+from foldwise.catalogue.listing import describe, describe_all
 from foldwise.catalogue.registry import ENTRIES
 from foldwise.errors import Invalid, NotFound
 from foldwise.problem.checks.obstacles import CandidateRequirements, PipelineChecker

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
-from foldwise.catalogue import describe_all
+from foldwise.catalogue.listing import describe_all
 from tests.made_tables import messy_table, problem_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -9,9 +9,9 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
+from foldwise.catalogue.nesting import with_own_labels
 from foldwise.catalogue.registry import ENTRIES
 from foldwise.catalogue.scorers import make_scorers
-from foldwise.catalogue.tree import with_own_labels
 from tests.made_tables import problem_of, table_of
 from tests.oracle import grid_of, mixed_frame, rows, splits_of, work_of
 

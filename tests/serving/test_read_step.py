@@ -119,6 +119,15 @@ def test_the_read_csv_arguments_read_the_uploaded_file(text, tmp_path):
     np.testing.assert_array_equal(answers, pipeline.predict_proba(table.frame))
 
 
+def test_percentages_as_read_excel_gives_them_are_refused(tmp_path):
+    steps, expected, _ = stored(tmp_path, ["40%", "5.5%", "0%", ""])
+    fractions = pd.DataFrame({"x": [0.4, 0.055, 0, np.nan]})
+    with pytest.raises(ValueError, match="Multiply it by 100"):
+        steps.transform(fractions)
+    np.testing.assert_allclose(steps.transform(fractions * 100), expected[:4])
+    steps.transform(pd.DataFrame({"x": ["0.4%"]}))
+
+
 def test_a_second_row_of_names_is_not_taken_for_a_respondent(tmp_path):
     rows = [f"{n},{['Yes', 'No'][n % 2]},{['Rare', 'Well'][n % 3 > 0]}" for n in range(100, 130)]
     head = ["RespondentID,Do you smoke?,How do you like steak?", ",Response,Response"]

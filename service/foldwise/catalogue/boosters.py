@@ -8,10 +8,11 @@ from typing import Any
 from foldwise.catalogue.constraints import number, one_of, whole
 from foldwise.catalogue.entry import classifier, regressor
 
+_ABOVE_0 = number(0, closed="neither")
 _SHARE = number(0, 1, closed="right")
 _COMMON = {
     "n_estimators": [whole(1)],
-    "learning_rate": [number(0, closed="neither")],
+    "learning_rate": [_ABOVE_0],
     "min_child_weight": [number(0)],
     "subsample": [_SHARE],
     "colsample_bytree": [_SHARE],
@@ -40,8 +41,7 @@ _XGBOOST = _COMMON | {
     "colsample_bylevel": [_SHARE],
     "colsample_bynode": [_SHARE],
 }
-_POSITIVE_WEIGHT = {"scale_pos_weight": [number(0, closed="neither")]}
-_ABOVE_0 = number(0, closed="neither")
+_POSITIVE_WEIGHT = {"scale_pos_weight": [_ABOVE_0]}
 _LIGHTGBM_LOSSES = {
     "objective": [
         one_of(
@@ -83,7 +83,7 @@ _OF_XGBOOST: dict[str, Any] = {
 }
 
 BOOSTERS = [
-    *classifier(
+    classifier(
         "lightgbm.LGBMClassifier",
         constraints=_LIGHTGBM
         | _POSITIVE_WEIGHT
@@ -91,21 +91,13 @@ BOOSTERS = [
         | {"class_weight": [dict, one_of("balanced"), None]},
         **_OF_LIGHTGBM,
     ),
-    *regressor(
-        "lightgbm.LGBMRegressor",
-        constraints=_LIGHTGBM | _LIGHTGBM_LOSSES,
-        **_OF_LIGHTGBM,
-    ),
-    *classifier(
+    regressor("lightgbm.LGBMRegressor", constraints=_LIGHTGBM | _LIGHTGBM_LOSSES, **_OF_LIGHTGBM),
+    classifier(
         "xgboost.XGBClassifier",
         constraints=_XGBOOST
         | _POSITIVE_WEIGHT
         | {"objective": [one_of("binary:logistic", "multi:softprob")]},
         **_OF_XGBOOST,
     ),
-    *regressor(
-        "xgboost.XGBRegressor",
-        constraints=_XGBOOST | _XGBOOST_LOSSES,
-        **_OF_XGBOOST,
-    ),
+    regressor("xgboost.XGBRegressor", constraints=_XGBOOST | _XGBOOST_LOSSES, **_OF_XGBOOST),
 ]

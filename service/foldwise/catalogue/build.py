@@ -1,4 +1,4 @@
-"""JSON in, stock estimators out. Every name and value is checked on the way."""
+"""Builds unfitted estimators from a job's JSON, and checks every name and value on the way."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from foldwise.catalogue import tree
+from foldwise.catalogue import nesting
 from foldwise.catalogue.encoder_folds import encoder_folds
 from foldwise.catalogue.entry import Entry
 from foldwise.catalogue.labels import match_label
@@ -37,10 +37,10 @@ from foldwise.schemas.scoring import Metric, name_of
 
 _CONTAINERS = (Pipeline, ColumnTransformer, FeatureUnion, FunctionTransformer)
 # The catalogue changes these so that they take unseen values and give dense output.
-_MADE_CONVENIENT = ("OneHotEncoder", "OrdinalEncoder", "KBinsDiscretizer")
+_WITH_OUR_DEFAULTS = ("OneHotEncoder", "OrdinalEncoder", "KBinsDiscretizer")
 _TUPLES = ("hidden_layer_sizes", "feature_range", "quantile_range", "ngram_range", "degree")
 # These turn the labels into 0..n-1 before they, or their members, read `class_weight`.
-_NUMBERING = (
+_ENCODE_LABELS = (
     "VotingClassifier",
     "StackingClassifier",
     "BaggingClassifier",
@@ -58,7 +58,7 @@ class Builder:
     classes: list[Label] | None = None
     positive_label: Label | None = None
     numbered: bool = False  # inside an ensemble that has turned the labels into 0..n-1
-    gaps: bool = False  # some training fold lacks a class
+    fold_lacks_class: bool = False
     metrics: tuple[str | Metric, ...] = ()  # the job's
     follows_job: bool = False  # `"estimator_defaults": "job"`
     layout: ColumnLayout | None = None  # where the features stand in the estimator's input
@@ -92,7 +92,7 @@ class Builder:
             self.add_setting(nested, built, key, given[key], f"{field}.{key}")
         if nested:
             built.set_params(**nested)
-        return tree.with_own_labels(built) if self._needs_translation(entry) else built
+        return nesting.with_own_labels(built) if self._needs_translation(entry) else built
 
     def add_setting(self, built: Params, root: Any, key: str, value: Any, field: str) -> None:
         """Add a key such as `pca__whiten` to `built`, the `set_params` arguments of `root`."""
@@ -109,23 +109,23 @@ class Builder:
             owner = _child(owner, name, "".join(f"{each}__" for each in path), swapped, field)
             path.append(name)
             builder = builder.inside(type(owner))
-            if tree.translates_labels(owner) and following != tree.XGBOOST:
-                path.append(tree.XGBOOST)
-                owner = tree.members(owner)[tree.XGBOOST]
+            if nesting.translates_labels(owner) and following != nesting.XGBOOST:
+                path.append(nesting.XGBOOST)
+                owner = nesting.members(owner)[nesting.XGBOOST]
         return builder, owner, "__".join([*path, last])
 
     def inside(self, cls: type) -> "Builder":
         """The builder for the parameters of that class."""
-        return replace(self, numbered=True) if cls.__name__ in _NUMBERING else self
+        return replace(self, numbered=True) if cls.__name__ in _ENCODE_LABELS else self
 
     def value(self, owner: Any, name: str, value: Any, field: str) -> Any:
         """What to set a parameter or a member of `owner` to."""
-        known = tree.members(owner)
+        known = nesting.members(owner)
         if name not in known and not _is_container(owner):
             return self.argument(type(owner), name, value, field)
         if name not in known or _is_container(known[name]) or type(owner) is ColumnTransformer:
             steps = did_you_mean(name, known.keys() - {name}) if name not in known else ""
-            inner = ", ".join(f"{name}__{each}" for each in tree.members(known.get(name)))
+            inner = ", ".join(f"{name}__{each}" for each in nesting.members(known.get(name)))
             hint = f" Tune what is inside it: {inner}." if inner else steps
             raise Invalid(f"{name!r:.80} cannot be set there.{hint}", field)
         if not isinstance(owner, Pipeline):
@@ -170,9 +170,10 @@ class Builder:
                 + (near if near.endswith("?") else ""),
                 field,
             )
-        return self._meaning(cls.__name__, name, value, field)
+        return self._converted(cls.__name__, name, value, field)
 
-    def _meaning(self, owner: str, name: str, value: Any, field: str) -> Any:
+    def _converted(self, owner: str, name: str, value: Any, field: str) -> Any:
+        """An allowed value as the library takes it: a function for its name, and so on."""
         match owner, name, value:
             case _, "random_state", None:
                 return self.seed
@@ -200,7 +201,7 @@ class Builder:
         return value
 
     def _defaults(self, entry: Entry, params: Params) -> Params:
-        plain = self.sklearn_defaults and entry.name in _MADE_CONVENIENT
+        plain = self.sklearn_defaults and entry.name in _WITH_OUR_DEFAULTS
         defaults = {} if plain else entry.defaults_for(self.task)
         if self.layout and self.layout.categories and "categorical_features" in settable(entry.cls):
             defaults["categorical_features"] = []  # to which the layout adds its own
@@ -239,7 +240,7 @@ class Builder:
         if entry.name != "XGBClassifier" or self.numbered:
             return False
         in_order = all(type(label) is int and label == i for i, label in enumerate(self._classes))
-        return self.gaps or not in_order
+        return self.fold_lacks_class or not in_order
 
     @property
     def _classes(self) -> list[Label]:
@@ -319,7 +320,7 @@ def _is_container(estimator: Any) -> bool:
 
 
 def _child(owner: Any, name: str, prefix: str, swapped: Params, field: str) -> Any:
-    known = dict(swapped.get(f"{prefix}estimators", ())) or tree.children(owner)
+    known = dict(swapped.get(f"{prefix}estimators", ())) or nesting.children(owner)
     if name not in known:
         owned = type(owner).__name__
         raise Invalid(

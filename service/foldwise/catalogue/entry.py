@@ -60,24 +60,24 @@ class Entry:
         return self.defaults | (self.regression_defaults if task == "regression" else {})
 
 
-def classifier(path: str, summary: str, grid: Params, **facts: Any) -> list[Entry]:
+def classifier(path: str, summary: str, grid: Params, **facts: Any) -> Entry:
     """The entry of a classifier."""
-    return [Entry(path, "classifier", summary, grid, **facts)]
+    return Entry(path, "classifier", summary, grid, **facts)
 
 
-def regressor(path: str, summary: str, grid: Params, **facts: Any) -> list[Entry]:
+def regressor(path: str, summary: str, grid: Params, **facts: Any) -> Entry:
     """The entry of a regressor."""
-    return [Entry(path, "regressor", summary, grid, **facts)]
+    return Entry(path, "regressor", summary, grid, **facts)
 
 
-def transformer(path: str, summary: str, grid: Params, **facts: Any) -> list[Entry]:
+def transformer(path: str, summary: str, grid: Params, **facts: Any) -> Entry:
     """The entry of a transformer."""
-    return [Entry(path, "transformer", summary, grid, **facts)]
+    return Entry(path, "transformer", summary, grid, **facts)
 
 
 def both(stem: str, summary: str, grid: Params, **facts: Any) -> list[Entry]:
     """The entries of `<stem>Classifier` and `<stem>Regressor`."""
     return [
-        *classifier(f"{stem}Classifier", summary, grid, **facts),
-        *regressor(f"{stem}Regressor", summary, grid, **facts),
+        classifier(f"{stem}Classifier", summary, grid, **facts),
+        regressor(f"{stem}Regressor", summary, grid, **facts),
     ]

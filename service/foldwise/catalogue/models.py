@@ -32,7 +32,7 @@ _NEIGHBOURS = [
             "p": [1, 2],
         },
     ),
-    *classifier(
+    classifier(
         "sklearn.neighbors.NearestCentroid",
         "Predicts the class whose centre is nearest.",
         {"metric": ["euclidean", "manhattan"]},
@@ -40,66 +40,66 @@ _NEIGHBOURS = [
 ]
 
 _LINEAR = [
-    *classifier(
+    classifier(
         "sklearn.linear_model.LogisticRegression",
         "A linear classifier with probabilities; a sound first try.",
         {"C": _C},
         sparse=True,
     ),
-    *classifier(
+    classifier(
         "sklearn.linear_model.RidgeClassifier",
         "A fast linear classifier fitted by penalised least squares.",
         {"alpha": _ALPHA},
         sparse=True,
     ),
-    *regressor(
+    regressor(
         "sklearn.linear_model.LinearRegression",
         "Ordinary least squares.",
         {"fit_intercept": [True, False]},
         sparse=True,
     ),
-    *regressor(
+    regressor(
         "sklearn.linear_model.Ridge",
         "Least squares with shrunken coefficients; a sound first try.",
         {"alpha": _ALPHA},
         sparse=True,
     ),
-    *regressor(
+    regressor(
         "sklearn.linear_model.Lasso",
         "Least squares that sets weak coefficients to zero.",
         {"alpha": [0.0001, 0.001, 0.003, 0.01, 0.03, 0.1]},
         sparse=True,
         in_target_units="alpha",
     ),
-    *regressor(
+    regressor(
         "sklearn.linear_model.ElasticNet",
         "Least squares with a mix of the ridge and lasso penalties.",
         {"alpha": _SMALL_ALPHA, "l1_ratio": [0.2, 0.5, 0.8]},
         sparse=True,
     ),
-    *regressor(
+    regressor(
         "sklearn.linear_model.BayesianRidge",
         "Ridge regression that estimates its own penalty.",
         {"lambda_1": [1e-6, 0.001, 1]},
     ),
-    *regressor(
+    regressor(
         "sklearn.linear_model.HuberRegressor",
         "A linear model that outliers do not pull far.",
         {"epsilon": [1.1, 1.35, 2], "alpha": [0.0001, 0.01, 1]},
     ),
-    *regressor(
+    regressor(
         "sklearn.linear_model.PoissonRegressor",
         "A linear model for counts.",
         {"alpha": _SMALL_ALPHA},
         sparse=True,
     ),
-    *regressor(
+    regressor(
         "sklearn.linear_model.GammaRegressor",
         "A linear model for positive, skewed amounts.",
         {"alpha": _SMALL_ALPHA},
         sparse=True,
     ),
-    *regressor(
+    regressor(
         "sklearn.linear_model.TweedieRegressor",
         "A generalised linear model; `power` picks the distribution.",
         {"alpha": _SMALL_ALPHA},
@@ -114,14 +114,14 @@ _LINEAR = [
 ]
 
 _KERNELS = [
-    *classifier(
+    classifier(
         "sklearn.svm.SVC",
         "A support vector classifier with a kernel, for up to tens of thousands of rows.",
         _KERNEL,
         sparse=True,
         costly=True,
     ),
-    *regressor(
+    regressor(
         "sklearn.svm.SVR",
         "Support vector regression with a kernel, for up to tens of thousands of rows.",
         {**_KERNEL, "C": [0.1, 1, 10]},
@@ -129,17 +129,17 @@ _KERNELS = [
         sparse=True,
         costly=True,
     ),
-    *classifier(
+    classifier(
         "sklearn.svm.LinearSVC", "A linear support vector classifier.", {"C": _C}, sparse=True
     ),
-    *regressor(
+    regressor(
         "sklearn.svm.LinearSVR",
         "Linear support vector regression.",
         {"C": [0.001, 0.01, 0.1, 1, 10]},
         sparse=True,
         in_target_units="C",
     ),
-    *regressor(
+    regressor(
         "sklearn.kernel_ridge.KernelRidge",
         "Ridge regression with a kernel, for up to thousands of rows.",
         {"alpha": [0.01, 0.1, 1, 10], "kernel": ["rbf", "polynomial"]},
@@ -196,37 +196,37 @@ _TREES = [
 ]
 
 _OTHERS = [
-    *classifier(
+    classifier(
         "sklearn.naive_bayes.GaussianNB",
         "Naive Bayes for measurements.",
         {"var_smoothing": [1e-9, 1e-7, 1e-5, 0.001, 0.1]},
     ),
-    *classifier(
+    classifier(
         "sklearn.naive_bayes.MultinomialNB",
         "Naive Bayes for counts and text.",
         _SMOOTHING,
         sparse=True,
         non_negative=True,
     ),
-    *classifier(
+    classifier(
         "sklearn.naive_bayes.ComplementNB",
         "Naive Bayes for text with uneven classes.",
         _SMOOTHING,
         sparse=True,
         non_negative=True,
     ),
-    *classifier(
+    classifier(
         "sklearn.naive_bayes.BernoulliNB",
         "Naive Bayes for yes/no columns.",
         _SMOOTHING,
         sparse=True,
     ),
-    *classifier(
+    classifier(
         "sklearn.discriminant_analysis.LinearDiscriminantAnalysis",
         "Gaussian classes that share one covariance.",
         {"solver": ["lsqr"], "shrinkage": ["auto", 0.01, 0.1, 0.5]},
     ),
-    *classifier(
+    classifier(
         "sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis",
         "Gaussian classes with a covariance each.",
         {"solver": ["eigen"], "shrinkage": [0.01, 0.1, 0.3, 0.7]},
@@ -238,13 +238,13 @@ _OTHERS = [
         sparse=True,
         costly=True,
     ),
-    *classifier(
+    classifier(
         "sklearn.dummy.DummyClassifier",
         "A baseline that ignores the features.",
         {"strategy": ["prior", "stratified", "uniform"]},
         sparse=True,
     ),
-    *regressor(
+    regressor(
         "sklearn.dummy.DummyRegressor",
         "A baseline that ignores the features.",
         {"strategy": ["mean", "median"]},
@@ -253,7 +253,7 @@ _OTHERS = [
 ]
 
 _WRAPPERS = [
-    *classifier(
+    classifier(
         "sklearn.calibration.CalibratedClassifierCV",
         "Gives another classifier probabilities that can be taken at face value.",
         {"method": ["sigmoid", "isotonic"]},
@@ -262,7 +262,7 @@ _WRAPPERS = [
         costly=True,
         wraps="estimator",
     ),
-    *classifier(
+    classifier(
         "sklearn.model_selection.TunedThresholdClassifierCV",
         "Picks the cut-off between two classes that does best on a metric.",
         {},
@@ -271,42 +271,42 @@ _WRAPPERS = [
         costly=True,
         wraps="estimator",
     ),
-    *classifier(
+    classifier(
         "sklearn.model_selection.FixedThresholdClassifier",
         "Applies a given cut-off between two classes.",
         {"threshold": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]},
         defaults={"estimator": _LOGISTIC},
         sparse=True,
     ),
-    *classifier(
+    classifier(
         "sklearn.ensemble.VotingClassifier",
         "The vote of several classifiers.",
         {"voting": ["soft", "hard"]},
         defaults={"estimators": _CLASSIFIERS},
         sparse=True,
     ),
-    *regressor(
+    regressor(
         "sklearn.ensemble.VotingRegressor",
         "The mean of several regressors.",
         {"weights": [None, [2, 1], [1, 2]]},
         defaults={"estimators": _REGRESSORS},
         sparse=True,
     ),
-    *classifier(
+    classifier(
         "sklearn.ensemble.StackingClassifier",
         "A final classifier that learns from the predictions of several.",
         {"passthrough": [False, True]},
         defaults={"estimators": _CLASSIFIERS, "final_estimator": _LOGISTIC},
         sparse=True,
     ),
-    *regressor(
+    regressor(
         "sklearn.ensemble.StackingRegressor",
         "A final regressor that learns from the predictions of several.",
         {"passthrough": [False, True]},
         defaults={"estimators": _REGRESSORS},
         sparse=True,
     ),
-    *regressor(
+    regressor(
         "sklearn.compose.TransformedTargetRegressor",
         "Fits another regressor to a transformed target, such as its logarithm.",
         {"transformer": [{"estimator": "StandardScaler"}, {"estimator": "PowerTransformer"}]},

@@ -31,11 +31,11 @@ class _Dummy:
     predict = predict_proba = None  # a scorer only checks that the names are there
 
     def __init__(self, problem: Problem) -> None:
-        self._examiner = HoldoutScorer(problem)
-        self.classes_ = self._examiner.labels
-        self._score = self._examiner.scorer(problem.spec.metrics[0], self)
+        self._scoring = HoldoutScorer(problem)
+        self.classes_ = self._scoring.labels
+        self._score = self._scoring.scorer(problem.spec.metrics[0], self)
         self._train = np.arange(len(problem.train.y))
-        self._total = self._tally(self._train)
+        self._of_all_rows = self._totals(self._train)
         self._quantile: float | None = None
         self._cost_of_missing = np.ones(len(self.classes_))
         match problem.spec.scoring_entries[0]:
@@ -51,35 +51,35 @@ class _Dummy:
         if self._quantile is not None:
             return self._of_quantile(split.train, split.test)
         if split.listed_train is None:
-            return self._on(split.test, self._total - self._tally(split.test))
-        return self._on(split.test, self._tally(split.train))
+            return self._score_constant(split.test, self._of_all_rows - self._totals(split.test))
+        return self._score_constant(split.test, self._totals(split.train))
 
     def on_holdout(self) -> float:
         if self._quantile is not None:
-            return self._of_quantile(self._train, self._examiner.holdout)
-        return self._on(self._examiner.holdout, self._total)
+            return self._of_quantile(self._train, self._scoring.holdout)
+        return self._score_constant(self._scoring.holdout, self._of_all_rows)
 
     def _of_quantile(self, train: np.ndarray, test: np.ndarray) -> float:
-        y, weights = self._examiner.y[train], self._examiner.weights
+        y, weights = self._scoring.y[train], self._scoring.weights
         dummy = DummyRegressor(strategy="quantile", quantile=self._quantile)
         dummy.fit(train, y, None if weights is None else weights[train])
         return self._score(lambda _: dummy.predict(test), test)
 
-    def _tally(self, rows: np.ndarray) -> np.ndarray:
+    def _totals(self, rows: np.ndarray) -> np.ndarray:
         """The weight of each class; or the weighted sum of the target, and the weight."""
-        y, weights = self._examiner.y[rows], self._examiner.weights
+        y, weights = self._scoring.y[rows], self._scoring.weights
         weights = np.ones(len(rows)) if weights is None else weights[rows]
         if len(self.classes_):
             return np.bincount(y, weights, len(self.classes_))
         return np.array([(y * weights).sum(), weights.sum()])
 
-    def _on(self, rows: np.ndarray, tally: np.ndarray) -> float:
+    def _score_constant(self, rows: np.ndarray, totals: np.ndarray) -> float:
         def predict(method: str) -> np.ndarray:
             if method == "predict_proba":
-                return np.tile(tally.clip(0) / tally.clip(0).sum(), (len(rows), 1))
+                return np.tile(totals.clip(0) / totals.clip(0).sum(), (len(rows), 1))
             if len(self.classes_):
-                return np.full(len(rows), (tally * self._cost_of_missing).argmax())
-            return np.full(len(rows), tally[0] / tally[1])
+                return np.full(len(rows), (totals * self._cost_of_missing).argmax())
+            return np.full(len(rows), totals[0] / totals[1])
 
         return self._score(predict, rows)
 

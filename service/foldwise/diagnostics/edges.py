@@ -10,7 +10,7 @@ import numpy as np
 from foldwise.diagnostics.factors import first_round, is_logarithmic, is_number
 from foldwise.errors import Invalid
 from foldwise.problem.definition import Problem
-from foldwise.problem.grids import Distribution
+from foldwise.problem.grids import Distribution, as_list
 from foldwise.schemas.common import Params
 from foldwise.search.trials import Trial, estimated_means
 
@@ -54,8 +54,7 @@ def widen(problem: Problem, trials: Sequence[Trial], best: int) -> tuple[list[Ed
     position = next(i for i, grid in enumerate(problem.space.grids) if _holds(grid, winner))
     finder = _EdgeFinder(problem, problem.space.grids[position], trials, best)
     edges = [edge for key in winner if (edge := finder.edge(key))]
-    written: Any = problem.spec.param_grid
-    grid = written[position] if isinstance(written, list) else written
+    grid = as_list(problem.spec.param_grid)[position]
     return edges, grid | {edge.key: edge.wider for edge in edges}
 
 

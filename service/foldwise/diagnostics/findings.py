@@ -113,18 +113,16 @@ class _SearchReview:
         return score_text(self._metric, score)
 
 
-_CHECKS = (
-    _SearchReview.no_better_than_baseline,
-    _SearchReview.rare_class,
-    _SearchReview.holdout_worse,
-    _SearchReview.overfitting,
-    _SearchReview.no_effect,
-    _SearchReview.edge_of_grid,
-)
-
-
 def findings(problem: Problem, trials: Sequence[Trial], job: Job) -> list[Finding]:
     """The gravest first. The job has its winner, baseline and hold-out scores."""
     assert job.best_index is not None
-    reading = _SearchReview(problem, trials, job, job.best_index)
-    return [finding for check in _CHECKS if (finding := check(reading))]
+    review = _SearchReview(problem, trials, job, job.best_index)
+    found = (
+        review.no_better_than_baseline(),
+        review.rare_class(),
+        review.holdout_worse(),
+        review.overfitting(),
+        review.no_effect(),
+        review.edge_of_grid(),
+    )
+    return [finding for finding in found if finding]

@@ -81,10 +81,8 @@ def _losses(
 ) -> dict[str, np.ndarray]:
     """The score lost in each shuffle of each column. A column's shuffles are predicted at once."""
     model, holdout_scorer = fit_on_training_rows(problem, params), HoldoutScorer(problem)
-    score, rows = (
-        holdout_scorer.scorer(problem.spec.metrics[0], model),
-        holdout_scorer.holdout[sample],
-    )
+    score = holdout_scorer.scorer(problem.spec.metrics[0], model)
+    rows = holdout_scorer.holdout[sample]
     intact = score(holdout_scorer.predictions(model, X), rows)
     copies = pd.concat([X] * REPEATS, ignore_index=True)
     shuffles, parts = _shuffles(len(X), problem.spec.seed), np.split(copies.index.values, REPEATS)

@@ -58,7 +58,7 @@ class Problem:
     classes: list[Label] | None
     train: Rows
     holdout: Rows | None
-    dropped: int
+    dropped: int  # rows that have no target
     search_data: SearchData  # the training rows, and an unfitted `Pipeline` that ends in `model`
     cv: Any  # a splitter, which takes the rows' `units` as its groups
     outer_cv: Any | None

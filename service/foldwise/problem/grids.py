@@ -42,10 +42,16 @@ class Distribution:
 Grid = dict[str, list[Any] | Distribution]
 
 
+def as_list(param_grid: Params | list[Params] | Literal["auto"]) -> list[Params]:
+    """The grids as they were written. `"auto"` has set no parameter yet."""
+    if isinstance(param_grid, list):
+        return param_grid
+    return [{} if param_grid == "auto" else param_grid]
+
+
 def read_grids(param_grid: Params | list[Params], most_values: int) -> list[Grid]:
     """The grids with their ranges expanded, provided that those hold `most_values` in all."""
-    listed = [param_grid] if isinstance(param_grid, dict) else param_grid
-    if not listed:
+    if not (listed := as_list(param_grid)):
         raise Invalid("param_grid is an empty list. Use {} to try one setting.", "param_grid")
     grids: list[Grid] = []
     left = most_values

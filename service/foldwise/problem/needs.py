@@ -8,6 +8,7 @@ from typing import Any
 from foldwise.catalogue.layout import MONOTONIC, MOST_CATEGORIES
 from foldwise.catalogue.registry import ENTRIES
 from foldwise.columns.auto import EstimatorNeeds
+from foldwise.problem.grids import as_list
 from foldwise.schemas.common import Params
 from foldwise.schemas.spec import JobSpec
 
@@ -18,7 +19,8 @@ _Setting = tuple[str, Any]
 def shared_needs(spec: JobSpec) -> EstimatorNeeds:
     """What suits every estimator that the job names anywhere."""
     settings = [("estimator", spec.estimator), *_settings(spec.params)]
-    return _needs(spec, settings + [each for grid in _grids(spec) for each in _tried(grid)])
+    tried = [each for grid in as_list(spec.param_grid) for each in _tried(grid)]
+    return _needs(spec, settings + tried)
 
 
 def needs_by_estimator(spec: JobSpec) -> dict[str, EstimatorNeeds]:
@@ -28,12 +30,12 @@ def needs_by_estimator(spec: JobSpec) -> dict[str, EstimatorNeeds]:
     keys has one preprocessing.
     """
     own = {branch.name for branch in spec.branches}
-    paths = [key.split("__") for grid in _grids(spec) for key in grid]
+    paths = [key.split("__") for grid in as_list(spec.param_grid) for key in grid]
     if any(path[0] == "preprocessing" and own.isdisjoint(path[1:2]) for path in paths):
         return {spec.estimator: shared_needs(spec)}
     settings: dict[str, list[_Setting]] = defaultdict(list)
     settings[spec.estimator] += [("estimator", spec.estimator), *_settings(spec.params)]
-    for grid in _grids(spec):
+    for grid in as_list(spec.param_grid):
         models, others = grid.get("model"), {k: v for k, v in grid.items() if k != "model"}
         for model in models if isinstance(models, list) else [spec.estimator]:
             if name := class_named(model):
@@ -91,11 +93,6 @@ def _counts_columns(key: str, value: Any) -> bool:
 
 def _steps(spec: JobSpec) -> list[Any]:
     return [[step.estimator, step.params] for step in spec.steps]
-
-
-def _grids(spec: JobSpec) -> list[Params]:
-    grids = spec.param_grid
-    return grids if isinstance(grids, list) else [grids] if isinstance(grids, dict) else []
 
 
 def _tried(grid: Params) -> Iterator[_Setting]:

@@ -103,7 +103,7 @@ def prepare(
     spec, train, holdout, of_copies = split_holdout(spec, table, columns, target, test)
     split_checker = SplitChecker(train, target.classes, target.codes_at(train.positions), spec)
     data = _JobData(task, columns, target, train, holdout, split_checker)
-    folds = _fold(spec, data, settings)
+    folds = _make_splits(spec, data, settings)
     spec = spec.changed(cv=folds.cv, nested_cv=folds.outer_cv)
     if spec.scoring is None:
         spec = spec.changed(scoring=metrics.default_metric(spec, task, folds.least))
@@ -122,7 +122,7 @@ def prepare(
         spec = spec.changed(
             param_grid=suggest_grid(spec, pipeline["model"], data.train.y, space_of)
         )
-    space = space_of(_grids(automatic.as_model_grid(spec, task), data, folds, settings))
+    space = space_of(_checked_grids(automatic.as_model_grid(spec, task), data, folds, settings))
     _check_some_can_run(spec, space, folds.least.train_rows)
     notices += space.notices() + of_copies
     dropped = len(table.frame) - len(target.y)
@@ -186,22 +186,22 @@ def _with_defaults(spec: JobSpec, target: Target, settings: Settings) -> JobSpec
     )
 
 
-def _fold(spec: JobSpec, data: _JobData, settings: Settings) -> _JobSplits:
+def _make_splits(spec: JobSpec, data: _JobData, settings: Settings) -> _JobSplits:
     groups, split_checker = data.train.groups if spec.groups else None, data.split_checker
-    layout = RowStructure(
+    structure = RowStructure(
         classifying=data.task == "classification",
         groups=None if groups is None else int(np.count_nonzero(np.bincount(groups))),
         ordered=in_time_order(spec),
         shuffled=spec.holdout is not None and spec.holdout.dataset is None,
         seed=spec.seed,
     )
-    cv = resolve_cv(spec.cv, layout, "cv")
+    cv = resolve_cv(spec.cv, structure, "cv")
     splits = split_checker.split(cv, "cv")
     own = split_checker.minimums(splits, "cv")
     least = own | _holdout_minimums(data, own)
     if spec.nested_cv is None:
         return _JobSplits(cv, None, splits, 1, own, least)
-    outer_cv = resolve_cv(spec.nested_cv, layout, "nested_cv")
+    outer_cv = resolve_cv(spec.nested_cv, structure, "nested_cv")
     if "predefined" in (cv.kind, outer_cv.kind):
         raise Invalid(
             "Predefined folds cannot be nested. Leave nested_cv out, or name the column in groups "
@@ -248,7 +248,7 @@ def _builder(spec: JobSpec, data: _JobData, folds: _JobSplits) -> Builder:
         spec.seed,
         data.target.classes,
         spec.positive_label,
-        gaps=not folds.least.rarest,
+        fold_lacks_class=not folds.least.rarest,
         metrics=tuple(spec.scoring_entries),
         follows_job=spec.estimator_defaults == "job",
     )
@@ -277,7 +277,9 @@ def _search_space(
     return pipeline, lambda grids: Space(grids, spec, pipeline, inputs, requirements, blends)
 
 
-def _grids(spec: JobSpec, data: _JobData, folds: _JobSplits, settings: Settings) -> list[Grid]:
+def _checked_grids(
+    spec: JobSpec, data: _JobData, folds: _JobSplits, settings: Settings
+) -> list[Grid]:
     assert spec.param_grid != "auto"
     grids = read_grids(spec.param_grid, settings.max_candidates)
     limits.check_size(grids, spec.search, len(folds.splits) * folds.searches, settings)

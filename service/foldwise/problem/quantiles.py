@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from foldwise.errors import Invalid
+from foldwise.problem.grids import as_list
 from foldwise.schemas.common import Params
 from foldwise.schemas.scoring import Metric
 from foldwise.schemas.spec import JobSpec
@@ -23,11 +24,10 @@ def pinball_metric(spec: JobSpec) -> Metric | None:
 
     A grid that also tries other losses is looking for the best estimate of the middle.
     """
-    grids = spec.param_grid if isinstance(spec.param_grid, list) else [spec.param_grid]
     found = [
         quantile
-        for grid in grids
-        for quantile in _quantiles(spec.estimator, spec.params, {} if grid == "auto" else grid)
+        for grid in as_list(spec.param_grid)
+        for quantile in _quantiles(spec.estimator, spec.params, grid)
     ]
     if None in found or not found:
         return None

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.pipeline import Pipeline
 
-from foldwise.catalogue import tree
+from foldwise.catalogue import nesting
 from foldwise.catalogue.build import Builder
 from foldwise.catalogue.learners import blended_models
 from foldwise.catalogue.parameters import NESTED
@@ -54,9 +54,9 @@ class Space:
         self._fixed["model"] = (spec.estimator, spec.params)
         self._steps = set(pipeline.named_steps)
         self._paths = _full_keys(grids, pipeline)
-        self._shaping: set[str] = set()
-        self._checkers: dict[str, PipelineChecker] = {}
-        self._folds: dict[str, FoldShape | str] = {}
+        self._shaping: set[str] = set()  # the keys that change which estimators there are
+        self._checkers: dict[str, PipelineChecker] = {}  # by the values of those keys
+        self._folds: dict[str, FoldShape | str] = {}  # what `_preprocessed` has found
         self._blends = False  # until the grids are known to be well formed
         for grid in grids:
             for key in sorted(grid, key=self._paths.__getitem__):
@@ -79,8 +79,12 @@ class Space:
         """The pipeline's key for one of the user's."""
         path = _full_key(key, self._steps)
         head, _, rest = path.partition("__")
-        translated = tree.translates_labels(self._pipeline["model"]) and "model" not in self._paths
-        return f"model__{tree.XGBOOST}__{rest}" if translated and head == "model" and rest else path
+        translated = (
+            nesting.translates_labels(self._pipeline["model"]) and "model" not in self._paths
+        )
+        return (
+            f"model__{nesting.XGBOOST}__{rest}" if translated and head == "model" and rest else path
+        )
 
     def build(self, params: Params) -> dict[str, Any]:
         """The arguments for `clone(pipeline).set_params`, with fresh estimators."""
@@ -203,7 +207,7 @@ class Space:
     def _check_values(self, builder: Builder, owner: Any, key: str, values: Any) -> None:
         path, field = self._paths[key], f"param_grid.{key}"
         name = path.rpartition("__")[2]
-        if name in _SHAPING or name in tree.members(owner):
+        if name in _SHAPING or name in nesting.members(owner):
             self._shaping.add(key)
             _check_arrangements(len(_tried(values)), field)
         for value in _tried(values):
@@ -237,7 +241,7 @@ def _full_key(key: str, steps: Collection[str]) -> str:
 
 
 def _full_keys(grids: list[Grid], pipeline: Pipeline) -> dict[str, str]:
-    steps, inner = list(pipeline.named_steps), tree.members(pipeline["model"])
+    steps, inner = list(pipeline.named_steps), nesting.members(pipeline["model"])
     swaps = any(key.endswith(("model", "estimators")) for grid in grids for key in grid)
     written: dict[str, str] = {}
     for key in (key for grid in grids for key in grid):

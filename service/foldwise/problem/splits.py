@@ -49,13 +49,13 @@ class RowStructure:
     seed: int
 
 
-def resolve_cv(cv: int | Splitter, layout: RowStructure, field: str) -> Splitter:
+def resolve_cv(cv: int | Splitter, structure: RowStructure, field: str) -> Splitter:
     """The splitter with all its arguments spelt out."""
     if isinstance(cv, int):
-        cv = Splitter.model_validate({"kind": _kind_for(layout), "n_splits": cv})
+        cv = Splitter.model_validate({"kind": _kind_for(structure), "n_splits": cv})
     if cv.kind == "predefined":
         return cv  # which `read_folds` has resolved; its splits are checked once they are made
-    _check_kind(cv.kind, layout, field)
+    _check_kind(cv.kind, structure, field)
     given = cv.model_extra or {}
     parameters = inspect.signature(SPLITTERS[cv.kind]).parameters
     arguments = {name: each.default for name, each in parameters.items()}
@@ -63,11 +63,11 @@ def resolve_cv(cv: int | Splitter, layout: RowStructure, field: str) -> Splitter
         _check_argument(cv.kind, name, value, arguments, f"{field}.{name}")
     arguments |= given
     if "shuffle" in arguments and "shuffle" not in given:
-        arguments["shuffle"] = not layout.shuffled or given.get("random_state") is not None
+        arguments["shuffle"] = not structure.shuffled or given.get("random_state") is not None
     if not arguments.get("shuffle", True):
         arguments["random_state"] = None
     elif arguments.get("random_state", 0) is None:
-        arguments["random_state"] = layout.seed
+        arguments["random_state"] = structure.seed
     return Splitter(kind=cv.kind, **arguments)
 
 
@@ -94,28 +94,28 @@ def make_splits(cv: Any, rows: Rows, within: np.ndarray | None = None) -> list[S
     return [Split.of(at[train], at[test], total) for train, test in cuts]
 
 
-def _kind_for(layout: RowStructure) -> str:
-    if layout.ordered:
+def _kind_for(structure: RowStructure) -> str:
+    if structure.ordered:
         return "time_series"
-    if layout.groups is None:
-        return "stratified_kfold" if layout.classifying else "kfold"
-    stratify = layout.classifying and layout.groups <= _MOST_GROUPS_TO_STRATIFY
+    if structure.groups is None:
+        return "stratified_kfold" if structure.classifying else "kfold"
+    stratify = structure.classifying and structure.groups <= _MOST_GROUPS_TO_STRATIFY
     return "stratified_group_kfold" if stratify else "group_kfold"
 
 
-def _check_kind(kind: str, layout: RowStructure, field: str) -> None:
-    if "stratified" in kind and not layout.classifying:
+def _check_kind(kind: str, structure: RowStructure, field: str) -> None:
+    if "stratified" in kind and not structure.classifying:
         plain = kind.replace("stratified_", "")
         raise Invalid(f"{kind} balances classes, and a regression has none. Use {plain}.", field)
-    if "group" in kind and layout.groups is None:
+    if "group" in kind and structure.groups is None:
         raise Invalid(f"{kind} needs to know the groups. Name their column in groups.", field)
-    if "group" not in kind and layout.groups is not None:
+    if "group" not in kind and structure.groups is not None:
         raise Invalid(
             f"{kind} would put rows of one group on both sides of a split. Use a number of folds, "
             "group_kfold, stratified_group_kfold or leave_one_group_out, or leave groups out.",
             field,
         )
-    if kind != "time_series" and layout.ordered:
+    if kind != "time_series" and structure.ordered:
         raise Invalid(
             f"The rows are in time order, and {kind} would fit on later rows to predict earlier "
             "ones. Use a number of folds or time_series, or leave order_by out.",

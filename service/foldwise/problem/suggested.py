@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.catalogue import tree
+from foldwise.catalogue import nesting
 from foldwise.catalogue.registry import ENTRIES
 from foldwise.problem.grids import Grid
 from foldwise.problem.space import Space
@@ -31,8 +31,8 @@ def suggest_grid(
 
 
 def _catalogue_grid(model: Any, fixed: Params, y: np.ndarray | None) -> tuple[Params, bool]:
-    if tree.translates_labels(model):
-        model = tree.members(model)[tree.XGBOOST]
+    if nesting.translates_labels(model):
+        model = nesting.members(model)[nesting.XGBOOST]
     entry = ENTRIES[type(model).__name__]
     grid = {key: values for key, values in entry.grid.items() if key not in fixed}
     if y is not None and entry.in_target_units in grid:

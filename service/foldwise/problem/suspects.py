@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from foldwise.catalogue.labels import codes_of
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.spec import JobSpec
 from foldwise.tables.table import Table
@@ -52,7 +53,7 @@ def find_suspects(spec: JobSpec, table: Table, features: Sequence[Column]) -> li
     ]
     kinds: dict[Literal["groups", "order_by"], list[Column]] = {"groups": groups, "order_by": times}
     return [
-        Suspect(field, column.name, pd.factorize(table.frame[column.name], sort=True)[0])
+        Suspect(field, column.name, codes_of(table.frame[column.name]))
         for field, columns in kinds.items()
         for column in columns[:_MOST_OF_A_KIND]
     ]

@@ -80,7 +80,7 @@ def _is_plain(column: Column) -> bool:
 
 def _spelling(column: Column) -> object:
     """Equal for columns that one function can read."""
-    if column.type != "number" or column.decimal == ",":
+    if column.type != "number" or column.decimal == "," or column.unit == "%":
         return column.name
     return column.model_dump(exclude={"name", "missing", "distinct"})
 
@@ -102,6 +102,8 @@ def _functions(
     elif column.time_of_day:
         yield chain(_AS_TEXT, unmarked, *time_of_day_functions())
     else:
+        if column.unit == "%":
+            yield _refusing_fractions(column.name, values)
         yield on_strings(_STRIPPED, unmarked, *_number_functions(column))
     yield as_type("float64")
     if markers.numbers:
@@ -110,6 +112,15 @@ def _functions(
         fractional = chain(methodcaller("mod", 1), methodcaller("gt", 0))
         doubt = f"Column {column.name!r} has a fraction, as if 1.234 had been meant as 1234"
         yield refusing(fractional, f"{doubt}. {_USE_ARGUMENTS}")
+
+
+def _refusing_fractions(name: str, percentages: pd.Series) -> ColumnFunction:
+    """`pd.read_excel` gives 0.4 for 40%, which is far below any percentage that training had."""
+    bound = float(np.fmin(percentages[percentages > 0].min() / 2, 1))
+    numbers = on_strings(blanking(pd.notna)), as_type("float64")
+    is_fraction = chain(*numbers, methodcaller("between", 0, bound, inclusive="neither"))
+    doubt = f"Column {name!r} seems to hold 0.4 for 40%, as pd.read_excel gives"
+    return refusing(is_fraction, f"{doubt}. Multiply it by 100, or write each as text with its %")
 
 
 def _number_functions(column: Column) -> Iterator[ColumnFunction]:

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from xgboost import Booster, XGBClassifier, XGBRegressor
 
+from foldwise.catalogue.nesting import with_own_labels
 from foldwise.catalogue.registry import ENTRIES
-from foldwise.catalogue.tree import with_own_labels
 from foldwise.engine.grouping import plan
 from tests.oracle import assert_like_stock, fits_per_split, grid_of, rows, splits_of, work_of
 

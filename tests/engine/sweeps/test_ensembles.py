@@ -5,8 +5,8 @@ from sklearn import clone, ensemble
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
+from foldwise.catalogue.nesting import with_own_labels
 from foldwise.catalogue.registry import ENTRIES
-from foldwise.catalogue.tree import with_own_labels
 from foldwise.engine.sweeps.growing import TreeGrower
 from tests.oracle import assert_like_stock, fits_per_split, grid_of, rows, splits_of, work_of
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Path
 
-from foldwise import catalogue
 from foldwise.api.routing import Limit, Offset, make_router
+from foldwise.catalogue import listing
 from foldwise.schemas.common import Page
 from foldwise.schemas.estimators import Estimator
 
@@ -16,10 +16,10 @@ Name = Annotated[str, Path(openapi_examples={"neighbours": {"value": "KNeighbors
 
 @router.get("", summary="List the estimators and transformers that a job can use")
 def list_estimators(limit: Limit = 1000, offset: Offset = 0) -> Page[Estimator]:
-    everything = catalogue.describe_all()
+    everything = listing.describe_all()
     return Page(items=everything[offset : offset + limit], total=len(everything))
 
 
 @router.get("/{name}", summary="See one estimator's parameters and suggested grid")
 def get_estimator(name: Name) -> Estimator:
-    return catalogue.describe(name)
+    return listing.describe(name)

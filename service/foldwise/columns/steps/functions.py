@@ -19,8 +19,15 @@ from foldwise.columns.steps.inputs import (
     SplitRows,
     TrainingInput,
 )
-from foldwise.columns.steps.kind import ANY, Coverage, FunctionKind, StepKind, applying
-from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.columns.steps.kind import (
+    ANY,
+    Coverage,
+    FunctionKind,
+    StepKind,
+    applying,
+    require,
+    require_type,
+)
 from foldwise.engine.step_fitter import Parts
 
 
@@ -44,14 +51,12 @@ class ToFloatKind(FunctionKind):
         return applying(methodcaller("astype", only or "float64"))
 
     def training(self, step: Any, source: TrainingInput) -> TrainingInput:
-        if not isinstance(source, FrameColumns):
-            raise FastPathUnavailable
-        return CastBooleans(source)
+        return CastBooleans(require_type(source, FrameColumns))
 
     def serving(self, step: Any, source: ServingInput) -> ServingInput:
-        if not isinstance(source, RequestColumns) or source.types - {"boolean", "number"}:
-            raise FastPathUnavailable
-        return RequestColumns(source.names, frozenset({"number"}))
+        columns = require_type(source, RequestColumns)
+        require(columns.types <= {"boolean", "number"})
+        return RequestColumns(columns.names, frozenset({"number"}))
 
 
 class IsMissingKind(FunctionKind):
@@ -63,14 +68,11 @@ class IsMissingKind(FunctionKind):
         return applying(pd.isna)
 
     def training(self, step: Any, source: TrainingInput) -> TrainingInput:
-        if not isinstance(source, FrameColumns):
-            raise FastPathUnavailable
-        return FrameColumns(source.whole.isna(), source.names)
+        columns = require_type(source, FrameColumns)
+        return FrameColumns(columns.whole.isna(), columns.names)
 
     def serving(self, step: Any, source: ServingInput) -> ServingInput:
-        if not isinstance(source, RequestColumns):
-            raise FastPathUnavailable
-        names = source.names
+        names = require_type(source, RequestColumns).names
         return DenseNumbers(lambda cells: np.array([_gaps(cells, n) for n in names], np.float64).T)
 
 
@@ -83,9 +85,7 @@ class ToMatrixKind(FunctionKind):
         return applying(np.asfortranarray, dtype="float64")
 
     def training(self, step: Any, source: TrainingInput) -> TrainingInput:
-        if not isinstance(source, FrameColumns):
-            raise FastPathUnavailable
-        return MatrixRows(np.asfortranarray(source.whole, np.float64))
+        return MatrixRows(np.asfortranarray(require_type(source, FrameColumns).whole, np.float64))
 
     def serving(self, step: Any, source: ServingInput) -> ServingInput:
         return DenseNumbers(source.numbers())

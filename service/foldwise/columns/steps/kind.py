@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping
 from functools import cache
 from operator import attrgetter, methodcaller
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -15,6 +15,8 @@ from foldwise.engine.fast_paths import FastPathUnavailable
 
 if TYPE_CHECKING:
     from foldwise.catalogue.build import Builder
+
+T = TypeVar("T")
 
 ANY = None
 Coverage = Mapping[str, tuple[Any, ...] | None]
@@ -55,7 +57,9 @@ class FunctionKind(StepKind):
 
     cls = FunctionTransformer
     # `recognises` has settled the function and its arguments.
-    training_covers: ClassVar[Coverage] = dict.fromkeys(("func", "kw_args", "feature_names_out"))
+    training_covers: ClassVar[Coverage] = dict.fromkeys(
+        ("func", "kw_args", "feature_names_out"), ANY
+    )
     serving_covers = training_covers
 
     def stock(self, params: dict[str, Any], builder: "Builder") -> Any:
@@ -97,6 +101,12 @@ def require(condition: Any) -> None:
     """Decline, unless the condition holds."""
     if not condition:
         raise FastPathUnavailable
+
+
+def require_type(source: Any, cls: type[T]) -> T:
+    """The source, if it is of that class. Otherwise decline."""
+    require(isinstance(source, cls))
+    return source
 
 
 @cache

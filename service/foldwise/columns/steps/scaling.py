@@ -31,7 +31,7 @@ class RobustScalerKind(StepKind):
 
     name, cls = "RobustScaler", RobustScaler
     serving_covers: ClassVar[Coverage] = dict.fromkeys(
-        ("with_centering", "with_scaling", "quantile_range", "unit_variance")
+        ("with_centering", "with_scaling", "quantile_range", "unit_variance"), ANY
     )
 
     def serving(self, step: Any, source: ServingInput) -> ServingInput:

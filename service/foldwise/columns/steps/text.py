@@ -23,8 +23,14 @@ from foldwise.columns.steps.inputs import (
     SplitRows,
     TrainingInput,
 )
-from foldwise.columns.steps.kind import Coverage, FunctionKind, StepKind, applying, require
-from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.columns.steps.kind import (
+    Coverage,
+    FunctionKind,
+    StepKind,
+    applying,
+    require,
+    require_type,
+)
 from foldwise.engine.step_fitter import Parts, fit_and_transform
 
 _COUNTING: Coverage = {
@@ -71,9 +77,9 @@ class FlattenKind(FunctionKind):
     def training(self, step: Any, source: TrainingInput) -> TrainingInput:
         if isinstance(source, FrameColumns) and not source.whole.isna().any(axis=None):
             source = CodedStrings(source, None)
-        if not isinstance(source, CodedStrings) or len(source.columns) != 1:
-            raise FastPathUnavailable
-        return _TrainingDocuments(source)
+        strings = require_type(source, CodedStrings)
+        require(len(strings.columns) == 1)
+        return _TrainingDocuments(strings)
 
     def serving(self, step: Any, source: ServingInput) -> ServingInput:
         columns = FilledColumns.of(source)
@@ -93,18 +99,15 @@ class CountVectorizerKind(StepKind):
         return self.cls(**params | {"ngram_range": tuple(params.get("ngram_range", (1, 1)))})
 
     def training(self, step: Any, source: TrainingInput) -> TrainingInput:
-        if not isinstance(source, _TrainingDocuments):
-            raise FastPathUnavailable
-        return _WordCounts(step, source.strings)
+        return _WordCounts(step, require_type(source, _TrainingDocuments).strings)
 
     def serving(self, step: Any, source: ServingInput) -> ServingInput:
-        if not isinstance(source, _RequestDocuments):
-            raise FastPathUnavailable
+        texts = require_type(source, _RequestDocuments)
         analyze, column_of = step.build_analyzer(), step.vocabulary_.get
         width, weigh = len(step.vocabulary_), self._weighting(step)
 
         def vectorize(cells: Cells) -> SparseRows:
-            counts = [Counter(map(column_of, analyze(text))) for text in source(cells)]
+            counts = [Counter(map(column_of, analyze(text))) for text in texts(cells)]
             rows = (sorted(each for each in row.items() if each[0] is not None) for row in counts)
             return weigh(_rows(step, rows, width))
 

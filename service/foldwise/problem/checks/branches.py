@@ -19,7 +19,7 @@ from foldwise.columns.steps import steps_of
 from foldwise.engine.capture_warnings import capture_warnings
 from foldwise.engine.search_data import Split
 from foldwise.interrupts import checkpoint
-from foldwise.problem.checks.rules import RULES, FoldShape, after, components_wanted
+from foldwise.problem.checks.rules import RULES, FoldShape, components_wanted, shape_after
 from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.datasets import Column
 
@@ -160,7 +160,7 @@ class BranchChecker:
             self._check_known(name, p, output.columns)
         if name in RULES and (reason := RULES[name](name, p, fold)):
             raise BranchObstacle(reason)
-        fold = after(name, p, fold)
+        fold = shape_after(name, p, fold)
         if name == "SimpleImputer" and not p["add_indicator"]:
             return _BranchOutput(fold, output.columns, output.sparse)
         if name == "OneHotEncoder" and output.columns:

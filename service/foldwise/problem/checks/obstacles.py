@@ -8,10 +8,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from foldwise.catalogue import tree
+from foldwise.catalogue import nesting
 from foldwise.catalogue.scorers import missing_response
 from foldwise.problem.checks.branches import BranchChecker
-from foldwise.problem.checks.rules import RULES, FoldShape, after, components_wanted
+from foldwise.problem.checks.rules import RULES, FoldShape, components_wanted, shape_after
 from foldwise.schemas.common import Params
 
 _PASS_WEIGHTS_ON = ("Voting", "Stacking", "Calibrated", "TransformedTarget")
@@ -49,7 +49,7 @@ class PipelineChecker:
             _part(path, estimator)
             for name, step in pipeline.steps
             if name != "preprocessing"
-            for path, estimator in tree.walk(step, name)
+            for path, estimator in nesting.walk(step, name)
         ]
 
     def most_components(self, settings: Mapping[str, Params]) -> int:
@@ -74,12 +74,12 @@ class PipelineChecker:
             if part.name in RULES and (reason := RULES[part.name](part.name, params, fold)):
                 return reason
             if part.is_step:
-                handed_on = after(part.name, params, fold)
+                handed_on = shape_after(part.name, params, fold)
         return self._reason
 
 
 def _part(path: str, estimator: Any) -> _NestedEstimator:
-    wrapper = any(hasattr(child, "fit") for child in tree.children(estimator).values())
+    wrapper = any(hasattr(child, "fit") for child in nesting.children(estimator).values())
     refuses = (
         not wrapper
         and not path.endswith(("__transformer", "__final_estimator"))
@@ -92,7 +92,7 @@ def _part(path: str, estimator: Any) -> _NestedEstimator:
 
 def _unweighted(model: Any) -> str | None:
     name = type(model).__name__
-    inner = tree.children(model)
+    inner = nesting.children(model)
     if name.startswith(_PASS_WEIGHTS_ON):
         fitted = (each for key, each in inner.items() if key != "transformer")
         reasons = (_unweighted(each) for each in fitted if hasattr(each, "fit"))

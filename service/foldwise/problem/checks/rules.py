@@ -27,6 +27,8 @@ class FoldShape(NamedTuple):
 
 
 Rule = Callable[[str, Params, FoldShape], str | None]
+"""From a class's name, its parameters `p` and its input: why it cannot be fitted, or None."""
+
 RULES: dict[str, Rule] = {}
 _NEVER_NEGATIVE = ("abs", "absolute", "square")
 
@@ -39,8 +41,8 @@ def _rule(*names: str) -> Callable[[Rule], Rule]:
     return register
 
 
-def after(name: str, p: Params, fold: FoldShape) -> FoldShape:
-    """What a transformer hands on."""
+def shape_after(name: str, p: Params, fold: FoldShape) -> FoldShape:
+    """What a transformer hands on, given its class's name, its parameters and its input."""
     centres = name in ("PCA", "PowerTransformer") or p.get("with_mean") or p.get("with_centering")
     lifts = name in ("MinMaxScaler", "QuantileTransformer", "KBinsDiscretizer", "SplineTransformer")
     lifts |= name in ("Binarizer", "MissingIndicator") or _named(p.get("func")) in _NEVER_NEGATIVE

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from foldwise.catalogue.tree import walk
+from foldwise.catalogue.nesting import walk
 from foldwise.columns.steps import steps_of
 from foldwise.schemas.datasets import Column
 from foldwise.serving.direct.base import DirectModel, RowScores

@@ -1,4 +1,4 @@
-"""Walking the estimators inside an estimator."""
+"""Finds the estimators inside an estimator, and wraps XGBoost so that it takes any labels."""
 
 from collections.abc import Iterator
 from typing import Any
