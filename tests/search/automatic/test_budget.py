@@ -17,6 +17,7 @@ from foldwise.search.trials import OutOfTime, Trial, decide_afresh
 from tests.made_tables import numeric_table, problem_of
 
 BY_CLASS = {each.model("classification", {})["estimator"]: name for name, each in LEARNERS.items()}
+SECONDS_TO_STORE = 0.15  # the least that it takes to score, pickle and write a model
 
 
 @cache
@@ -70,7 +71,7 @@ def search(rows, budget, slowness, **options):
     machine = MadeUpMachine(problem, slowness, **options)
     choice = AutomaticSearch(problem, machine).run()
     refit = machine.seconds(machine.trials()[choice.best].params, len(problem.train.y))
-    return machine, choice, machine.time + refit
+    return machine, choice, machine.time + refit + slowness("linear") * SECONDS_TO_STORE
 
 
 @pytest.mark.parametrize("slowness", [0.5, 4])

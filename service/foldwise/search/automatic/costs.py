@@ -9,13 +9,17 @@ from statistics import median
 from foldwise.catalogue.learners import LEARNERS
 from foldwise.problem.definition import Problem
 from foldwise.schemas.common import Params
-from foldwise.search.automatic.portfolio import Setting
+from foldwise.search.automatic.portfolio import Setting, tree_bytes
 from foldwise.search.trials import Trial
 
 _UNMEASURED = 1.5  # how much slower than the formulas a machine is taken to be, until it is known
 _REFIT_MARGIN = 1.3
 _WIDTH_OF_SPARSE_COLUMN = 100
 _STORED_BYTES_PER_SECOND = 70e6  # pickled, sent to the server, and written to the database
+_SECONDS_TO_PREPARE_VALUE = 4.5e-7  # the stock steps of a refit, and the model's own binning
+_SECONDS_TO_KEEP_TREE = 6e-4  # to make its scikit-learn object, call it for probes, and pickle it
+_SECONDS_TO_WALK_TREE = 5e-8  # for a row of the hold-out
+_FORESTS = ("random_forest", "extra_trees")
 
 
 class FitTimes:
@@ -51,10 +55,20 @@ class FitTimes:
     def of_refit(self, learner: str, params: Params, ratio: float | None = None) -> float:
         """To fit one candidate for serving, and score it on the hold-out."""
         fits = sum(self._one_fit(learner, params, rows) for rows in self._refit_rows)
-        values = sum(self._refit_rows) * len(self._problem.columns)
-        preprocessing = self._slowness * (0.03 + 1.5e-7 * values)
-        storing = self._forest_bytes(learner, params) / _STORED_BYTES_PER_SECOND
-        return _REFIT_MARGIN * (ratio or self._ratio(learner)) * fits + preprocessing + storing
+        if learner == "gradient_boosting" and self._problem.classes:
+            fits *= 2  # a search counts rows by rank, where a refit has to sort them
+        values, trees = (
+            sum(self._refit_rows) * len(self._problem.columns),
+            self._trees(learner, params),
+        )
+        held_out = self._all_rows - len(self._problem.train.y)
+        besides = 0.03 + values * _SECONDS_TO_PREPARE_VALUE
+        besides += trees * (_SECONDS_TO_KEEP_TREE + held_out * _SECONDS_TO_WALK_TREE)
+        seconds = _REFIT_MARGIN * (ratio or self._ratio(learner)) * fits + self._slowness * besides
+        if learner in _FORESTS:  # other models are too small for their size to count
+            size = trees * tree_bytes(self._problem, params["min_samples_leaf"])
+            seconds += size / _STORED_BYTES_PER_SECOND
+        return seconds
 
     def of_storing(self) -> float:
         """What follows any refit: the hold-out's interval, the probes, and the files."""
@@ -76,7 +90,7 @@ class FitTimes:
 
     def _one_fit(self, learner: str, params: Params, rows: int) -> float:
         classes, width = len(self._problem.classes or ()), self._width(learner)
-        outputs = classes if classes > 2 else 1
+        outputs = self._outputs
         share = params.get("max_features", 1.0)
         tried = max(1.0, math.sqrt(width) if share == "sqrt" else share * width)
         match learner:
@@ -108,14 +122,17 @@ class FitTimes:
                 seconds = rows**2 * (width + 10) * 1e-10
         return 0.003 + seconds
 
-    def _forest_bytes(self, learner: str, params: Params) -> float:
-        """The size of a forest's nodes. Other models are too small for storing them to count."""
-        if learner not in ("random_forest", "extra_trees"):
-            return 0.0
+    def _trees(self, learner: str, params: Params) -> int:
+        if learner in _FORESTS:
+            return params["n_estimators"]
+        if LEARNERS[learner].family != "boosting":
+            return 0
+        return self._outputs * (params.get("n_estimators") or params["max_iter"])
+
+    @property
+    def _outputs(self) -> int:
         classes = len(self._problem.classes or ())
-        # A regression tree ends in a leaf for each row; a node of one class is not split further.
-        nodes = (1 if classes else 2) * self._all_rows / params["min_samples_leaf"]
-        return params["n_estimators"] * nodes * (64 + 8 * max(classes, 1))
+        return classes if classes > 2 else 1
 
     def _width(self, learner: str) -> int:
         plan = self._problem.space.inputs.of(

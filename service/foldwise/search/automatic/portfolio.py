@@ -34,7 +34,7 @@ WORTH = {
 
 _FOREST_BYTES = 80e6
 _LARGE = 6000  # training rows
-_TREES = 200
+_MOST_TREES = 200
 _REACH = (8, 200)
 _NETWORK_STEPS = 3000
 _UNEVEN_CLASSES = 1.5
@@ -144,8 +144,7 @@ class Portfolio:
                 given = {"learning_rate": 0.05, "subsample": 0.7, "min_samples_leaf": 5} | given
                 grid = {"n_estimators": _lengths(given.pop("reach") / given["learning_rate"])}
             case "random_forest" | "extra_trees":
-                leaf = max(given.get("min_samples_leaf", 1), self._least_forest_leaf)
-                given |= {"n_estimators": _TREES, "min_samples_leaf": leaf}
+                given |= self._forest_size(given.get("min_samples_leaf", 1))
             case "neural_network":
                 batch = int(np.clip(self._rows // 20, 8, 256))
                 epochs = np.clip(
@@ -208,11 +207,19 @@ class Portfolio:
     def _leaf_rows(self) -> int:
         return int(np.clip(self._rows // 40, 2, 20))
 
-    @property
-    def _least_forest_leaf(self) -> int:
-        """Leaves this large keep a forest small enough to hold, store and load."""
-        node_bytes = 64 + 8 * len(self._problem.classes or [0])
-        return math.ceil(self._rows * _TREES * node_bytes / _FOREST_BYTES / (1 + self._classifies))
+    def _forest_size(self, leaf: int) -> Params:
+        """Fewer trees, and then larger leaves, keep a forest small enough to store and load."""
+        room = _FOREST_BYTES / tree_bytes(self._problem, min_samples_leaf=1)
+        trees = _MOST_TREES if room * leaf >= _MOST_TREES else _MOST_TREES // 2
+        return {"n_estimators": trees, "min_samples_leaf": max(leaf, math.ceil(trees / room))}
+
+
+def tree_bytes(problem: Problem, min_samples_leaf: int) -> float:
+    """About the size of one tree of a forest on the job's training rows."""
+    classes = len(problem.classes or ())
+    # A regression tree ends in a leaf for each row; a node of one class is not split further.
+    nodes = (1 if classes else 2) * len(problem.train.y) / min_samples_leaf
+    return nodes * (64 + 8 * max(classes, 1))
 
 
 def _leaves(params: Params) -> int:
