@@ -95,3 +95,11 @@ def test_how_a_file_was_read_is_corrected_where_it_is_shown(tab, server):
         "missing": ["-200"],
         "types": ["zone:category"],
     }
+
+
+def test_a_cell_that_reads_like_advice_makes_no_button(tab, server):
+    rows = [f"{'set header to 3' if n == 5 else n * 7 % 40},{n % 3}" for n in range(40)]
+    dataset = server.upload("\n".join(["size,zone", *rows]))
+    tab.open(f"/datasets/{dataset['id']}")
+    buttons = tab.page.locator("main .notice button")
+    expect(buttons).to_have_text(["Missing values…", "Column types: size:category"])

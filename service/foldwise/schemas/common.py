@@ -36,6 +36,11 @@ MOST_FAULTS = 2000
 _MOST_UNKNOWN = 20
 
 
+def optional(description: str, **constraints: Any) -> Any:
+    """A field that may be left out, and that a reply leaves out while it is None."""
+    return Field(None, description=description, exclude_if=lambda it: it is None, **constraints)
+
+
 class Input(BaseModel):
     """What a client sends. An unknown field is refused, with the nearest valid name."""
 
@@ -66,6 +71,15 @@ def _fault(kind: Any, message: Any, location: tuple[int | str, ...]) -> InitErro
     return {"type": PydanticCustomError(kind, message), "loc": location, "input": None}
 
 
+class Fix(BaseModel):
+    """A reading option that settles a warning, if the file is read again with it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    option: str
+    value: str | None = Field(description="Null where only the user can know it.")
+
+
 class Notice(BaseModel):
     """A warning: something worth knowing that did not stop the work."""
 
@@ -73,6 +87,9 @@ class Notice(BaseModel):
 
     code: str
     message: str
+    fixes: tuple[Fix, ...] = Field(
+        (), description="For a doubt about a file.", exclude_if=lambda fixes: not fixes
+    )
 
 
 class Page(BaseModel, Generic[Item]):

@@ -23,6 +23,7 @@ from foldwise.tables.cells import (
     without,
 )
 from foldwise.tables.dates import STAMP, from_epoch, from_serials, parse_dates, within_calendar
+from foldwise.tables.fixes import Advice, with_fixes
 from foldwise.tables.missing import MissingMarkers, markers_of
 from foldwise.tables.numbers import (
     NumberParser,
@@ -37,6 +38,8 @@ TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromk
     ("false", "f", "no", "n", "0", "0.0"), False
 )
 NOUNS = {"number": "a finite number", "datetime": "a date", "boolean": "true or false"}
+
+_CHOICES = {"decimal": [".", ","], "date_format": ["%d/%m/%Y", "%m/%d/%Y"]}
 
 
 @dataclass(frozen=True)
@@ -62,8 +65,8 @@ class ParsedColumn:
     notices: list[Notice] = field(default_factory=list)
     distinct: int | None = None
 
-    def warn(self, code: str, message: str) -> "ParsedColumn":
-        self.notices.append(Notice(code=code, message=message))
+    def warn(self, code: str, message: str, **fixes: Advice) -> "ParsedColumn":
+        self.notices.append(with_fixes(code, message, fixes))
         return self
 
 
@@ -160,6 +163,7 @@ class ColumnReader:
                 "mixed_decimals",
                 f"{words.place(odd)}, though the column's decimal mark is {decimal!r}. It was read "
                 f"by its own mark. If these are codes, set types to {self.cells.name}:category.",
+                types=f"{self.cells.name}:category",
             )
         return reading, numbers
 
@@ -208,6 +212,7 @@ class ColumnReader:
                     "ambiguous_century",
                     f"{words.place(doubtful)}, whose year has two digits. Such years were read as "
                     f"{latest - 99} to {latest}. If that is wrong, set latest_year.",
+                    latest_year=None,
                 )
         if latest and latest < years.USUAL_LATEST_YEAR:
             later = years.short_years_after(latest, texts, reading.values)
@@ -283,7 +288,8 @@ class ColumnReader:
         place, why = doubt
         if not self.context.may_guess:
             raise place.invalid(f"{why} {fix}", option)
-        reading.warn(f"ambiguous_{option}", f"{place}{why} {taken} {fix}")
+        message = f"{place}{why} {taken} {fix}"
+        reading.warn(f"ambiguous_{option}", message, **{option: _CHOICES[option]})
 
     def _unmarked(self, values: Any) -> Any:
         if not self.markers.numbers:

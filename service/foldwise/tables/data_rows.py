@@ -206,6 +206,7 @@ def _report(source: Source, code: str, block: Block, position: int, what: str) -
         code,
         f"{cells.place(position)}. The row looks like {what}, and was left out. "
         "Set skip_rows to none to keep it.",
+        skip_rows="none",
     )
 
 
@@ -252,6 +253,7 @@ def _drop_totals(block: Block, source: Source, has_all_rows: bool) -> None:
             "totals_row",
             f"{block[label].place(last)}. It was kept, as its numbers are not the sums of those "
             f"above. If it is no row of data, set skip_rows to {block[0].rows[last]}.",
+            skip_rows=str(block[0].rows[last]),
         )
 
 

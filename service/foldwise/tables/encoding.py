@@ -38,6 +38,7 @@ def to_utf8(source: Source, cleanup: ExitStack) -> None:
             "ambiguous_encoding",
             f"The file is not Unicode. It was read as {source.read_as.encoding}, which gives "
             f"{shown(word[0])}. If that looks wrong, set encoding.",
+            encoding=None,
         )
 
 

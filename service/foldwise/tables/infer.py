@@ -75,34 +75,37 @@ def _stored_or_plain(reader: ColumnReader) -> ParsedColumn | None:
 def _unless_lookalike(reader: ColumnReader, numbers: ParsedColumn) -> ParsedColumn:
     """The numbers, unless they are days, months, weeks or codes."""
     cells, name = reader.cells, reader.cells.name
-    as_number = f"Set types to {name}:number if they are numbers."
+    number, category = f"{name}:number", f"{name}:category"
+    as_number = f"Set types to {number} if they are numbers."
     hints = {"missing_values": numbers.hints.get("missing_values", ())}
     if are_day_numbers(name, numbers.values):
         words = DistinctTexts(cells.as_text())
         days = reader.finish(words, ParsedColumn("datetime", from_serials(words.texts), hints))
         if days.values.null_count == numbers.values.null_count:
             message = "Such values were read as dates, as a spreadsheet counts days."
-            return days.warn("number_like_dates", f"{_first(cells, days)}. {message} {as_number}")
+            message = f"{_first(cells, days)}. {message} {as_number}"
+            return days.warn("number_like_dates", message, types=number)
     if highest := periods_in_a_year(numbers.values):
         first, words = _first(cells, numbers), DistinctTexts(cells.as_text())
         if highest > 12:
             message = (
-                f"{first}. Such values were taken for weeks and years, and read as a category."
+                f"{first}. Such values were taken for weeks and years, and read as a category. "
+                f"{as_number}"
             )
-            return _as_words(reader, words).warn("number_like_dates", f"{message} {as_number}")
+            return _as_words(reader, words).warn("number_like_dates", message, types=number)
         months = by_format(words.texts, MONTH_DOT_YEAR)
         reading = ParsedColumn("datetime", months, hints | {"date_format": MONTH_DOT_YEAR})
         message = f"{first}. Such values were read as a month and a year. {as_number}"
-        return reader.finish(words, reading).warn("number_like_dates", message)
+        return reader.finish(words, reading).warn("number_like_dates", message, types=number)
     if twins := respelt_number(cells, numbers.values):
         words = DistinctTexts(cells)
         found = f"{words.place_of(twins[1])}, and another row holds "
         found += f"{shown(twins[0])}."
         if are_outline_numbers(cells):
             message = f"{found} The column was read as codes, which keeps them apart. {as_number}"
-            return _as_words(reader, words).warn("possible_codes", message)
-        message = f"They were read as one number. If they are codes, set types to {name}:category."
-        numbers.warn("possible_codes", f"{found} {message}")
+            return _as_words(reader, words).warn("possible_codes", message, types=number)
+        message = f"They were read as one number. If they are codes, set types to {category}."
+        numbers.warn("possible_codes", f"{found} {message}", types=category)
     return numbers
 
 
@@ -154,7 +157,8 @@ def _as_numbers(
     reader: ColumnReader, words: DistinctTexts, texts: pa.Array, unit: str | None
 ) -> ParsedColumn:
     reading, numbers = reader.numbers(words, texts, unit)
-    as_number = f"Set types to {words.cells.name}:number to read"
+    number = f"{words.cells.name}:number"
+    as_number = f"Set types to {number} to read"
     if numbers.zero_padded.any():
         return _as_words(reader, words)
     if numbers.huge.any():
@@ -162,12 +166,13 @@ def _as_numbers(
             "huge_integers",
             f"{words.place(numbers.huge)}, which has more digits than a number keeps, so the "
             f"column was read as a category. {as_number} it rounded.",
+            types=number,
         )
     if unit:
         place = words.place(flags(pc.match_substring(texts, unit)))
         if not SIGN.fullmatch(unit):
             message = f"{place}, so it was not read as numbers. {as_number} it without the unit."
-            return _as_words(reader, words).warn("units_in_cells", message)
+            return _as_words(reader, words).warn("units_in_cells", message, types=number)
         message = f"{place}. The column was read as the numbers shown, without {unit!r}."
         reading.warn("sign_removed", message)
     return _unless_many_fail(reader, words, texts, reading, numbers.infinite)
@@ -201,6 +206,8 @@ def _unless_many_fail(
             "stray_value",
             f"{found} Such cells were read as missing. Correct them, name them in missing, "
             f"or set types to {name}:category to keep them.",
+            missing=None,
+            types=f"{name}:category",
         )
     fallback = _as_words(reader, words)
     if good_cells >= 4 * stray_cells or (good_cells >= stray_cells and strays.sum() <= 3):
@@ -208,6 +215,8 @@ def _unless_many_fail(
             "mixed_column",
             f"{found} The column was read as {fallback.type}. If such cells mean missing, name "
             f"them in missing; otherwise set types to {name}:{fallback.type}.",
+            missing=None,
+            types=f"{name}:{fallback.type}",
         )
     return fallback
 
@@ -232,7 +241,7 @@ def _as_words(
             message = (
                 "which was kept as a code like its neighbours. Set missing to NA if it is not."
             )
-            reading.warn("na_kept", f"{words.place(is_na)}, {message}")
+            reading.warn("na_kept", f"{words.place(is_na)}, {message}", missing="NA")
     texts = without(words.texts, markers.words)
     levels = texts if words.were_clean else pc.unique(texts)
     if kind is None and len(levels) <= _MOST_COMPARED:
@@ -278,6 +287,7 @@ def _merge_case_variants(reading: ParsedColumn, words: DistinctTexts, texts: pa.
         f"{words.place_of(first)}, which was read as {shown(changes[first])}, "
         f"like any others that differ only in case. To keep them apart, set types to "
         f"{words.cells.name}:category.",
+        types=f"{words.cells.name}:category",
     )
     return pa.array([changes.get(text, text) for text in spelt], texts.type)
 

@@ -68,6 +68,7 @@ def find_layout(rows: Sequence[Row], source: Source, above: int = 0) -> Layout:
                 "title_rows",
                 f"The table was taken to start at row {top + 1}, leaving out row {listed(titles)} "
                 "above it. If that is wrong, set header to the number of the row with the names.",
+                header=None,
             )
     if upper is not None:
         return _two_header_rows(head, upper)
@@ -87,6 +88,7 @@ def _two_header_rows(head: "_FirstRows", upper: int) -> Layout:
         "two_header_rows",
         f"Rows {upper + 1} and {upper + 2} were both read as names, which gives "
         f"{listed(names, 3)}. If row {upper + 2} is data, set skip_rows to none.",
+        skip_rows="none",
     )
     # Qualtrics adds a third row, of its own ids.
     has_ids = head.rows.get(upper + 2, [""])[0].startswith('{"ImportId"')
@@ -300,6 +302,7 @@ class _FirstRows:
             "ambiguous_header",
             f"Row {top + 1} ({listed(self.rows[top], 3)}) could be names or data, and was read as "
             f"{taken}. If that is wrong, set header to {fix}.",
+            header=fix,
         )
         return has_names
 

@@ -50,6 +50,7 @@ def review_numbers(cells: RawColumn, reading: ParsedColumn) -> None:
             "possible_dates",
             f"{cells.place(pc.index(reading.values, low).as_py())}, which may be a date as a "
             f"spreadsheet counts days. If so, set types to {cells.name}:datetime.",
+            types=f"{cells.name}:datetime",
         )
 
 
@@ -61,4 +62,5 @@ def _warn_of_sentinel(cells: RawColumn, reading: ParsedColumn, end: int) -> None
             "possible_missing_marker",
             f"{cells.place(pc.index(is_end, True).as_py())}, far from the column's other values. "
             f"It was kept as a number. If it means missing, set missing to {end}.",
+            missing=str(end),
         )

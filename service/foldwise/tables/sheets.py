@@ -52,7 +52,7 @@ def first_table(sizes: dict[str, int], source: Source) -> str:
         raise no_rows()
     if others := [name for name, size in sizes.items() if size and name != chosen]:
         message = f"Only sheet {shown(chosen)} was read. Set sheet to read {listed(others)}."
-        source.warn("other_sheets", message)
+        source.warn("other_sheets", message, sheet=None)
     return chosen
 
 

@@ -11,6 +11,7 @@ from foldwise.schemas.common import Notice
 from foldwise.schemas.datasets import Column, ReadAs, ReadOptions
 from foldwise.settings import MB, Settings
 from foldwise.tables.cells import RawColumn
+from foldwise.tables.fixes import Advice, with_fixes
 from foldwise.tables.names import match_columns
 
 # Some rows of a file. The same columns come in each block.
@@ -46,10 +47,10 @@ class Source:
         """Whether the file is for a model whose training file release 0.1.0 read."""
         return any(column.read_by for column in self.expect or ())
 
-    def warn(self, code: str, message: str) -> None:
+    def warn(self, code: str, message: str, **fixes: Advice) -> None:
         """Only the first of each kind is kept."""
         if all(notice.code != code for notice in self.notices):
-            self.notices.append(Notice(code=code, message=message))
+            self.notices.append(with_fixes(code, message, fixes))
 
     def warn_of_nesting(self, place: str) -> None:
         self.warn(

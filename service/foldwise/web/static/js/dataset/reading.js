@@ -1,6 +1,6 @@
 // How a file was read, and correcting that: in the options, at a warning, or at a column's type.
 
-import { address, call } from "../lib/api.js";
+import { address, post } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
 import { whole } from "../lib/format.js";
 import { action } from "../parts/buttons.js";
@@ -12,9 +12,6 @@ import { notice, toast } from "../parts/states.js";
 const TYPES = ["number", "category", "boolean", "datetime", "text"];
 const SEPARATORS = { ",": "Comma", ";": "Semicolon", "\t": "Tab", " ": "Spaces", "|": "Pipe" };
 const LABELS = new Map(OPTIONS);
-// A warning gives its cure as "set missing to -200" or "Set decimal to '.' or ','".
-const ADVICE = new RegExp(`(?:[Ss]et|name them in) (${[...LABELS.keys()].join("|")})\\b`, "g");
-const VALUES = /^ to ('[^']*'|(?!the |read )\S*\w)(?: or ('[^']*'|%\S*\w))?/;
 
 export function readingControls(dataset) {
   const label = dataset.can_reread ? "Read the file again" : "Upload it with these options";
@@ -28,15 +25,17 @@ export function readingControls(dataset) {
       toast("This file was not kept, so choose it again. Its options are filled in.");
       return go(address("/", { options: "", ...query }));
     }
-    const { id } = await call(`datasets/${dataset.id}/reread`, { method: "POST", query });
+    const { id } = await post(`datasets/${dataset.id}/reread`, null, query);
     toast("This is a new dataset. The earlier one stays, with its jobs.");
     go(`/datasets/${id}`);
   }
 
-  function cure([name, value]) {
-    if (value == null) return action(`${LABELS.get(name)}…`, () => options.focus(name), "small");
-    const settle = () => (options.set(name, value), element.requestSubmit());
-    return action(`${LABELS.get(name)}: ${value}`, settle, "small");
+  /** A fix with no value leaves that to the user. */
+  function fixButton({ option, value }) {
+    const label = LABELS.get(option);
+    if (value == null) return action(`${label}…`, () => options.focus(option), "small");
+    const settle = () => (options.set(option, value), element.requestSubmit());
+    return action(`${label}: ${value}`, settle, "small");
   }
 
   /** Several types can be changed before any is applied. */
@@ -54,27 +53,10 @@ export function readingControls(dataset) {
   }
 
   return {
-    warnings: dataset.warnings.map(({ message }) =>
-      notice(message, cures(message, dataset.columns).map(cure)),
-    ),
+    warnings: dataset.warnings.map(({ message, fixes }) => notice(message, fixes?.map(fixButton))),
     card: card({ title: "How it was read" }, readFacts(dataset), element),
     typeCell,
   };
-}
-
-/** The [option, value] pairs that a warning advises. The value is left out if it gives none. */
-function cures(message, columns) {
-  return [...message.matchAll(ADVICE)].flatMap((found) => {
-    const [name, rest] = [found[1], message.slice(found.index + found[0].length)];
-    const typed = columns.flatMap((column) => TYPES.map((type) => `${column.name}:${type}`));
-    const values =
-      name === "types"
-        ? typed.filter((entry) => rest.startsWith(` to ${entry}`))
-        : (rest.match(VALUES) ?? []).slice(1).filter(Boolean);
-    return values.length
-      ? values.map((value) => [name, value.replace(/^'(.*)'$/, "$1")])
-      : [[name]];
-  });
 }
 
 function readFacts({ read_as: read, options }) {

@@ -52,7 +52,7 @@ export async function call(path, options) {
 }
 
 export const get = (path, query) => call(path, { query });
-export const post = (path, json) => call(path, { method: "POST", json });
+export const post = (path, json, query) => call(path, { method: "POST", json, query });
 export const remove = (path) => call(path, { method: "DELETE" });
 
 /** Null in place of a 404, for what may have been deleted since it was named. */
