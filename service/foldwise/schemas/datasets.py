@@ -7,16 +7,12 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from foldwise.errors import did_you_mean
-from foldwise.schemas.common import Input, Notice
+from foldwise.schemas.common import Input, Notice, optional
 
 ColumnType = Literal["number", "category", "boolean", "datetime", "text"]
 DecimalMark = Literal[".", ","]
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-
-
-def _hint(description: str) -> Any:
-    return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
 class Column(BaseModel):
@@ -30,25 +26,27 @@ class Column(BaseModel):
     type: ColumnType
     missing: int
     distinct: int
-    date_format: str | None = _hint("How its dates were written, unless the year came first.")
-    latest_year: int | None = _hint("The last year that two digits stand for, unless 2068.")
-    time_zone: str | None = _hint(
+    date_format: str | None = optional("How its dates were written, unless the year came first.")
+    latest_year: int | None = optional("The last year that two digits stand for, unless 2068.")
+    time_zone: str | None = optional(
         "The zone whose clock its dates are held in, such as `Asia/Tokyo`, `+09:00` or `UTC`. "
         "A date with another offset is converted to it."
     )
-    utc_offsets: list[str] | None = _hint(
+    utc_offsets: list[str] | None = optional(
         "In place of `time_zone`, the winter and summer offsets that its dates were written with. "
         "Each is held as its clock read, and any other offset is refused."
     )
-    time_of_day: bool | None = _hint("True if its numbers are hours since midnight: 14:30 is 14.5.")
-    decimal: DecimalMark | None = _hint("Its decimal mark, if its numbers held commas.")
-    unit: str | None = _hint("The sign or unit beside its numbers, such as `%`.")
-    missing_values: list[str] | None = _hint("What meant missing, besides the usual markers.")
-    kept_values: list[str] | None = _hint("Usual missing markers that are values here.")
-    encoding: str | None = _hint("The encoding of its file, unless that was Unicode.")
-    subheader: str | None = _hint("What stood under its name, in a second header row.")
-    headerless_width: int | None = _hint("The number of columns in its file, if unnamed.")
-    read_by: Literal["0.1.0"] | None = _hint(
+    time_of_day: bool | None = optional(
+        "True if its numbers are hours since midnight: 14:30 is 14.5."
+    )
+    decimal: DecimalMark | None = optional("Its decimal mark, if its numbers held commas.")
+    unit: str | None = optional("The sign or unit beside its numbers, such as `%`.")
+    missing_values: list[str] | None = optional("What meant missing, besides the usual markers.")
+    kept_values: list[str] | None = optional("Usual missing markers that are values here.")
+    encoding: str | None = optional("The encoding of its file, unless that was Unicode.")
+    subheader: str | None = optional("What stood under its name, in a second header row.")
+    headerless_width: int | None = optional("The number of columns in its file, if unnamed.")
+    read_by: Literal["0.1.0"] | None = optional(
         "Set if that release read the column. A model's input is then read as it was by it."
     )
 
@@ -172,23 +170,25 @@ class ReadAs(BaseModel):
     format: str = Field(
         description="`csv`, `xlsx`, `xls`, `parquet`, `json`, `jsonl`, `arff` or `sample`."
     )
-    compression: str | None = _hint("`gzip` or `zip`, if the file was packed.")
-    encoding: str | None = _hint("Of a text file.")
-    separator: str | None = _hint("A space stands for any run of spaces and tabs.")
-    decimal: DecimalMark | None = _hint("The decimal mark of numbers written as text.")
-    sheet: str | None = _hint("The sheet, or the file of a zip, that was read.")
-    header: bool | None = _hint("Whether a row held the names.")
-    header_row: int | None = _hint("That row, counted from 1 as a spreadsheet shows it.")
-    header_rows: int | None = _hint("2, if the row under it held names too.")
-    renamed: bool | None = _hint("True if some column's name is not the very text of its header.")
-    quote: str | None = _hint(
+    compression: str | None = optional("`gzip` or `zip`, if the file was packed.")
+    encoding: str | None = optional("Of a text file.")
+    separator: str | None = optional("A space stands for any run of spaces and tabs.")
+    decimal: DecimalMark | None = optional("The decimal mark of numbers written as text.")
+    sheet: str | None = optional("The sheet, or the file of a zip, that was read.")
+    header: bool | None = optional("Whether a row held the names.")
+    header_row: int | None = optional("That row, counted from 1 as a spreadsheet shows it.")
+    header_rows: int | None = optional("2, if the row under it held names too.")
+    renamed: bool | None = optional(
+        "True if some column's name is not the very text of its header."
+    )
+    quote: str | None = optional(
         "What encloses a cell, unless quoting is standard. Empty for nothing."
     )
-    escape: str | None = _hint("What escapes the next character, if anything does.")
-    skipped_rows: list[int] | None = _hint("Titles, units, totals and notes: the first 100.")
-    empty_rows: int | None = _hint("How many rows held nothing and were left out.")
-    empty_columns: list[int] | None = _hint("Those with no name and no values, counted from 1.")
-    date_formats: dict[str, str] | None = _hint("By column, unless the year came first.")
+    escape: str | None = optional("What escapes the next character, if anything does.")
+    skipped_rows: list[int] | None = optional("Titles, units, totals and notes: the first 100.")
+    empty_rows: int | None = optional("How many rows held nothing and were left out.")
+    empty_columns: list[int] | None = optional("Those with no name and no values, counted from 1.")
+    date_formats: dict[str, str] | None = optional("By column, unless the year came first.")
 
 
 class Dataset(BaseModel):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from foldwise.schemas.common import Label, Notice, Page, Params
+from foldwise.schemas.common import Label, Notice, Page, Params, optional
 
 CandidateStatus = Literal["pending", "running", "complete", "dropped", "failed"]
 
@@ -58,10 +58,8 @@ class Prediction(BaseModel):
     split: int | None = Field(description="The split that tested the row; null in the hold-out.")
     actual: Label
     predicted: Label | None
-    probabilities: list[float | None] | None = Field(
-        None,
-        description="When asked for, in the order of the model's `classes`.",
-        exclude_if=lambda given: given is None,
+    probabilities: list[float | None] | None = optional(
+        "When asked for, in the order of the model's `classes`."
     )
 
 

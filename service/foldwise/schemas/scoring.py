@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from foldwise.schemas.common import Input, Params
+from foldwise.schemas.common import Input, Params, optional
 
 _LOSSES = ("_error", "_loss", "_deviance", "cost")
 
@@ -19,10 +19,8 @@ class Metric(Input):
     )
     metric: str = Field(description="A function such as `fbeta_score`, or `cost`.")
     params: Params = Field({}, description="Its keyword arguments.")
-    response_method: Literal["predict", "predict_proba", "decision_function"] | None = Field(
-        None,
-        description="As in `make_scorer`. By default, what suits the function.",
-        exclude_if=lambda method: method is None,
+    response_method: Literal["predict", "predict_proba", "decision_function"] | None = optional(
+        "As in `make_scorer`. By default, what suits the function."
     )
 
     @model_validator(mode="after")

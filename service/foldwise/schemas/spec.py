@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from foldwise.schemas.common import Input, Label, Params, Task
+from foldwise.schemas.common import Input, Label, Params, Task, optional
 from foldwise.schemas.names import Line, Tags
 from foldwise.schemas.scoring import Metric, Scoring, entries_of, name_of
 
@@ -69,11 +69,6 @@ CV = Annotated[
 ]
 
 
-def _settled_on_submit(description: str) -> Any:
-    """A field that a request may leave out, and that every resolved spec spells out."""
-    return Field(None, description=description, exclude_if=lambda value: value is None)
-
-
 class Step(Input):
     """A named transformer: in `steps`, before the estimator, or in a branch of a column plan."""
 
@@ -115,11 +110,7 @@ class Holdout(Input):
 
     size: int | float | None = Field(0.2, description="A share below 1, or a number of rows.")
     stratify: bool | None = Field(None, description="True by default for classifiers.")
-    dataset: str | None = Field(
-        None,
-        description="In place of `size`, the id of a separate test table.",
-        exclude_if=lambda dataset: dataset is None,
-    )
+    dataset: str | None = optional("In place of `size`, the id of a separate test table.")
 
     @model_validator(mode="after")
     def _drawn_or_given(self) -> "Holdout":
@@ -148,9 +139,9 @@ class JobSpec(Input):
         description="A class name from `GET /estimators`, or `auto` for the best model that can be "
         "found within `time_limit`.",
     )
-    task: Task | None = _settled_on_submit("For `auto`. By default it follows from the target.")
-    families: list[Family] | None = _settled_on_submit("For `auto`. By default all are tried.")
-    ensemble: bool | None = _settled_on_submit("For `auto`. False asks for one model, not a blend.")
+    task: Task | None = optional("For `auto`. By default it follows from the target.")
+    families: list[Family] | None = optional("For `auto`. By default all are tried.")
+    ensemble: bool | None = optional("For `auto`. False asks for one model, not a blend.")
     params: Params = Field(
         {}, description="Fixed parameters of the estimator, or a model's `params`."
     )
@@ -160,12 +151,10 @@ class JobSpec(Input):
     features: list[str] | None = Field(None, description="Columns to use.")
     exclude: list[str] = Field([], description="Columns to leave out.")
     preprocessing: PreprocessingChoice = "auto"
-    preprocessing_version: int | None = Field(
-        None,
+    preprocessing_version: int | None = optional(
+        "Which rules choose the features and their steps. By default the latest.",
         ge=1,
         le=LATEST_PREPROCESSING,
-        description="Which rules choose the features and their steps. By default the latest.",
-        exclude_if=lambda version: version is None,
     )
     steps: list[Step] = Field([], max_length=50)
     cv: CV = 5
@@ -176,14 +165,10 @@ class JobSpec(Input):
         "entry picks the winner.",
     )
     positive_label: Label | None = Field(None, description="The class that `f1` and its like mean.")
-    threshold: float | None = Field(
-        None,
-        ge=0,
-        le=1,
-        description="Predict `positive_label` from this probability up, in scores and the model.",
-        exclude_if=lambda threshold: threshold is None,
+    threshold: float | None = optional(
+        "Predict `positive_label` from this probability up, in scores and the model.", ge=0, le=1
     )
-    estimator_defaults: Literal["job", "library"] | None = _settled_on_submit(
+    estimator_defaults: Literal["job", "library"] | None = optional(
         "By default (`job`), a tuned threshold follows the job's metric, `scale_pos_weight` "
         "follows `positive_label`, and LightGBM's `subsample` takes effect."
     )
@@ -197,10 +182,10 @@ class JobSpec(Input):
         "if rows repeat more than chance explains. `apart` is scikit-learn's way.",
         exclude_if=lambda choice: choice == "auto",
     )
-    tied_times: Literal["together", "apart"] | None = _settled_on_submit(
+    tied_times: Literal["together", "apart"] | None = optional(
         "By default (`together`), no cut falls among rows with the same `order_by`."
     )
-    inner_folds: Literal["follow", "plain"] | None = _settled_on_submit(
+    inner_folds: Literal["follow", "plain"] | None = optional(
         "By default (`follow`), the folds inside target encoding, calibration, stacking and "
         "threshold tuning follow the job's groups, copies or time."
     )
@@ -208,7 +193,7 @@ class JobSpec(Input):
     search: Search = Search()
     select: Literal["best", "one_standard_error"] = "best"
     nested_cv: CV | None = None
-    refit_on: Literal["train", "all"] | None = _settled_on_submit(
+    refit_on: Literal["train", "all"] | None = optional(
         "The rows that the served model is fitted on. By default `all` in time order, else `train`."
     )
     time_limit: float | None = Field(
@@ -219,9 +204,7 @@ class JobSpec(Input):
     )
     fit_time_limit: float | None = Field(None, gt=0, description="Seconds for one fit.")
     engine: Literal["shared", "sklearn"] = "shared"
-    name: Line | None = Field(
-        None, description="To find the job and its model by.", exclude_if=lambda name: name is None
-    )
+    name: Line | None = optional("To find the job and its model by.")
     tags: Tags = Field({}, description="Likewise.", exclude_if=lambda tags: not tags)
 
     @property
@@ -254,11 +237,8 @@ class JobSpec(Input):
     @property
     def fold_column(self) -> str | None:
         """The column that a `predefined` splitter reads."""
-        return (
-            getattr(self.cv, "column", None)
-            if getattr(self.cv, "kind", 0) == "predefined"
-            else None
-        )
+        is_predefined = isinstance(self.cv, Splitter) and self.cv.kind == "predefined"
+        return getattr(self.cv, "column", None) if is_predefined else None
 
     def estimator_of(self, candidate: Params) -> str:
         """The class that a candidate fits: the job's own, unless its `model` swaps that."""
