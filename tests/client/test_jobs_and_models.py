@@ -41,6 +41,19 @@ def test_results_have_every_column_of_the_csv_and_exact_scores(client, job):
     assert found.mean_test_accuracy.tolist() == means
 
 
+def test_one_row_of_a_frame_is_predicted(client, job):
+    expected = client.predict(job.model_id, X[:1], probabilities=True)
+    assert client.predict(job.model_id, X.iloc[0][::-1], probabilities=True) == expected
+
+
+def test_a_job_whose_test_table_is_too_large_leaves_no_upload(client, tmp_path):
+    TABLE.to_csv(path := tmp_path / "refused.csv", index=False)
+    (wide := tmp_path / "wide.csv").write_text(3 * (",".join(map(str, range(20_001))) + "\n"))
+    with pytest.raises(errors.TooLarge):
+        client.submit(path, holdout=wide, **LOGISTIC)
+    assert "refused.csv" not in [each.name for each in client.datasets(1000).items]
+
+
 def test_out_of_fold_predictions_are_scikit_learns(client, job):
     found = client.out_of_fold(job.id)
     expected = cross_val_predict(LogisticRegression(), X[:90], TABLE.y[:90], cv=KFold(3))

@@ -336,6 +336,11 @@ def changed(**changes):
         (changed(error_score=0), "estimator__error_score", "failed fit"),
         (changed(param_grid={"preprocessor": ["drop"]}), "param_grid['preprocessor']", "step"),
         (HalvingGridSearchCV(SVC(), {}, resource="C"), "estimator__resource", "n_samples"),
+        (
+            selection.HalvingRandomSearchCV(SVC(), {"C": [1, 2]}, min_resources="exhaust"),
+            "estimator__n_candidates",
+            "whole number",
+        ),
     ],
 )
 def test_the_part_that_cannot_be_sent_is_named(client, estimator, where, message):

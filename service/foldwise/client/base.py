@@ -8,10 +8,7 @@ from urllib.parse import quote
 import httpx2
 from pydantic import BaseModel, ValidationError
 
-from foldwise.client.bodies import (
-    Table,
-    dataset_id,
-)
+from foldwise.client.bodies import Table, dataset_id
 from foldwise.client.connection import Connection
 from foldwise.errors import Invalid, Unavailable
 from foldwise.schemas.datasets import Dataset

@@ -27,6 +27,12 @@ def is_frame(data: object) -> "TypeGuard[pd.DataFrame]":
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
+def is_named_row(data: Any) -> bool:
+    """Whether this is a dict, or one row of a DataFrame with its columns' names."""
+    is_series = type(data).__name__ == "Series"
+    return isinstance(data, Mapping) or (is_series and data.index.inferred_type == "string")
+
+
 def holds_objects(fields: Mapping[str, Any]) -> bool:
     """Whether a job's fields hold scikit-learn's objects, or others that JSON has no form for."""
     cv, scoring = fields.get("cv"), fields.get("scoring")
@@ -120,10 +126,8 @@ def _plain(value: Any) -> Any:
         return float(value)
     if isinstance(value, BaseModel):
         return value.model_dump()
-    if type(value).__name__ == "Series" and value.index.inferred_type == "string":
-        return value.to_dict()  # a row of a DataFrame, whose names must not be lost
-    if isinstance(value, Mapping):
-        return dict(value)
+    if is_named_row(value):
+        return dict(value.items())
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Iterable):

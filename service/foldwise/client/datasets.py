@@ -46,7 +46,7 @@ class DatasetMethods(BaseClient):
             If the table cannot be read, or is past a limit.
         """
         name = name or ("DataFrame" if is_frame(table) else _file_name(table))
-        if is_frame(table):
+        if is_frame(table):  # a column has one type, and the caller's comes last
             types = [*declared_types(table), *(read.get("types") or ())]
             read["types"] = [*{each.rpartition(":")[0]: each for each in types}.values()]
         key = request_key(idempotency_key)

@@ -3,14 +3,14 @@
 import json
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import httpx2
 
 from foldwise.client.base import BaseClient, Options, Rows, parse_reply, stored_id, url_path
-from foldwise.client.bodies import as_file, as_json, holds_objects, is_frame
+from foldwise.client.bodies import as_file, as_json, holds_objects, is_frame, is_named_row
 from foldwise.client.frames import predictions_frame
 from foldwise.schemas.common import Notice
 from foldwise.schemas.monitoring import Comparison, Drift
@@ -182,7 +182,7 @@ class PredictMethods(BaseClient):
         if is_frame(data) or isinstance(data, str | os.PathLike):
             with as_file(data) as file:
                 return post(file)
-        return post(as_json({"rows": [data] if isinstance(data, Mapping) else data}))
+        return post(as_json({"rows": [data] if is_named_row(data) else data}))
 
 
 def _metrics(scoring: Any) -> list[str] | None:

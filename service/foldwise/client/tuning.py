@@ -14,7 +14,7 @@ from foldwise.client.bodies import as_json, dataset_id, holds_objects, is_frame,
 from foldwise.client.connection import request_key
 from foldwise.client.datasets import DatasetMethods
 from foldwise.client.progress import progress_bar
-from foldwise.errors import Conflict, FoldwiseError, Invalid
+from foldwise.errors import Busy, Conflict, FoldwiseError, Invalid, NotFound, TooLarge
 from foldwise.schemas.common import Page
 from foldwise.schemas.datasets import Dataset
 from foldwise.schemas.jobs import Job, JobCheck, Status
@@ -312,7 +312,7 @@ class TuningMethods(DatasetMethods):
 
         try:
             yield store
-        except Invalid:
+        except (Invalid, TooLarge, NotFound, Busy):
             # A key that was used before finds the tables of the job that it queued then.
             temporary = not (key and tables and self.jobs(1, dataset=tables[0]).total)
             raise

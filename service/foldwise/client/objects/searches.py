@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.model_selection import GridSearchCV, ParameterSampler, RandomizedSearchCV
 
 from foldwise.client.objects.grids import as_grids
-from foldwise.client.objects.refusal import cannot_send, name_of
+from foldwise.client.objects.refusal import cannot_send, name_of, unsendable_generator
 from foldwise.schemas.common import Params
 
 _HALVING = ("HalvingGridSearchCV", "HalvingRandomSearchCV")
@@ -37,6 +37,9 @@ def search_grids(search: Any) -> list[Params]:
     if hasattr(search, "param_grid"):
         return as_grids(search.param_grid)
     count = search.n_iter if hasattr(search, "n_iter") else search.n_candidates
+    if count == "exhaust":
+        reason = "its candidates are drawn before the rows are counted"
+        raise cannot_send("estimator__n_candidates", reason, "Give a whole number.")
     draws = ParameterSampler(search.param_distributions, count, random_state=search.random_state)
     return [{key: [value] for key, value in draw.items()} for draw in draws]
 
@@ -57,6 +60,5 @@ def search_fields(search: Any) -> Params:
             reason = "a job's halving has one schedule"
             raise cannot_send(f"estimator__{name}", reason, f"Set it to {value!r}.")
     if not isinstance(seed := search.random_state or 0, Integral):
-        reason = "a random generator has no JSON form"
-        raise cannot_send("estimator__random_state", reason, "Give a whole number.")
+        raise unsendable_generator("estimator__random_state")
     return fields | {"search": {"kind": "halving", "factor": search.factor}, "seed": seed}

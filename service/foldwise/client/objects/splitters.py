@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from foldwise.client.objects.refusal import cannot_send, name_of
+from foldwise.client.objects.refusal import cannot_send, name_of, unsendable_generator
 from foldwise.schemas.common import Params
 from foldwise.schemas.spec import CVKind
 
@@ -29,8 +29,7 @@ def splitter_json(cv: Any, where: str) -> Params:
     held = vars(cv) | getattr(cv, "cvargs", {})  # where a repeated splitter keeps `n_splits`
     arguments = {key: held[key] for key in inspect.signature(type(cv)).parameters}
     if not isinstance(arguments.get("random_state"), Integral | None):
-        reason = "a random generator has no JSON form"
-        raise cannot_send(f"{where}__random_state", reason, "Give a whole number.")
+        raise unsendable_generator(f"{where}__random_state")
     return {"kind": _KINDS[name], **arguments}
 
 

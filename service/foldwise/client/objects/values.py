@@ -11,7 +11,7 @@ from sklearn import feature_selection
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from foldwise.client.objects.refusal import cannot_send, name_of
+from foldwise.client.objects.refusal import cannot_send, name_of, unsendable_generator
 from foldwise.client.objects.scorers import is_scorer, metric_json
 from foldwise.client.objects.splitters import is_splitter, splitter_json
 from foldwise.schemas.common import Params
@@ -96,7 +96,7 @@ def _function_name(value: Any, where: str) -> str:
     if getattr(feature_selection, name_of(value), None) is value:
         return name_of(value)
     if isinstance(value, np.random.RandomState | np.random.Generator):
-        raise cannot_send(where, "a random generator has no JSON form", "Give a whole number.")
+        raise unsendable_generator(where)
     if callable(value) and not isinstance(value, type):
         fix = f"It has NumPy's {', '.join(_UFUNCS)}. Do other work on the frame first."
         raise cannot_send(where, f"{name_of(value)} is code that the server does not have", fix)
