@@ -45,7 +45,25 @@ def test_two_commands_make_a_submission(foldwise, folder, job):
     full = table(predict("--probabilities"))
     for flags, column in (((), "prediction"), (("--probabilities",), "probability_1")):
         expected = {"Id": list(range(101, 151)), "Survived": full[column].tolist()}
-        assert table(predict("--submission", *flags)).to_dict("list") == expected
+        assert table(ran := predict("--submission", *flags)).to_dict("list") == expected
+    assert "Survived is the probability of 1." in ran.err
+
+
+def test_a_submission_of_several_classes_keeps_text_as_text(foldwise, tmp_path):
+    odd = TABLE.assign(Part=TABLE.Part.map({0: "=a", 1: "b,c", 2: "d"}), Id='say "\nhi')
+    odd.to_csv(path := tmp_path / "parts.csv", index=False)
+    flags = ("--target", "Part", "--estimator", "GaussianNB", "--features", "Fare", "--json")
+    model = foldwise("tune", path, *flags).json["model_id"]
+    predict = partial(foldwise, "predict", model, path, "--keep", "Id", "--probabilities")
+    expected = (
+        table(predict()).drop(columns="prediction").set_axis(["Id", "'=a", "b,c", "d"], axis=1)
+    )
+    pd.testing.assert_frame_equal(table(predict("--submission")), expected)
+
+
+def test_a_doubt_about_the_file_is_shown_once(foldwise, tmp_path):
+    TABLE.assign(Fare=[-999, *TABLE.Fare[1:]]).to_csv(path := tmp_path / "odd.csv", index=False)
+    assert foldwise("tune", path, *LOGISTIC).err.count("set missing to -999") == 1
 
 
 def test_with_no_estimator_the_server_chooses(foldwise, folder):

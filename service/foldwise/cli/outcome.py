@@ -7,7 +7,7 @@ from foldwise.cli import terminal
 from foldwise.cli.text import counted, settings_text, shown
 from foldwise.client import Client, JobFailed
 from foldwise.diagnostics.formatting import metric_label, metric_name, score_text, sign
-from foldwise.schemas.jobs import Job, JobCheck
+from foldwise.schemas.jobs import Interval, Job, JobCheck
 from foldwise.schemas.results import Candidate, Results
 
 
@@ -67,6 +67,12 @@ def score(metric: str, value: float | None) -> str | None:
     return None if value is None else score_text(metric, value)
 
 
+def interval_text(metric: str, interval: Interval) -> str:
+    """Such as `95% interval 0.81 to 0.88`."""
+    low, high = (score_text(metric, end) for end in (interval.low, interval.high)[:: sign(metric)])
+    return f"{interval.level:.0%} interval {low} to {high}"
+
+
 def _summary(job: Job, results: Results) -> str:
     metric = metric_label(job.spec.metrics[0])
     rows = counted(job.rows.train, "row")
@@ -85,7 +91,7 @@ def _leaderboard(job: Job, results: Results) -> None:
         columns["rows"] = [each.n_resources for each in items]
     keys = list(dict.fromkeys(key for each in items for key in each.params))
     rows = [
-        [*scores, *(_setting(each, key) for key in keys), _note(each, job)]
+        [*scores, *(_short(each.params.get(key, "")) for key in keys), _note(each, job)]
         for each, *scores in zip(items, *columns.values(), strict=True)
     ]
     winner = next((at for at, each in enumerate(items) if each.index == job.best_index), None)
@@ -123,10 +129,6 @@ def _spread(std: float | None) -> str | None:
     return None if std is None else f"{std:#.2g}" if std < 10 else f"{std:.0f}"
 
 
-def _setting(candidate: Candidate, key: str) -> str:
-    return _short(candidate.params.get(key, ""))
-
-
 def _short(value: Any) -> str:
     if isinstance(value, dict) and "estimator" in value:
         return _described(value)
@@ -148,27 +150,20 @@ def _outcome(job: Job) -> dict[str, str | None]:
     if job.status != "succeeded":
         cells = f"{progress.done:,} of {counted(progress.total, 'cell')} done"
         return {"Status": f"{job.status}, {cells}", "Error": job.error}
-    best = job.best_params or {}
+    best, basis = job.best_params or {}, counted(job.rows.holdout, "row")
+    if job.holdout_interval:
+        basis += f"; {interval_text(metric, job.holdout_interval)}"
+    holdout = _against(metric, job.holdout_score, job.holdout_baseline_score)
     return {
         "Winner": _short(best["model"]) if job.spec.is_automatic else settings_text(best),
         "Cross-validation": _against(metric, job.best_score, job.baseline_score),
         "Nested": score(metric, job.nested_score),
-        "Hold-out": _against(metric, job.holdout_score, job.holdout_baseline_score, _interval(job)),
+        "Hold-out": holdout and f"{holdout} ({basis})",
     }
 
 
-def _against(
-    metric: str, value: float | None, baseline: float | None, detail: str = ""
-) -> str | None:
+def _against(metric: str, value: float | None, baseline: float | None) -> str | None:
     if value is None:
         return None
     compared = "" if baseline is None else f" against a baseline of {score_text(metric, baseline)}"
-    return f"{score_text(metric, value)}{compared}{detail}"
-
-
-def _interval(job: Job) -> str:
-    metric, rows = job.spec.metrics[0], counted(job.rows.holdout, "row")
-    if not (interval := job.holdout_interval):
-        return f" ({rows})"
-    low, high = (score_text(metric, end) for end in (interval.low, interval.high)[:: sign(metric)])
-    return f" ({rows}; {interval.level:.0%} interval {low} to {high})"
+    return f"{score_text(metric, value)}{compared}"

@@ -82,8 +82,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], marked: int | No
         line("  ".join(row).rstrip(), style)
 
 
-def listing(page: Page[Any], noun: str, header: Sequence[str], rows: Iterable[Any]) -> None:
-    """A page as a table, saying so if it is not all there is."""
+def listing(
+    page: Page[Any], in_json: bool, noun: str, header: Sequence[str], rows: Iterable[Any]
+) -> None:
+    """A page as JSON or as a table, which says so if it is not all there is."""
+    if in_json:
+        as_json(page)
+        return
     if page.items:
         table(header, rows)
     if not page.total:

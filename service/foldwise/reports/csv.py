@@ -1,6 +1,5 @@
 """The one CSV writer, and `cv_results_` through it."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,14 +7,10 @@ import numpy as np
 import pandas as pd
 
 from foldwise.diagnostics.formatting import value_text
+from foldwise.reports.formulas import escape_formula
 from foldwise.schemas.jobs import Job
 from foldwise.search.results import Leaderboard, mean_and_std, rank
 from foldwise.search.trials import Trial, score_table
-
-# What a spreadsheet would run: a sign (in either width) after any blanks. A plain number cannot
-# run, nor can signs with nothing to work on, such as `+`, `--` and `+/-`.
-_HARMLESS = r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?%?|[-+=@/ ＝＋－＠]+"
-_FORMULA = re.compile(rf"(?!({_HARMLESS})\Z)([\t\r\n]|\s*[=+\-@＝＋－＠])")
 
 
 def frame_csv(frame: pd.DataFrame, header: bool = True) -> bytes:
@@ -23,9 +18,9 @@ def frame_csv(frame: pd.DataFrame, header: bool = True) -> bytes:
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufmM":
-            values = [_defused(value) for value in frame.iloc[:, position].tolist()]
+            values = [escape_formula(value) for value in frame.iloc[:, position].tolist()]
             safe.isetitem(position, pd.Series(values, index=frame.index, dtype=object))
-    names = [_defused(str(name)) for name in frame.columns]
+    names = [escape_formula(str(name)) for name in frame.columns]
     # With this line ending, a value that holds either half of it is quoted.
     return safe.to_csv(index=False, header=header and names, lineterminator="\r\n").encode()
 
@@ -53,10 +48,6 @@ def results_csv(trials: Sequence[Trial], job: Job) -> bytes:
     if any(errors := [trial.error for trial in trials]):
         columns["error"] = errors
     return frame_csv(pd.DataFrame(columns))
-
-
-def _defused(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def _times(trials: Sequence[Trial]) -> dict[str, np.ndarray]:

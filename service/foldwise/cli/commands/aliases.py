@@ -10,11 +10,8 @@ from foldwise.schemas.models import Alias
 def index(args: Namespace) -> None:
     with connect(args) as client:
         page = client.aliases(args.limit, args.offset)
-    if args.json:
-        terminal.as_json(page)
-        return
     rows = [(alias.name, alias.model_id, alias.history[0].changed_at) for alias in page.items]
-    terminal.listing(page, "aliases", ("name", "model", "since"), rows)
+    terminal.listing(page, args.json, "aliases", ("name", "model", "since"), rows)
 
 
 def show(args: Namespace) -> None:

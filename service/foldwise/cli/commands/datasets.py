@@ -11,11 +11,10 @@ from foldwise.schemas.datasets import Dataset
 def index(args: Namespace) -> None:
     with connect(args, "pretend") as client:
         page = client.datasets(args.limit, args.offset)
-    if args.json:
-        terminal.as_json(page)
-        return
     rows = [(d.id, f"{d.rows:,}", len(d.columns), d.created_at, d.name) for d in page.items]
-    terminal.listing(page, "datasets", ("id", "rows", "columns", "created", "name"), rows)
+    terminal.listing(
+        page, args.json, "datasets", ("id", "rows", "columns", "created", "name"), rows
+    )
 
 
 def upload(args: Namespace) -> None:

@@ -19,10 +19,7 @@ _HEADER = ("id", "status", "created", "target", "estimator", "metric", "cv", "ho
 def index(args: Namespace) -> None:
     with connect(args) as client:
         page = client.jobs(args.limit, args.offset, args.dataset, args.status, **filters_of(args))
-    if args.json:
-        terminal.as_json(page)
-        return
-    terminal.listing(page, "jobs", _HEADER, map(_row, page.items))
+    terminal.listing(page, args.json, "jobs", _HEADER, map(_row, page.items))
 
 
 def show(args: Namespace) -> None:
@@ -71,10 +68,8 @@ def importances(args: Namespace) -> None:
 def plots(args: Namespace) -> None:
     with connect(args) as client:
         page = client.plots(args.id)
-    if args.json:
-        terminal.as_json(page)
-        return
-    terminal.listing(page, "plots", ("name", "title"), [(p.name, p.title) for p in page.items])
+    rows = [(each.name, each.title) for each in page.items]
+    terminal.listing(page, args.json, "plots", ("name", "title"), rows)
 
 
 def plot(args: Namespace) -> None:
@@ -127,8 +122,7 @@ def cancel(args: Namespace) -> None:
         job = client.cancel(args.id)
     if args.json:
         terminal.as_json(job)
-        return
-    if job.status == "cancelled":
+    elif job.status == "cancelled":
         terminal.remark(f"Cancelled {job.id}.")
     else:
         terminal.remark(f"{job.id} had already {job.status}.")
@@ -145,13 +139,5 @@ def _row(job: Job) -> tuple[Any, ...]:
     if status == "running":
         status += f" {share_done(job):.0%}"
     scores = score(metric, job.best_score), score(metric, job.holdout_score)
-    return (
-        job.id,
-        status,
-        job.created_at,
-        spec.target,
-        spec.estimator,
-        metric_name(metric),
-        *scores,
-        job.name,
-    )
+    facts = job.id, status, job.created_at, spec.target, spec.estimator, metric_name(metric)
+    return *facts, *scores, job.name

@@ -28,11 +28,8 @@ def index(args: Namespace) -> None:
     with closing(open_database(existing(read_settings(args).db))) as db:
         found = list(keys.by_digest(db).values())
     page = Page[Key](items=found, total=len(found))
-    if args.json:
-        terminal.as_json(page)
-        return
     rows = [(key.id, key.role, key.created_at, key.name) for key in found]
-    terminal.listing(page, "keys", ("id", "role", "created", "name"), rows)
+    terminal.listing(page, args.json, "keys", ("id", "role", "created", "name"), rows)
 
 
 def revoke(args: Namespace) -> None:

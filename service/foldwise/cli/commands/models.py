@@ -16,10 +16,7 @@ _HEADER = ("id", "created", "estimator", "target", "metric", "cv", "hold-out", "
 def index(args: Namespace) -> None:
     with connect(args) as client:
         page = client.models(args.limit, args.offset, **filters_of(args))
-    if args.json:
-        terminal.as_json(page)
-        return
-    terminal.listing(page, "models", _HEADER, map(_row, page.items))
+    terminal.listing(page, args.json, "models", _HEADER, map(_row, page.items))
 
 
 def show(args: Namespace) -> None:

@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from foldwise.cli import terminal
 from foldwise.cli.connect import connect, data_of, read_options
-from foldwise.cli.outcome import report, score
+from foldwise.cli.outcome import interval_text, report, score
 from foldwise.cli.text import counted, shown
-from foldwise.diagnostics.formatting import metric_name, sign
+from foldwise.diagnostics.formatting import metric_name
 
 
 def retrain(args: Namespace) -> None:
@@ -34,10 +34,8 @@ def compare(args: Namespace) -> None:
     scores = [score(found.metric, each) for each in found.scores]
     terminal.table(("model", metric_name(found.metric)), zip(found.model_ids, scores, strict=True))
     difference = score(found.metric, found.difference)
-    if interval := found.interval:
-        ends = (interval.low, interval.high)[:: sign(found.metric)]
-        low, high = (score(found.metric, end) for end in ends)
-        difference = f"{difference} ({interval.level:.0%} interval {low} to {high})"
+    if found.interval:
+        difference = f"{difference} ({interval_text(found.metric, found.interval)})"
     better = found.better or f"neither, as far as {counted(found.rows, 'row')} can tell"
     terminal.line()
     terminal.fields({"Difference": difference, "Better": better})

@@ -1,5 +1,6 @@
 """`foldwise predict` and `foldwise score`."""
 
+import csv
 import io
 import re
 import sys
@@ -12,6 +13,7 @@ from foldwise.cli.text import counted, shown
 from foldwise.client.frames import predictions_frame
 from foldwise.diagnostics.formatting import metric_name, sign
 from foldwise.errors import Invalid
+from foldwise.reports.formulas import escape_formula
 from foldwise.schemas.models import Model
 from foldwise.schemas.predict import Predictions, Score
 
@@ -78,20 +80,22 @@ def _submission(content: bytes, model: Model, probabilities: bool) -> bytes:
 
     The prediction, or the positive class's probability, takes the target's name.
     """
-    import pandas as pd
-
-    from foldwise.reports.csv import frame_csv
-
-    frame = pd.read_csv(io.BytesIO(content), dtype=str, na_filter=False)
+    csv.field_size_limit(sys.maxsize)
+    rows = csv.reader(io.StringIO(content.decode(), newline=""))
+    header = next(rows)
     classes = (model.classes or []) if probabilities else []
-    kept = frame.shape[1] - len(classes) - 1
+    kept = len(header) - len(classes) - 1
     answers = {model.target.name: kept}
     if len(classes) == 2:
-        answers = {model.target.name: kept + (2 if classes[1] == model.spec.positive_label else 1)}
+        positive = int(classes[0] != model.spec.positive_label)
+        answers = {model.target.name: kept + 1 + positive}
+        terminal.remark(f"{model.target.name} is the probability of {shown(classes[positive])}.")
     elif classes:
         answers = {shown(label): at for at, label in enumerate(classes, kept + 1)}
-    chosen = frame.iloc[:, [*range(kept), *answers.values()]]
-    return frame_csv(chosen.set_axis([*frame.columns[:kept], *answers], axis=1))
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow([*header[:kept], *map(escape_formula, answers)])
+    writer.writerows([*row[:kept], *(row[at] for at in answers.values())] for row in rows)
+    return text.getvalue().encode()
 
 
 def _classes(reply: Score) -> None:

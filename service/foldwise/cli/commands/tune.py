@@ -71,13 +71,17 @@ def job_fields(args: Namespace) -> dict[str, Any]:
 
 
 def _follow(client: Client, job: Job, args: Namespace) -> Job:
+    """The ended job. The file's warnings are shown at once, and a report does not repeat them."""
     try:
-        terminal.warn(client.dataset(job.spec.dataset).warnings)
-        return client.wait(job.id, progress=not args.json)
+        terminal.warn(shown := client.dataset(job.spec.dataset).warnings)
+        job = client.wait(job.id, progress=not args.json)
     except KeyboardInterrupt:
         client.cancel(job.id)
         terminal.remark(f"Cancelled. `foldwise jobs show {job.id}` has the results so far.")
         raise
+    if not args.json:
+        job.warnings = [each for each in job.warnings if each not in shown]
+    return job
 
 
 def _read_job(path: str) -> dict[str, Any]:
