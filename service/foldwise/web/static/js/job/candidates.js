@@ -1,14 +1,14 @@
 // The table of a job's candidates.
 
-import { get, post } from "../lib/api.js";
-import { go, h } from "../lib/dom.js";
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
 import { NONE, duration, spread, valueText, whole } from "../lib/format.js";
 import { isAutomatic } from "../lib/jobs.js";
 import { isNumber } from "../lib/json.js";
 import { firstMetric, metricLabel, metricName, nameOf, scoreText, shown } from "../lib/metrics.js";
-import { action, downloadButton } from "../parts/buttons.js";
+import { CSV, action, downloadButton, startJob } from "../parts/buttons.js";
 import { card } from "../parts/layout.js";
-import { pagedTable, remote } from "../parts/table.js";
+import { buttonColumn, numberColumn, pagedTable, remote } from "../parts/table.js";
 
 export const meanSoFar = ({ mean, provisional_mean }) => mean ?? provisional_mean;
 
@@ -17,19 +17,13 @@ export function candidateColumns(job) {
   const names = isAutomatic(job.spec)
     ? ["model"]
     : new Set([param_grid].flat().flatMap(Object.keys));
-  const number = (title, key, text) => ({
-    title,
-    numeric: true,
-    cell: (candidate) => text(candidate[key]),
-    sortBy: (candidate) => candidate[key],
-  });
   return [
     { title: "Rank", cell: (candidate) => standing(job, candidate), sortBy: ({ rank }) => rank },
     ...[scoring].flat().map(nameOf).map(scoreColumn),
     ...[...names].map(parameterColumn),
-    ...(search.kind === "halving" ? [number("Rows", "n_resources", whole)] : []),
-    number("Candidate", "index", String),
-    number("Fit time", "fit_seconds", duration),
+    ...(search.kind === "halving" ? [numberColumn("Rows", "n_resources", whole)] : []),
+    numberColumn("Candidate", "index", String),
+    numberColumn("Fit time", "fit_seconds", duration),
   ];
 }
 
@@ -71,11 +65,10 @@ function scoreColumn(metric) {
 }
 
 function refitColumn(job) {
-  const refit = async (candidate) =>
-    go(`/jobs/${(await post(`jobs/${job.id}/models`, { candidate })).id}`);
+  const refit = (candidate) => startJob(`jobs/${job.id}/models`, { candidate });
   const cell = ({ index, error }) =>
     !error && index !== job.best_index && action("Use instead", () => refit(index), "quiet small");
-  return { title: h("span.unseen", "Make a model"), numeric: true, cell };
+  return buttonColumn("Make a model", cell);
 }
 
 /** Null if the job ended before it had any candidates. */
@@ -88,9 +81,7 @@ export async function candidatesCard(job) {
     get(path, { limit: 0 }),
   ]);
   const about = `${metricLabel(firstMetric(job.spec))}: the mean and spread over the splits.`;
-  const actions = downloadButton("Download CSV", `${job.id}-results.csv`, path, {
-    query: { format: "csv" },
-  });
+  const actions = downloadButton("Download CSV", `${job.id}-results.csv`, path, CSV);
   const notes = warnings.map(({ message }) => message);
   if (candidates?.querySelector(".badge.tied"))
     notes.unshift("Tied candidates cannot be told from the winner on these splits.");

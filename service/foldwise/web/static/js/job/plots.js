@@ -1,7 +1,7 @@
 // A job's plots, one at a time: some take fits to draw.
 
 import { get, request, wasAborted } from "../lib/api.js";
-import { fill, h, newId } from "../lib/dom.js";
+import { button, fill, h, newId } from "../lib/dom.js";
 import { modal } from "../parts/buttons.js";
 import { select } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
@@ -59,15 +59,14 @@ function viewer(picture) {
 /** On a phone the picture is too small to read, so it opens at full size, to be scrolled. */
 function enlargeable(src, alt) {
   function enlarge() {
-    const close = h("button", { type: "button", onclick: () => dialog.close() }, "Close");
+    const close = button("Close", () => dialog.close());
     const whole = h("div", { tabindex: 0 }, h("img", { src, alt }));
     const dialog = modal(
       h("dialog.enlarged", { "aria-label": alt }, h("div.actions", close), whole),
     );
   }
 
-  const button = h("button.small", { type: "button", onclick: enlarge }, "Enlarge");
-  return [h("img", { src, alt, onclick: enlarge }), button];
+  return [h("img", { src, alt, onclick: enlarge }), button("Enlarge", enlarge, "small")];
 }
 
 /** Gives each picture's address, fetching it once. An `img` could not send the key itself. */

@@ -1,12 +1,11 @@
 // An ended job: the winner, how far to trust it, and the detail.
 
-import { post } from "../lib/api.js";
-import { go, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { capital, count, percent, valueText, whole } from "../lib/format.js";
 import { settingsOf } from "../lib/jobs.js";
 import { direction, firstMetric, intervalText, metricName, scoreText } from "../lib/metrics.js";
 import { bars, scoreBars } from "../parts/bars.js";
-import { action, downloadButton } from "../parts/buttons.js";
+import { CSV, action, downloadButton, startJob } from "../parts/buttons.js";
 import { card, facts } from "../parts/layout.js";
 import { scriptButtons } from "../parts/script.js";
 import { notice, problem, prose } from "../parts/states.js";
@@ -125,23 +124,18 @@ function findingsCard(job) {
 }
 
 function finding({ spec }, { message, param_grid }) {
-  const widen = async () => go(`/jobs/${(await post("jobs", { ...spec, param_grid })).id}`);
+  const widen = () => startJob("jobs", { ...spec, param_grid });
   return h("li", h("p", prose(message)), param_grid && action("Widen the grid", widen));
 }
 
 function filesCard({ id, spec }) {
-  const csv = { query: { format: "csv" } };
+  const path = `jobs/${id}`;
   return card({
     title: "Take it with you",
     about: "The script repeats this job in plain scikit-learn, given its data.",
     actions: [
-      downloadButton(
-        "Download predictions",
-        `${id}-predictions.csv`,
-        `jobs/${id}/predictions`,
-        csv,
-      ),
-      scriptButtons(`jobs/${id}`, spec),
+      downloadButton("Download predictions", `${id}-predictions.csv`, `${path}/predictions`, CSV),
+      scriptButtons(path, spec),
     ],
   });
 }

@@ -1,12 +1,12 @@
 // Where to cut a two-class model's probability, and making a model that cuts there.
 
-import { get, post } from "../lib/api.js";
-import { fill, go, h } from "../lib/dom.js";
+import { get } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
 import { decimal, percent, valueText } from "../lib/format.js";
-import { action } from "../parts/buttons.js";
+import { action, startJob } from "../parts/buttons.js";
 import { field, form, numberInput, typed } from "../parts/fields.js";
 import { card, facts } from "../parts/layout.js";
-import { local, pagedTable } from "../parts/table.js";
+import { buttonColumn, local, numberColumn, pagedTable } from "../parts/table.js";
 
 const FIGURES = [
   ["Precision", "precision", decimal],
@@ -46,23 +46,11 @@ export function thresholdsCard(job) {
 
 async function report(job, { items, best }) {
   const figures = FIGURES.filter(([, key]) => best[key] != null);
-  const use =
-    ({ threshold }) =>
-    async () =>
-      go(`/jobs/${(await post(`jobs/${job.id}/models`, { threshold })).id}`);
-  const column = ([title, key, text]) => ({
-    title,
-    numeric: true,
-    cell: (item) => text(item[key]),
-    sortBy: (item) => item[key],
-  });
+  const use = ({ threshold }) => startJob(`jobs/${job.id}/models`, { threshold });
   const columns = [
-    ...[["Threshold", "threshold", decimal], ...figures].map(column),
-    {
-      title: h("span.unseen", "Make a model"),
-      numeric: true,
-      cell: (item) => action("Use", use(item), "quiet small"),
-    },
+    numberColumn("Threshold", "threshold", decimal),
+    ...figures.map((figure) => numberColumn(...figure)),
+    buttonColumn("Make a model", (item) => action("Use", () => use(item), "quiet small")),
   ];
   const startAt = items.filter(({ threshold }) => threshold < best.threshold).length;
   const beside = ([title, key, text]) => [
@@ -73,7 +61,7 @@ async function report(job, { items, best }) {
     h(
       "div.actions.apart",
       h("div", h("p.muted", "Best out of fold"), h("p.figure", decimal(best.threshold))),
-      action("Make a model at this threshold", use(best)),
+      action("Make a model at this threshold", () => use(best)),
     ),
     facts(figures.map(beside)),
     await pagedTable({ label: "Thresholds", columns, source: local(items), size: 10, startAt }),

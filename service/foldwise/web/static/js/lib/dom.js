@@ -33,6 +33,9 @@ export function styled(element, properties) {
   return element;
 }
 
+export const button = (label, onclick, look) =>
+  h("button", { type: "button", class: look, onclick }, label);
+
 export const newId = () => `id-${++ids}`;
 
 /** Tells a form of an edit that was not typed, such as the removal of a row. */

@@ -6,9 +6,7 @@ import { count, decimal, percent } from "../lib/format.js";
 import { action } from "../parts/buttons.js";
 import { card } from "../parts/layout.js";
 import { notices, prose } from "../parts/states.js";
-import { local, pagedTable } from "../parts/table.js";
-
-const share = (title, key) => ({ title, numeric: true, cell: (column) => percent(column[key]) });
+import { local, numberColumn, pagedTable } from "../parts/table.js";
 
 const COLUMNS = [
   {
@@ -18,9 +16,9 @@ const COLUMNS = [
       drifted && [" ", h("span.badge.failed", "Drifted"), h("small.reason", change)],
     ],
   },
-  { title: "Distance", numeric: true, cell: ({ distance }) => decimal(distance) },
-  share("Missing", "missing"),
-  share("Unseen", "unseen"),
+  numberColumn("Distance", "distance", decimal),
+  numberColumn("Missing", "missing", percent),
+  numberColumn("Unseen", "unseen", percent),
 ];
 
 export function driftCard(ref) {

@@ -9,7 +9,7 @@ import { dropzone } from "../parts/dropzone.js";
 import { field, input } from "../parts/fields.js";
 import { card, facts } from "../parts/layout.js";
 import { notice, notices, problem, waiting } from "../parts/states.js";
-import { local, pagedTable, table } from "../parts/table.js";
+import { local, numberColumn, pagedTable, table } from "../parts/table.js";
 import { movedNotice } from "./predict.js";
 
 const MOST_CONFUSED = 30;
@@ -82,18 +82,12 @@ async function report({ rows, scores, per_class, confusion_matrix, warnings }) {
 }
 
 function classTable(classes) {
-  const figure = (title, key, text = decimal) => ({
-    title,
-    numeric: true,
-    cell: (each) => text(each[key]),
-    sortBy: (each) => each[key],
-  });
   const columns = [
     { title: "Class", cell: ({ label }) => h("strong", String(label)) },
-    figure("Precision", "precision"),
-    figure("Recall", "recall"),
-    figure("F1", "f1"),
-    figure("Rows", "support", whole),
+    numberColumn("Precision", "precision", decimal),
+    numberColumn("Recall", "recall", decimal),
+    numberColumn("F1", "f1", decimal),
+    numberColumn("Rows", "support", whole),
   ];
   return pagedTable({ label: "Classes", columns, source: local(classes), size: 10 });
 }

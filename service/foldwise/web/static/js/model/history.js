@@ -1,6 +1,6 @@
 // The models that an alias has named, and going back.
 
-import { call } from "../lib/api.js";
+import { post } from "../lib/api.js";
 import { h, reload } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
 import { action, confirmed } from "../parts/buttons.js";
@@ -19,8 +19,7 @@ export async function historyCard({ name, model_id, history }) {
     const consequence = `The model before ${model_id} will answer to ${name}.`;
     if (!(await confirmed("Roll this alias back?", consequence, "Roll alias back"))) return;
     // Naming the model to leave lets a second rollback go further, but never past one not seen here.
-    const query = { from_model: model_id };
-    const alias = await call(`aliases/${name}/rollback`, { method: "POST", query });
+    const alias = await post(`aliases/${name}/rollback`, null, { from_model: model_id });
     toast(`${alias.model_id} now answers to ${name}.`);
     reload();
   }

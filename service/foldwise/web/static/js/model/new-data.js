@@ -1,10 +1,11 @@
 // A model on a stored dataset: retraining it, comparing it with another, and checking for drift.
 
-import { call, get, post } from "../lib/api.js";
-import { fill, go, h } from "../lib/dom.js";
+import { get, post } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { intervalText, metricLabel, scoreText } from "../lib/metrics.js";
 import { scoreBars } from "../parts/bars.js";
+import { startJob } from "../parts/buttons.js";
 import { tableChoice, uploadedTables } from "../parts/dataset-link.js";
 import { checkbox, field, form, select } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
@@ -33,17 +34,9 @@ export async function newDataCard(model, aliases) {
   const path = `models/${model.id}`;
   const json = () => ({ dataset: dataset.value });
   const tasks = {
-    retrain: async () =>
-      go(`/jobs/${(await post(`${path}/retrain`, { ...json(), search: search.checked })).id}`),
+    retrain: () => startJob(`${path}/retrain`, { ...json(), search: search.checked }),
     drift: async () => driftReport(await post(`${path}/drift`, json())),
-    compare: async () =>
-      comparison(
-        await call(`${path}/compare`, {
-          method: "POST",
-          json: json(),
-          query: { with: rival.value },
-        }),
-      ),
+    compare: async () => comparison(await post(`${path}/compare`, json(), { with: rival.value })),
   };
 
   async function run({ submitter }) {

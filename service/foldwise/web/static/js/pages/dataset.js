@@ -9,7 +9,7 @@ import { comparison } from "../parts/comparison.js";
 import { jobsTable } from "../parts/jobs-table.js";
 import { link, pageHeader, primaryLink } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
-import { local, pagedTable, remote } from "../parts/table.js";
+import { local, numberColumn, pagedTable, remote } from "../parts/table.js";
 
 const MOST_PREVIEWED = 100;
 const EXAMPLE_ROWS = 10;
@@ -60,7 +60,6 @@ async function columnsTab(dataset) {
 const typeBadge = ({ type }) => h(`span.badge.${type}`, type);
 
 function profileColumns(rows, firstRows, typeCell) {
-  const sortBy = (key) => (column) => column[key];
   const examples = ({ name, type }) => {
     const values = firstRows.map((row) => row[name]).filter((value) => value != null);
     return h(
@@ -68,21 +67,16 @@ function profileColumns(rows, firstRows, typeCell) {
       [...new Set(values.map((value) => cellText(value, type)))].slice(0, 4).join(", "),
     );
   };
-  const gaps = ({ missing }) => [
+  const gaps = (missing) => [
     styled(h("span.meter"), { share: missing / rows }),
     `${whole(missing)} (${percent(missing / rows)})`,
   ];
-  const amount = { numeric: true, descending: true };
+  const amount = (...column) => ({ ...numberColumn(...column), descending: true });
   return [
-    { title: "Column", cell: ({ name }) => h("strong", name), sortBy: sortBy("name") },
-    { title: "Type", cell: typeCell, sortBy: sortBy("type") },
-    {
-      ...amount,
-      title: "Missing",
-      cell: (c) => (c.missing ? gaps(c) : NONE),
-      sortBy: sortBy("missing"),
-    },
-    { ...amount, title: "Distinct", cell: (c) => whole(c.distinct), sortBy: sortBy("distinct") },
+    { title: "Column", cell: ({ name }) => h("strong", name), sortBy: ({ name }) => name },
+    { title: "Type", cell: typeCell, sortBy: ({ type }) => type },
+    amount("Missing", "missing", (missing) => (missing ? gaps(missing) : NONE)),
+    amount("Distinct", "distinct", whole),
     { title: "First values", cell: examples },
   ];
 }

@@ -1,8 +1,10 @@
 // Buttons that call the server.
 
-import { call, request } from "../lib/api.js";
-import { go, h, newId } from "../lib/dom.js";
+import { call, post, request } from "../lib/api.js";
+import { button, go, h, newId } from "../lib/dom.js";
 import { toast, toastError } from "./states.js";
+
+export const CSV = { format: "csv" };
 
 const DOWNLOAD_GRACE_MS = 60_000;
 const FORCIBLE = ["incompatible_model", "rollback_target"];
@@ -20,15 +22,16 @@ export async function busy(control, work, onError = toastError) {
   }
 }
 
-export function action(label, work, look = "") {
-  const button = h("button", { type: "button", class: look || null }, label);
-  button.addEventListener("click", () => busy(button, work));
-  return button;
-}
+/** A button that is `busy` while it works. */
+export const action = (label, work, look) =>
+  button(label, ({ currentTarget }) => busy(currentTarget, work), look);
+
+/** Posts a request that queues a job, and opens that job's page. */
+export const startJob = async (path, json) => go(`/jobs/${(await post(path, json)).id}`);
 
 /** A link could not carry the key. */
-export function downloadButton(label, filename, path, options) {
-  return action(label, async () => save(await request(path, options), filename));
+export function downloadButton(label, filename, path, query) {
+  return action(label, async () => save(await request(path, { query }), filename));
 }
 
 /** Hands a reply's body to the browser as a download. */
@@ -65,8 +68,8 @@ export async function forcedIfConfirmed(send, verb) {
 
 export function confirmed(question, consequence, verb) {
   const id = newId();
-  const answer = (value) => ({ type: "button", onclick: () => dialog.close(value) });
-  const buttons = [h("button", answer(""), "Keep it"), h("button.danger", answer("yes"), verb)];
+  const answer = (value) => () => dialog.close(value);
+  const buttons = [button("Keep it", answer("")), button(verb, answer("yes"), "danger")];
   const dialog = h("dialog", { "aria-labelledby": id }, h("h2", { id }, question));
   dialog.append(h("p", consequence), h("div.actions", buttons));
   modal(dialog);

@@ -5,7 +5,7 @@ import { downloadButton } from "./buttons.js";
 /** `path` is the job's or the model's. A built-in sample needs no file, unless it has a test table. */
 export function scriptButtons(path, { dataset, holdout }) {
   const table = (label, id, query) =>
-    downloadButton(label, `${id}.parquet`, `datasets/${id}/download`, { query });
+    downloadButton(label, `${id}.parquet`, `datasets/${id}/download`, query);
   return [
     downloadButton("Download the script", `${path.split("/").at(-1)}.py`, `${path}/script`),
     (dataset.startsWith("data_") || holdout?.dataset) && table("Download its data", dataset),

@@ -1,7 +1,7 @@
 // Waiting, nothing, notices and failure.
 
 import { wasAborted } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { button, h } from "../lib/dom.js";
 
 const TOAST_MS = 4000;
 
@@ -27,7 +27,7 @@ export function problem(message, ...next) {
   return h("div.notice.bad", { role: "alert" }, h("p", prose(message)), next);
 }
 
-export const retryButton = (retry) => h("button", { type: "button", onclick: retry }, "Try again");
+export const retryButton = (retry) => button("Try again", retry);
 
 /** Stands in for a whole page. */
 export function failure(error, retry) {
@@ -49,7 +49,7 @@ export function toast(message) {
 
 /** Shows a notice above every page, until it is dismissed or its link is followed. */
 export function lastingToast(element) {
-  element.append(h("button.small", { type: "button" }, "Dismiss"));
+  element.append(button("Dismiss", null, "small"));
   element.addEventListener(
     "click",
     ({ target }) => target.closest("a, button") && element.remove(),

@@ -2,7 +2,7 @@
 // name that the API sorts by, or else a function of an item.
 
 import { everything, get, wasAborted } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { button, fill, h } from "../lib/dom.js";
 import { pause } from "../lib/events.js";
 import { whole } from "../lib/format.js";
 import { isNumber } from "../lib/json.js";
@@ -26,6 +26,18 @@ export function local(items) {
     all: () => items,
   };
 }
+
+/** A column of the numbers under `key`, which `text` writes. It can be sorted. */
+export function numberColumn(title, key, text) {
+  return { title, numeric: true, cell: (item) => text(item[key]), sortBy: (item) => item[key] };
+}
+
+/** A column of buttons, whose title is only for screen readers. */
+export const buttonColumn = (title, cell) => ({
+  title: h("span.unseen", title),
+  numeric: true,
+  cell,
+});
 
 export function table(label, columns, items) {
   return frame(
@@ -154,7 +166,7 @@ class PagedTable {
       const again = this.#order?.column === column;
       this.#move(0, { column, descending: again ? !this.#order.descending : column.descending });
     };
-    return h("button.sort", { type: "button", onclick }, column.title);
+    return button(column.title, onclick, "sort");
   }
 
   #stepButton(label, step) {
@@ -162,7 +174,7 @@ class PagedTable {
       const offset = this.#offset + step;
       if (offset >= 0 && offset < this.#total) this.#move(offset, this.#order);
     };
-    return h("button.small", { type: "button", onclick }, label);
+    return button(label, onclick, "small");
   }
 
   #mark(shown) {
