@@ -10,7 +10,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe import numbers
 from scipy.special import xlogy
 from sklearn.tree import DecisionTreeClassifier
 
@@ -28,11 +27,11 @@ from foldwise.engine.kernels.cart import (
     next_column,
     require_same_tree,
 )
+from foldwise.engine.kernels.intrinsics import lowest_bit, offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
+from foldwise.engine.kernels.two_valued import NOT_LISTED, RareValues, tally_both, tally_rare
 
 _HALF, _LOW_HALF = 32, 0xFFFFFFFF  # a tally has rows in its low half and weight in its high half
-_ONE = np.uint64(1)
-_lowest_bit: Any = numbers.trailing_zeros
 
 
 class TreeParameters(NamedTuple):
@@ -57,6 +56,9 @@ class _Workspace(NamedTuple):
     tallies: np.ndarray  # by rank and class
     marks: np.ndarray  # a bit for each rank with a tally
     marked: np.ndarray  # a bit for each word of marks
+    rare_tallies: np.ndarray  # by two-valued column and class
+    whole: np.ndarray  # the node's tally by class
+    present: np.ndarray  # each class's place among those that the node has
     total: np.ndarray  # weight by class: of the node,
     left: np.ndarray  # and on each side of a cut
     right: np.ndarray
@@ -69,6 +71,7 @@ class _Workspace(NamedTuple):
 
 def grow(
     X: Ranked,
+    rare: RareValues,
     y: np.ndarray,
     classes: int,
     counts: np.ndarray,
@@ -79,7 +82,7 @@ def grow(
     space = _space(X, classes, counts, params, random_word)
     nodes = empty_nodes(len(space.order), params.max_depth)
     values = np.empty((len(nodes), 1, classes))
-    size, depth = _build(X, y, counts, params, space, nodes, values)
+    size, depth = _build(X, rare, y, counts, params, space, nodes, values)
     return as_tree(len(X.ranks), depth, nodes[:size], values[:size])
 
 
@@ -87,12 +90,14 @@ def self_check() -> None:
     """Raise unless small trees are scikit-learn's, node for node. This compiles `_build`."""
     random = np.random.default_rng(0)
     X, y = random.integers(6, size=(40, 4)).astype(np.float32), random.integers(3, size=40)
-    counts = random.integers(3, size=40)
+    X[:, 2:] = X[:, 2:] > [0, 4]
+    counts, ranked = random.integers(3, size=40), Ranked.of(X)
+    rare = RareValues.of(ranked, X.shape[1])
     word = np.random.RandomState(0).randint(0, np.iinfo(np.int32).max)
     for criterion in ("gini", "entropy"):
         stock = DecisionTreeClassifier(criterion=criterion, max_features=2, random_state=0)
         params = TreeParameters(criterion == "entropy", 2, len(X), 2, 1, 0.0, 0.0)
-        found = grow(Ranked.of(X), y.astype(np.uint32), 3, counts, params, word)
+        found = grow(ranked, rare, y.astype(np.uint32), 3, counts, params, word)
         require_same_tree(found, stock.fit(X, y, sample_weight=counts).tree_)
 
 
@@ -108,8 +113,11 @@ def _space(
         np.empty(len(order), dtype=np.int64),
         np.empty_like(order),
         np.zeros(ranks * classes, dtype=np.int64),
-        np.zeros(ranks // 64 + 1, dtype=np.uint64),
-        np.zeros(ranks // 4096 + 1, dtype=np.uint64),
+        np.zeros(ranks // 64 + 1, dtype=np.int64),
+        np.zeros(ranks // 4096 + 1, dtype=np.int64),
+        rare_tallies=np.empty(width * classes, dtype=np.int64),
+        whole=np.empty(classes, dtype=np.int64),
+        present=np.empty(classes, dtype=np.int64),
         total=np.zeros(classes, dtype=np.int64),
         left=np.zeros(classes, dtype=np.int64),
         right=np.zeros(classes, dtype=np.int64),
@@ -122,11 +130,11 @@ def _space(
 
 
 @inlined
-def _impurity(counts: np.ndarray, weight: float, entropy: bool) -> float:
+def _impurity(counts: np.ndarray, classes: int, weight: float, entropy: bool) -> float:
     """scikit-learn's `Gini` or `Entropy` of a node, with the classes added in its order."""
     total = 0.0
-    for at in range(len(counts)):
-        count = float(counts[at])
+    for at in range(classes):
+        count = float(pointer(counts)[at])
         if not entropy:
             total += count * count
         elif count > 0:
@@ -135,101 +143,126 @@ def _impurity(counts: np.ndarray, weight: float, entropy: bool) -> float:
 
 
 @inlined
-def _tally(ranks: np.ndarray, distinct: int, rows: np.ndarray, space: Any) -> None:
-    tallies, labels, loads = space.tallies, space.labels, space.loads
-    classes, few = np.uint64(len(space.total)), np.uint64(0)
+def _tally(ranks: Any, distinct: int, rows: np.ndarray, classes: int, space: Any) -> None:
+    tallies, labels, loads = pointer(space.tallies), pointer(space.labels), pointer(space.loads)
+    marks, marked, few = pointer(space.marks), pointer(space.marked), 0
     for at in range(len(rows)):
-        rank = np.uint64(ranks[rows[at]])
+        rank = np.int64(ranks[rows[at]])
         tallies[rank * classes + labels[at]] += loads[at]
-        bit = _ONE << (rank & np.uint64(63))
         if distinct <= 64:
-            few |= bit
+            few |= 1 << rank
+            continue
+        marks[rank >> 6] |= 1 << (rank & 63)
+        if distinct <= 4096:
+            few |= 1 << (rank >> 6)
         else:
-            word = rank >> np.uint64(6)
-            space.marks[word] |= bit
-            space.marked[word >> np.uint64(6)] |= _ONE << (word & np.uint64(63))
+            marked[rank >> 12] |= 1 << (rank >> 6 & 63)
     if distinct <= 64:
-        space.marks[0], space.marked[0] = few, _ONE
+        marks[0], marked[0] = few, 1
+    elif distinct <= 4096:
+        marked[0] = few
 
 
 @inlined
-def _may_beat(best: float, left: int, right: int, entropy: bool, space: Any) -> bool:
-    """Rules out nearly every cut, with neither a division nor a logarithm."""
-    bar, on_left, on_right = best - 1e-9 * (left + right), 0.0, 0.0
-    for label in range(len(space.total)):
-        a, b = space.left[label], space.total[label] - space.left[label]
-        on_left += space.entropies[np.uint64(a)] if entropy else a * a
-        on_right += space.entropies[np.uint64(b)] if entropy else b * b
+def _pass_rank(tallies: Any, classes: int, entropy: bool, space: Any) -> tuple[int, float, float]:
+    """Move one rank's tallies to the left of the cut. Gives their sum, and for each side the sum
+    over classes of n log2 n or of n squared."""
+    left, total, entropies = pointer(space.left), pointer(space.total), pointer(space.entropies)
+    moved, squares_left, squares_right, on_left, on_right = 0, 0, 0, 0.0, 0.0
+    for label in range(classes):
+        tally, tallies[label] = tallies[label], 0
+        moved += tally
+        a = left[label] = left[label] + (tally >> _HALF)
+        b = total[label] - a
+        if entropy:
+            on_left, on_right = on_left + entropies[a], on_right + entropies[b]
+        else:
+            squares_left, squares_right = squares_left + a * a, squares_right + b * b
     if entropy:
-        return on_left + on_right - space.entropies[left] - space.entropies[right] >= bar
-    return on_left * right + on_right * left >= (bar + left + right) * (left * right)
+        return moved, on_left, on_right
+    return moved, float(squares_left), float(squares_right)
 
 
 @inlined
-def _proxy_improvement(left: int, right: int, entropy: bool, space: Any) -> float:
+def _may_beat(best: float, left: int, right: int, sums: Any, entropy: bool, space: Any) -> bool:
+    """Rules out nearly every cut, with neither a division nor a logarithm."""
+    bar, entropies = best - 1e-9 * (left + right), pointer(space.entropies)
+    if entropy:
+        return sums[0] + sums[1] - entropies[left] - entropies[right] >= bar
+    return sums[0] * right + sums[1] * left >= (bar + left + right) * (left * right)
+
+
+@inlined
+def _proxy_improvement(left: int, right: int, classes: int, entropy: bool, space: Any) -> float:
     """scikit-learn's `proxy_impurity_improvement` of a cut with so much weight on each side."""
-    for label in range(len(space.total)):
+    for label in range(classes):
         space.right[label] = space.total[label] - space.left[label]
-    on_left = _impurity(space.left, float(left), entropy)
-    return -right * _impurity(space.right, float(right), entropy) - left * on_left
+    on_left = _impurity(space.left, classes, float(left), entropy)
+    return -right * _impurity(space.right, classes, float(right), entropy) - left * on_left
 
 
 @inlined
 def _scan(
-    values: np.ndarray, rows: int, weight: int, params: Any, space: Any, best: float
+    values: Any, distinct: int, sizes: Any, params: Any, space: Any, best: float
 ) -> tuple[bool, float, int, int]:
     """Empty the tallies. Gives whether the column varies, and the merit of its best cut with the
-    ranks on either side, if that beats `best`."""
-    classes, passed, first, last, below, above = len(space.total), 0, -1, -1, -1, -1
+    ranks on either side, if that beats `best`. `sizes` are the node's rows, weight and classes."""
+    (rows, weight, classes), entropy, sums = sizes, params.entropy, (0.0, 0.0)
+    passed, first, last, below, above = 0, -1, -1, -1, -1
+    marks, marked = pointer(space.marks), pointer(space.marked)
     for label in range(classes):
         space.left[label] = 0
-    for group in range(len(values) // 4096 + 1):
-        words, space.marked[group] = space.marked[group], 0
+    for group in range(distinct // 4096 + 1):
+        words, marked[group] = marked[group], 0
         while words:
-            word = group * 64 + int(np.int64(_lowest_bit(words)))
-            words &= words - _ONE
-            bits, space.marks[word] = space.marks[word], 0
+            word = group * 64 + lowest_bit(words)
+            words ^= 1 << (word & 63)
+            bits, marks[word] = marks[word], 0
             while bits:
-                rank = word * 64 + int(np.int64(_lowest_bit(bits)))
-                bits &= bits - _ONE
+                rank = word * 64 + lowest_bit(bits)
+                bits ^= 1 << (rank & 63)
                 count, left = passed & _LOW_HALF, passed >> _HALF
                 if last < 0:
                     first = rank
                 elif (
-                    values[rank] > values[last] + SAME_VALUE
+                    _may_beat(best, left, weight - left, sums, entropy, space)
+                    and values[rank] > values[last] + SAME_VALUE
                     and min(count, rows - count) >= params.min_samples_leaf
                     and min(left, weight - left) >= params.min_weight_leaf
-                    and _may_beat(best, left, weight - left, params.entropy, space)
                 ):
-                    merit = _proxy_improvement(left, weight - left, params.entropy, space)
+                    merit = _proxy_improvement(left, weight - left, classes, entropy, space)
                     if merit > best:
                         best, below, above = merit, last, rank
-                for label in range(classes):
-                    place = np.uint64(rank * classes + label)
-                    tally, space.tallies[place] = space.tallies[place], 0
-                    passed += tally
-                    space.left[label] += tally >> _HALF
-                last = rank
+                own = offset(pointer(space.tallies), rank * classes)
+                moved, on_left, on_right = _pass_rank(own, classes, entropy, space)
+                passed, sums, last = passed + moved, (on_left, on_right), rank
     return values[last] > values[first] + SAME_VALUE, best, below, above
 
 
 @inlined
 def _choose(
-    X: Any, rows: np.ndarray, weight: int, known: int, params: Any, space: Any
+    X: Any, rare: Any, rows: np.ndarray, sizes: Any, known: int, params: Any, space: Any
 ) -> tuple[int, int, int, int]:
     """scikit-learn's `node_split_best`, given how many columns are known to be constant. Gives the
     column or -1, the ranks on either side of the cut, and the new number of constant columns."""
     best, chosen, below, above, search = -np.inf, -1, -1, -1, first_search(space)
+    classes, starts = sizes[2], pointer(X.starts)
+    tally_rare(rare, rows, classes, space)
     while True:
         at, search = next_column(search, known, params.max_features, space)
         if at < 0:
             return chosen, below, above, columns_done(search, known, space)
-        column = space.columns[at]
-        values = X.values[X.starts[column] : X.starts[column + 1]]
-        _tally(X.ranks[column], len(values), rows, space)
-        varies, best, low, high = _scan(values, len(rows), weight, params, space, best)
-        if low >= 0:
-            chosen, below, above = column, low, high
+        column, varies = pointer(space.columns)[at], True
+        distinct, rare_rank = starts[column + 1] - starts[column], pointer(rare.ranks)[column]
+        if rare_rank == NOT_LISTED:
+            _tally(pointer(X.ranks[column]), distinct, rows, classes, space)
+        else:
+            varies = tally_both(column, rare_rank, classes, space)
+        if varies:
+            values = offset(pointer(X.values), starts[column])
+            varies, best, low, high = _scan(values, distinct, sizes, params, space, best)
+            if low >= 0:
+                chosen, below, above = column, low, high
         search = column_tried(search, at, varies, known, space)
 
 
@@ -238,41 +271,60 @@ def _enter(rows: np.ndarray, y: np.ndarray, counts: np.ndarray, space: Any) -> i
     """Lay out a node's labels and tallies. Gives its weight."""
     weight = 0
     for label in range(len(space.total)):
-        space.total[label] = 0
+        space.whole[label] = 0
     for at in range(len(rows)):
-        label, count = y[rows[at]], counts[rows[at]]
-        space.labels[at], space.loads[at] = label, count << _HALF | 1
-        space.total[label] += count
-        weight += count
+        label, load = y[rows[at]], counts[rows[at]] << _HALF | 1
+        space.labels[at], space.loads[at] = label, load
+        space.whole[label] += load
+    for label in range(len(space.total)):
+        space.total[label] = space.whole[label] >> _HALF
+        weight += space.total[label]
     return weight
 
 
 @inlined
-def _partition(ranks: np.ndarray, below: int, rows: np.ndarray, space: Any) -> tuple[int, int]:
-    """Move the rows up to a rank to the front, in order. Gives their number and weight."""
-    kept = weight = 0
+def _drop_absent_classes(rows: int, space: Any) -> int:
+    """Renumber the node's classes, in order, and give their number. The others add only zeros."""
+    whole, total, classes = pointer(space.whole), pointer(space.total), 0
     for label in range(len(space.total)):
+        space.present[label], whole[classes], total[classes] = classes, whole[label], total[label]
+        classes += whole[label] > 0
+    if classes < len(space.total):
+        for at in range(rows):
+            space.labels[at] = space.present[space.labels[at]]
+    return classes
+
+
+@inlined
+def _partition(
+    ranks: np.ndarray, below: int, rows: np.ndarray, classes: int, space: Any
+) -> tuple[int, int]:
+    """Move the rows up to a rank to the front, in order. Gives their number and weight."""
+    order, spare, kept, weight = pointer(rows), pointer(space.spare), 0, 0
+    for label in range(classes):
         space.left[label] = 0
     for at in range(len(rows)):
         row = rows[at]
         goes_left = 1 if ranks[row] <= below else 0
-        rows[kept] = space.spare[at - kept] = row
+        order[kept] = spare[at - kept] = row
         kept += goes_left
         space.left[space.labels[at]] += goes_left * (space.loads[at] >> _HALF)
     for at in range(kept, len(rows)):
-        rows[at] = space.spare[at - kept]
-    for label in range(len(space.total)):
+        order[at] = spare[at - kept]
+    for label in range(classes):
         space.right[label] = space.total[label] - space.left[label]
         weight += space.left[label]
     return kept, weight
 
 
 @inlined
-def _improvement(node: Any, left: float, whole: float, entropy: bool, space: Any) -> float:
+def _improvement(
+    node: Any, left: float, whole: float, classes: int, entropy: bool, space: Any
+) -> float:
     """scikit-learn's `impurity_improvement`, which `min_impurity_decrease` is compared with."""
     weight = node.weighted_n_node_samples
-    on_right = (weight - left) / weight * _impurity(space.right, weight - left, entropy)
-    on_left = left / weight * _impurity(space.left, left, entropy)
+    on_right = (weight - left) / weight * _impurity(space.right, classes, weight - left, entropy)
+    on_left = left / weight * _impurity(space.left, classes, left, entropy)
     return weight / whole * (node.impurity - on_right - on_left)
 
 
@@ -283,7 +335,7 @@ def _push(entry: np.ndarray, start: int, end: int, depth: int, right_of: int, kn
 
 @entry_point
 def _build(
-    X: Any, y: np.ndarray, counts: np.ndarray, params: Any, space: Any, nodes: Any, values: Any
+    X: Any, rare: Any, y: Any, counts: Any, params: Any, space: Any, nodes: Any, values: Any
 ) -> tuple[Any, Any]:
     """scikit-learn's `DepthFirstTreeBuilder`. Gives the number of nodes and the depth."""
     size = deepest = top = np.int64(0)
@@ -294,7 +346,7 @@ def _build(
         if right_of >= 0:
             nodes[right_of].right_child = size
         weight = _enter(rows, y, counts, space)
-        node.impurity = _impurity(space.total, float(weight), params.entropy)
+        node.impurity = _impurity(space.total, len(space.total), float(weight), params.entropy)
         node.n_node_samples, node.weighted_n_node_samples = len(rows), weight
         node.left_child = node.right_child = LEAF
         node.feature, node.threshold = UNDEFINED, UNDEFINED
@@ -304,13 +356,14 @@ def _build(
         small = len(rows) < params.min_samples_split or weight < 2 * params.min_weight_leaf
         if small or depth >= params.max_depth or node.impurity <= EPSILON:
             continue
-        column, below, above, known = _choose(X, rows, weight, known, params, space)
+        classes = _drop_absent_classes(len(rows), space)
+        sizes = len(rows), weight, classes
+        column, below, above, known = _choose(X, rare, rows, sizes, known, params, space)
         if column < 0:
             continue
-        kept, left = _partition(X.ranks[column], below, rows, space)
-        gain = _improvement(
-            node, float(left), nodes[0].weighted_n_node_samples, params.entropy, space
-        )
+        kept, left = _partition(X.ranks[column], below, rows, classes, space)
+        whole = nodes[0].weighted_n_node_samples
+        gain = _improvement(node, float(left), whole, classes, params.entropy, space)
         if gain + EPSILON < params.min_impurity_decrease:
             continue
         distinct = X.values[X.starts[column] :]

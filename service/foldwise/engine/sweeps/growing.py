@@ -84,7 +84,11 @@ class TreeGrower:
         if "ranked" not in fold.memo:
             fold.memo["ranked"] = self._kernel.Ranked.of(self._X)
         if self._classifies:
-            self._labels = y.astype(np.uint32)
+            self._labels, key = y.astype(np.uint32), f"rare values {template.max_features_}"
+            if key not in fold.memo:
+                rare = self._kernel.RareValues.of(fold.memo["ranked"], template.max_features_)
+                fold.memo[key] = rare
+            self._rare = fold.memo[key]
         else:
             self._columns = self._kernel.RegressionColumns.of(
                 fold.memo["ranked"], template.max_features_
@@ -138,7 +142,8 @@ class TreeGrower:
         # scikit-learn's `Splitter.init` seeds its own generator with this draw.
         word = seeded(seed).randint(0, UNLIMITED)
         if self._classifies:
-            rows = (self._memo["ranked"], self._labels, int(template.n_classes_), weights)
+            classes = int(template.n_classes_)
+            rows = (self._memo["ranked"], self._rare, self._labels, classes, weights)
             params = partial(kernel.TreeParameters, template.criterion != "gini", columns)
             # Below this total, sums of squared counts are exact in float64.
             if are_counts and weights.sum() < 2**26:
