@@ -34,12 +34,13 @@ def compiled_builder():
 
 
 def awkward_rows(rng, seed):
-    """Wide and narrow columns, twins, a constant, and values too close for a tree to part."""
+    """Wide and narrow columns, twins, a constant, values too close to part, and one-hot ones."""
     n = rng.choice([3, 40, 300, 300, 5000])
     X, y = rows(n, rng.choice([2, 3, 11]), seed=seed)
     close = 1e-7 * rng.integers(9, size=n) * rng.choice([0.4, 1.0, 1.3])
     extra = [np.round(X[:, 0]), X[:, 1] > 0, X[:, 1] <= 0, np.ones(n), close, 1 + close]
-    return np.column_stack([X, *extra]), y
+    one_hot = rng.geometric(0.3, size=(n, 1)) == np.arange(rng.choice([0, 30]))
+    return np.column_stack([X, *extra, one_hot, ~one_hot[:, 4:6]]), y
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -64,6 +65,13 @@ def test_searches_on_counted_trees_equal_stock(model):
     with counting(KERNELS["counting"].module, "grow") as counted:
         assert_like_stock(work, grid_of(grid), threads=2)
     assert counted
+
+
+def test_rare_values_are_listed_only_for_nodes_that_try_many_columns():
+    kernel, X = KERNELS["counting"].module, np.eye(8, dtype=np.float32)
+    ranked = kernel.Ranked.of(np.column_stack([X, 1 - X[:, 0], X.argmax(axis=1)]))
+    assert kernel.RareValues.of(ranked, 10).ranks.tolist() == [*[1] * 8, 0, -1]
+    assert kernel.RareValues.of(ranked, 1).ranks.tolist() == [-1] * 10
 
 
 def test_the_kernel_is_loaded_once_the_work_adds_up():

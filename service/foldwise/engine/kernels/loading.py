@@ -108,6 +108,7 @@ KERNELS = {
         KernelLoader("regression_trees"),
         KernelLoader("gradient_boosting"),
         KernelLoader("histogram_boosting", entry_points_in="histogram_trees"),
+        KernelLoader("neighbours"),
         KernelLoader("network"),
         KernelLoader("svm"),
     )

@@ -1,6 +1,7 @@
 """Lists of nearest neighbours for the largest k, and the ties that make a shorter cut unsure."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,11 +10,16 @@ from sklearn import get_config
 
 from foldwise.engine import sklearn_private as private
 from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.kernels.loading import KERNELS
 from foldwise.engine.sweeps.base import ordered_map
 
 _IN_CHUNKS = ("euclidean", "manhattan", "chebyshev", "minkowski")
 _BEYOND = 4  # neighbours past the largest k, to see where a tie at the cut ends
 _TIED = 1 + 1e-12
+_LONGEST_COMPILED_LIST = 200  # the kernel keeps its lists sorted by insertion
+_KERNEL_LEAD = 12  # how many distances it works out in the time that a tree takes for one
+_VALUES_PER_SECOND = 1e9  # that scikit-learn compares, roughly
+_SAMPLED_ROWS = 16
 
 
 class NeighbourLists:
@@ -31,16 +37,41 @@ class NeighbourLists:
     def _search_all(self, k: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
         query, model = self._query, self._model
         by_row = model._tree is not None or model.effective_metric_ in _IN_CHUNKS
-        if threads == 1 or not by_row or not _both_doubles(query, model._fit_X):
+        if not by_row or not _both_doubles(query, model._fit_X):
             return self._search(query, k)
+        search = partial(self._compiled_search(k) or self._search, k=k)
+        if threads == 1:
+            return search(query)
         # Whole chunks of scikit-learn's, so that each matrix product is the one that it makes.
         chunk = get_config()["pairwise_dist_chunk_size"]
         step = chunk * math.ceil(len(query) / chunk / threads)
         parts = [query[start : start + step] for start in range(0, len(query), step)]
-        distances, targets = zip(
-            *ordered_map(partial(self._search, k=k), parts, threads), strict=True
-        )
+        distances, targets = zip(*ordered_map(search, parts, threads), strict=True)
         return np.concatenate(distances), np.concatenate(targets)
+
+    def _compiled_search(self, k: int) -> Callable[..., tuple[np.ndarray, np.ndarray]] | None:
+        """`_search` by the kernel, where that has the same distances and should be quicker."""
+        model, tree, X = self._model, self._model._tree, self._model._fit_X
+        # Without a tree, scikit-learn's Euclidean distances come from a matrix product.
+        covered = ("manhattan",) if tree is None else ("manhattan", "euclidean")
+        if model.effective_metric_ not in covered or k > _LONGEST_COMPILED_LIST:
+            return None
+        visited = len(X)
+        if tree is not None:
+            sample = self._query[:: len(self._query) // _SAMPLED_ROWS + 1]
+            tree.reset_n_calls()
+            tree.query(sample, k)
+            visited = tree.get_n_calls() // len(sample)
+        if visited * _KERNEL_LEAD < len(X) or not np.isfinite(self._query.sum()):
+            return None
+        kernel = KERNELS["neighbours"].for_work(visited * self._query.size / _VALUES_PER_SECOND)
+
+        def search(query: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+            assert kernel
+            distances, found = kernel.search(X, query, k, model.effective_metric_)
+            return distances, model._y[found]
+
+        return search if kernel else None
 
     def _search(self, query: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         tree = self._model._tree
