@@ -68,6 +68,19 @@ def test_a_grid_that_widens_a_branch_does_not_misplace_the_categories(grid):
     assert pipeline.score(problem.holdout.X, problem.holdout.y) == 1
 
 
+@pytest.mark.filterwarnings("ignore:Skipping features")
+def test_a_column_that_starts_late_does_not_misplace_the_categories():
+    at = np.arange(600)
+    columns = {"t": at, "x": at % 7, "late": np.where(at < 300, np.nan, at % 5)}
+    table = table_of(columns | {"shop": (at % 6).astype(str), "target": at % 2})
+    steps = [{"name": "fill", "estimator": "SimpleImputer"}]
+    own = {"branches": [{"name": "own", "columns": ["x", "late"], "steps": steps}]}
+    fields = {"preprocessing": own, "cv": 2, "duplicates": "apart"}
+    assert short(HISTOGRAM, {}, table, **fields).column_plan.native_categories == ["shop"]
+    in_order = short(HISTOGRAM, {"learning_rate": 1}, table, **fields, order_by="t")
+    assert stock_search(in_order).best_score_ == 1
+
+
 def test_codes_and_gaps_take_the_fast_paths():
     problem = short(HISTOGRAM)
     step, X, y = pipeline_of(problem)[0], problem.train.X, problem.train.y

@@ -164,6 +164,14 @@ def test_conform(read):
         conform(stored.assign(AMOUNT=stored["CITY"]), columns)
 
 
+@pytest.mark.parametrize("trained_on", [["1 kg", "2 kg"], [f"{n} lb" for n in range(30)]])
+def test_stored_numbers_do_not_conform_to_a_column_of_other_units(read, trained_on):
+    new = read(column_of(*(f"{n} kg" for n in range(30))))
+    assert conform(new.frame, new.columns, stored=new.columns).equals(new.frame)
+    with pytest.raises(Invalid, match="holds numbers in kg"):
+        conform(new.frame, read(column_of(*trained_on)).columns, stored=new.columns)
+
+
 @pytest.mark.parametrize("kind", ["number", "category", "boolean", "datetime", "text"])
 def test_a_column_of_nothing_conforms_to_any_type(read, kind):
     column = Column(name="x", type=kind, missing=0, distinct=0)

@@ -10,6 +10,7 @@ from foldwise.errors import Invalid
 from tests.tables.files import codes, column_of, types, values
 
 MEASURES = [f"{n}.5" for n in range(30)]
+WEIGHTS = [f"{n} kg" for n in range(30)]
 
 
 @pytest.mark.parametrize(
@@ -36,6 +37,9 @@ MEASURES = [f"{n}.5" for n in range(30)]
         (["5%", "7.5 %"], "number", [5, 7.5], ["sign_removed"]),
         (["$5", "€7"], "category", ["$5", "€7"], []),
         (["12 kg", "13 kg"], "category", ["12 kg", "13 kg"], ["units_in_cells"]),
+        ([*WEIGHTS, "?"], "number", [*range(30), None], ["sign_removed"]),
+        ([*WEIGHTS, "500"], "category", [*WEIGHTS, "500"], ["units_in_cells"]),
+        ([*WEIGHTS, "3 lb"], "category", [*WEIGHTS, "3 lb"], ["units_in_cells"]),
         (["1,234", "1,234,567", "12,34,567"], "number", [1234, 1234567, 1234567], []),
         (["1.5", "2,5", "3.5"], "number", [1.5, 2.5, 3.5], ["mixed_decimals"]),
         (["1", "2"] * 30 + ["3+"] * 2, "category", ["1", "2"] * 30 + ["3+"] * 2, ["mixed_column"]),

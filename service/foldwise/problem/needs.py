@@ -40,8 +40,6 @@ def needs_by_estimator(spec: JobSpec) -> dict[str, EstimatorNeeds]:
         for model in models if isinstance(models, list) else [spec.estimator]:
             if name := class_named(model):
                 settings[name] += [*_settings({"model": model}), *_tried(others)]
-    if any(map(_may_change_width, paths)):  # which would move the categories that come after
-        return {name: _needs(spec, each) for name, each in settings.items()}
     return {name: _as_native(name, spec, each) for name, each in settings.items()}
 
 
@@ -79,11 +77,6 @@ def _as_native(name: str, spec: JobSpec, settings: list[_Setting]) -> EstimatorN
     named = _strings([value for key, value in settings if key == "categorical_features"])
     most = min([MOST_CATEGORIES, *bins])
     return replace(needs, native=True, most_categories=most, categories=frozenset(named))
-
-
-def _may_change_width(path: list[str]) -> bool:
-    """Whether a grid key, split at `__`, swaps a branch's step or gives an imputer indicators."""
-    return path[0] == "preprocessing" and (len(path) == 3 or path[-1] == "add_indicator")
 
 
 def _counts_columns(key: str, value: Any) -> bool:

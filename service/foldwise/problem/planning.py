@@ -13,17 +13,25 @@ from foldwise.columns.auto import EstimatorNeeds, TableFacts, auto_plan
 from foldwise.columns.branches import given_branches, passthrough, unused_name
 from foldwise.columns.layout import layout_of
 from foldwise.columns.words import has_unspaced_script
+from foldwise.engine.search_data import Split
 from foldwise.problem.automatic import learners_needs
+from foldwise.problem.grids import as_list
 from foldwise.problem.needs import mentions, needs_by_estimator, shared_needs
 from foldwise.schemas.column_plan import Branch, ColumnPlan
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.spec import JobSpec, Preprocessing, Step
 
+_SPLITS_CHECKED = 10
 _REFUSED_BY_BOOSTERS = re.compile(r'[\[\]{}<":,]|[^\S ]')
 
 
 def plan_columns(
-    spec: JobSpec, features: list[Column], ids: Collection[str], X: pd.DataFrame, builder: Builder
+    spec: JobSpec,
+    features: list[Column],
+    ids: Collection[str],
+    X: pd.DataFrame,
+    splits: Sequence[Split],
+    builder: Builder,
 ) -> ColumnPlan | None:
     """The plan for the training rows `X`. Of the `ids`, only their presence is used."""
     version = spec.preprocessing_version or 1
@@ -36,6 +44,8 @@ def plan_columns(
         return planner.plan(spec.estimator, shared_needs(spec))
     chooses = spec.estimator == "auto"
     by_name = learners_needs(spec, builder.task) if chooses else needs_by_estimator(spec)
+    if _width_may_vary(spec, X, splits):  # which would move the codes that come after it
+        by_name = {name: replace(needs, native=False) for name, needs in by_name.items()}
     plans = {name: planner.plan(name, needs) for name, needs in by_name.items()}
     own = next(iter(plans.values()))
     return own.model_copy(update={"by_estimator": {n: p for n, p in plans.items() if p != own}})
@@ -90,6 +100,20 @@ class _Planner:
         else:
             first = entry.cls()
         return get_tags(first).input_tags.sparse
+
+
+def _width_may_vary(spec: JobSpec, X: pd.DataFrame, splits: Sequence[Split]) -> bool:
+    """Whether a branch of the job's own can give other columns than its plan says.
+
+    A grid may swap its steps or add indicators, and an imputer drops a column that is empty.
+    """
+    paths = [key.split("__") for grid in as_list(spec.param_grid) for key in grid]
+    into_branches = (path for path in paths if path[0] == "preprocessing")
+    if any(len(path) == 3 or path[-1] == "add_indicator" for path in into_branches):
+        return True
+    known = (X[name].notna().to_numpy() for branch in spec.branches for name in branch.columns)
+    folds = splits[:_SPLITS_CHECKED]
+    return any(not each[split.train].any() for each in known if not each.all() for split in folds)
 
 
 def _without_names(spec: JobSpec, features: Sequence[Column]) -> ColumnPlan | None:

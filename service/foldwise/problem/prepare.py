@@ -115,7 +115,7 @@ def prepare(
     builder = _builder(spec, data, folds)
     if plan is None:
         ids = used_for_presence(spec, table, columns)
-        plan = plan_columns(spec, columns, ids, data.train.X, builder)
+        plan = plan_columns(spec, columns, ids, train.X, folds.splits, builder)
     inputs = ModelInputs(spec, plan, columns, builder)
     pipeline, space_of = _search_space(spec, inputs, data, folds, scorers, settings)
     if spec.param_grid == "auto":

@@ -64,6 +64,9 @@ def _difference(stored: Column, wanted: Column) -> str | None:
         return "times of day"
     if stored.unit == "%" and wanted.unit != "%" and not stored.read_by:
         return "percentages"
+    other_unit = wanted.type != "number" or wanted.unit not in (None, stored.unit)
+    if stored.unit and other_unit and not stored.read_by:
+        return f"numbers in {stored.unit}"
     if stored.utc_offsets and stored.utc_offsets != wanted.utc_offsets:
         return f"dates with the offsets {' and '.join(stored.utc_offsets)}"
     return None

@@ -32,6 +32,7 @@ from foldwise.tables.times import LIKE_A_TIME, parse_times
 _MOST_STRAYS = 100
 _MOST_COMPARED = 1000
 _MOST_HOURS = 24
+_MOST_LEVELS_WITH_UNIT = 20
 _LIKE_A_DATE = re.compile(r"\d\d\D+\d|\d\D+\d\d|([a-z]{3}|^\d\d?)[-/ ]\d{4}$")
 _LIKE_A_NUMBER = re.compile(r"\W{0,3}([a-z]{1,2}\$\W{0,2})?\d")
 # Chinese and Japanese have no spaces, and about two characters to a word. Thai, Lao, Tibetan,
@@ -169,8 +170,11 @@ def _as_numbers(
             types=number,
         )
     if unit:
-        place = words.place(flags(pc.match_substring(texts, unit)))
-        if not SIGN.fullmatch(unit):
+        place = words.place(has_unit := flags(pc.match_substring(texts, unit)))
+        # A few values lose little as a category, and 1.2k beside 500 is not 1.2.
+        measured = np.count_nonzero(has_unit & flags(reading.values.is_valid()))
+        are_measurements = measured == len(texts) - texts.null_count > _MOST_LEVELS_WITH_UNIT
+        if not SIGN.fullmatch(unit) and not are_measurements:
             message = f"{place}, so it was not read as numbers. {as_number} it without the unit."
             return _as_words(reader, words).warn("units_in_cells", message, types=number)
         message = f"{place}. The column was read as the numbers shown, without {unit!r}."
