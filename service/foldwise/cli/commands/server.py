@@ -32,6 +32,7 @@ def run(args: Namespace) -> None:
         # Imported here so that the workers' imports, on another core, overlap with these.
         from foldwise import web
         from foldwise.api.app import create_app
+        from foldwise.api.http import HttpProtocol
         from foldwise.api.services import Services
         from foldwise.jobs import compiling
         from foldwise.store import keys
@@ -45,6 +46,7 @@ def run(args: Namespace) -> None:
                 )
             config = uvicorn.Config(
                 create_app(services, [web.router]),
+                http=HttpProtocol,
                 lifespan="off",
                 ws="none",
                 log_config=None,
