@@ -14,7 +14,7 @@ from foldwise.errors import TooLarge
 from foldwise.schemas.common import Notice
 from foldwise.schemas.lazy_list import Items
 from foldwise.schemas.predict import PredictRequest
-from foldwise.serving.inputs import FrameReader
+from foldwise.serving.inputs import FrameReader, count
 from foldwise.serving.loaded_model import LoadedModel, Piece, Reply
 from foldwise.serving.outputs import OutputOptions, Outputs, requested_outputs
 from foldwise.settings import MB, Settings
@@ -108,6 +108,16 @@ async def predict_json(
 ) -> bytes | Response:
     """Answer a JSON request, for rows or for a stored dataset."""
     body = await bodies.json_bytes(receive, services.settings)
+    usual = None
+    if query is None and media_type == replies.JSON and len(body) <= sources.WHOLE_BYTES:
+        usual = loaded.usual_requests.read(body, bodies.is_short(body))
+    if usual:
+        values, outputs = usual
+        loaded.check_offered(outputs)
+        if (size := count(values)) * loaded.width(outputs) <= _MOST_VALUES_HELD:
+            answers = await loaded.answer(values, size, outputs)
+            services.metrics.predicted_rows.inc(size)
+            return replies.as_json(loaded.model, Reply(answers, {}, loaded.model.warnings))
     asked = await sources.parse_request(PredictRequest, body, services)
     outputs = requested_outputs(asked, query)
     keep = kept_names(asked, query) if asked.keep or query else ()

@@ -34,7 +34,7 @@ Source = TypeVar("Source", bound=RowSource)
 
 _MOST_ROWS = 50_000
 _MOST_CELLS = 1_000_000
-_WHOLE_BYTES = 512 * 1024  # the most that is parsed in one call
+WHOLE_BYTES = 512 * 1024  # the most that is parsed in one call
 # Not `application/jsonl` or `application/json-lines`, which are files.
 _JSON_TYPE = re.compile(r"application/json(?![\w-])")
 _FIELDS = PredictRequest.model_fields | ScoreRequest.model_fields
@@ -62,7 +62,7 @@ def validated(shape: type[Shape], data: Any) -> Shape:
 
 async def parse_request(shape: type[Shape], body: bytes, services: Services) -> Shape:
     """A JSON request for rows. A long one is parsed in a thread, and its rows may be lazy."""
-    if len(body) <= _WHOLE_BYTES:
+    if len(body) <= WHOLE_BYTES:
         return validated(shape, _parse(body))
 
     def parse() -> Shape:
@@ -167,5 +167,5 @@ def _parse(body: bytes) -> Any:
 
 
 def _has_many_values(body: bytes) -> bool:
-    starts = range(0, len(body), _WHOLE_BYTES)
-    return sum(body.count(b",", at, at + _WHOLE_BYTES) for at in starts) > MOST_VALUES_HELD
+    starts = range(0, len(body), WHOLE_BYTES)
+    return sum(body.count(b",", at, at + WHOLE_BYTES) for at in starts) > MOST_VALUES_HELD

@@ -1,6 +1,7 @@
 """A model's input: its values by column, what it accepts of them, and its JSON Schema."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from math import inf
 from typing import Any
 
@@ -37,7 +38,14 @@ def part(values: Values, start: int, stop: int) -> Values:
 
 def joined(parts: Sequence[Values]) -> Values:
     """The rows of all the parts."""
-    return {name: [cell for each in parts for cell in each[name]] for name in parts[0]}
+    return {name: end_to_end([each[name] for each in parts]) for name in parts[0]}
+
+
+def end_to_end(parts: Sequence[Any]) -> list[Any] | np.ndarray:
+    """Parts of one column as one: an array if they all are, or else a list."""
+    if type(parts[0]) is not list and list not in map(type, parts):
+        return np.concatenate(parts)
+    return list(chain.from_iterable(parts))
 
 
 def by_column(columns: Mapping[str, Items]) -> Items:
@@ -71,14 +79,11 @@ class InputValidator:
         self._required = [] if imputes else [c.name for c in model.columns if not c.missing]
         self._by_case = {name: _by_case(categories) for name, categories in known.items()}
         self._gapless = gapless = {c.name for c in model.columns if not c.missing}
-        self._usual = {n: seen - {None} if n in gapless else seen for n, seen in known.items()}
-        self._numbers = {c.name: (-inf, inf) for c in model.columns if c.type == "number"}
-        self._others = sorted(gapless - known.keys() - self._numbers.keys())
-        self.expect({})
-
-    def expect(self, ranges: Mapping[str, tuple[float, float]]) -> None:
-        """Warn of numbers outside these columns' ranges."""
-        self._ranges = [(name, *ends) for name, ends in (self._numbers | dict(ranges)).items()]
+        self.usual = {n: seen - {None} if n in gapless else seen for n, seen in known.items()}
+        """The values of each encoded column that need no warning."""
+        self.ranges = {c.name: (-inf, inf) for c in model.columns if c.type == "number"}
+        """The lowest and highest value of each number that need no warning."""
+        self._others = sorted(gapless - known.keys() - self.ranges.keys())
 
     def check(self, values: Values, unusual: Unusual, first_row: int = 1) -> None:
         """Spell known categories as training did, and note a few values that need a warning."""
@@ -91,13 +96,13 @@ class InputValidator:
                     gaps[0] + first_row,
                     name,
                 )
-        for name, usual in self._usual.items():
+        for name, usual in self.usual.items():
             if not usual.issuperset(values[name]):
                 self._check_categories(name, values, unusual)
         for name in self._others:
             if None in values[name]:
                 note(unusual, MISSING, name, set())
-        for name, low, high in self._ranges:
+        for name, (low, high) in self.ranges.items():
             cells = values[name]
             if not isinstance(cells, list) and len(cells):
                 cells = [cells[cells.argmin()], cells[cells.argmax()]]  # either finds a NaN first

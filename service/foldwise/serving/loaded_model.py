@@ -36,6 +36,7 @@ from foldwise.serving.outputs import FORMATS, AnswerLists, Answers, Outputs, as_
 from foldwise.serving.predictor import Predictor
 from foldwise.serving.reading import BatchReader
 from foldwise.serving.threads import ThreadPools
+from foldwise.serving.usual_requests import UsualRequests
 from foldwise.tables.rows import NotPlain, Values
 
 # What the event loop takes on itself: so many rows, and so many values in them or their answers.
@@ -68,7 +69,7 @@ class Piece(NamedTuple):
 class LoadedModel:
     """A stored model, ready to validate rows and predict for them.
 
-    Only `predict` runs on the event loop. The other methods block, and suit any thread.
+    `predict` and `answer` run on the event loop. The other methods block, and suit any thread.
     """
 
     def __init__(
@@ -97,6 +98,7 @@ class LoadedModel:
         self.validator = InputValidator(model, known, imputes)
         self.recorder = InputRecorder(None, known)
         self._reader = BatchReader(model.columns, known)
+        self.usual_requests = UsualRequests(model.columns, self.validator)
         self._widths = {name: len(form.csv_columns(model)) for name, form in FORMATS.items()}
         widest = max(len(model.columns), self.width(self.predictor.outputs))
         self._few_rows = min(_FEW_ROWS, _FEW_VALUES // widest)
@@ -105,7 +107,8 @@ class LoadedModel:
 
     def watch(self, profile: TrainingProfile) -> None:
         """Compare later rows with this summary of the training rows."""
-        self.validator.expect(profile.plausible)
+        self.validator.ranges |= profile.plausible
+        self.usual_requests = UsualRequests(self.model.columns, self.validator)
         self.recorder = InputRecorder(profile, self.recorder.known)
 
     def width(self, outputs: Outputs) -> int:
@@ -119,10 +122,16 @@ class LoadedModel:
         if short and 0 < len(rows) <= self._few_rows:
             with suppress(NotPlain):
                 values, kept, warnings = self._read(rows, outputs, keep, quickly=True)
-                answers = await self._batcher.submit(values, len(rows), outputs)
-                self.recorder.record(values, answers["predictions"])
-                return Reply(answers, kept, warnings)
+                return Reply(await self.answer(values, len(rows), outputs), kept, warnings)
         return await self._threads.run_batch(self.predict_now, rows, outputs, keep)
+
+    async def answer(self, values: Values, rows: int, outputs: Outputs) -> AnswerLists:
+        """Answer rows that are typed and checked, with other requests unless that takes long."""
+        if rows > self._few_rows and rows > self.predictor.inline_rows:
+            return as_lists(await self._threads.run_batch(self._answer, values, outputs))
+        answers = await self._batcher.submit(values, rows, outputs)
+        self.recorder.record(values, answers["predictions"])
+        return answers
 
     def predict_now(self, rows: Sequence[Any], outputs: Outputs, keep: Sequence[str] = ()) -> Reply:
         """Answer JSON rows in this thread."""

@@ -35,7 +35,7 @@ _MOST_CELLS = 4_000_000
 _ARRAYS_OF_SCORES = 8  # about as many as are held at once on the way to probabilities
 _TRIED_ALONE = 8
 _INLINE_SECONDS = 0.002
-_LEAST_ROW_SECONDS = 2e-6
+_LEAST_ROW_SECONDS = 1e-6
 _ORDINARY = 1e30
 
 

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import Body, Query, Request, Response
 from pydantic import Field
 
@@ -114,7 +113,7 @@ def _drift_of(services: Services, loaded: LoadedModel, read: FrameReader) -> Dri
     profile, total, warnings = services.drift.profile(loaded.model), InputCounts(), list[Notice]()
     for frame, values in loaded.validated_frames(read(loaded.model.columns, warnings), warnings):
         predictions, rows = loaded.predictor.answer(values, PREDICTIONS)["predictions"], len(frame)
-        bins = profile.count(values, predictions.tolist(), np.ones(rows), loaded.recorder.known)
+        bins = profile.count(values, predictions, loaded.recorder.known)
         total = total.plus(InputCounts(rows, rows, bins))
     return drift_report(loaded.model.id, profile, [total]).model_copy(update={"warnings": warnings})
 

@@ -1,7 +1,6 @@
 """Running counts of a model's inputs and predictions, at almost no cost to a prediction."""
 
-import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,12 +8,11 @@ import numpy as np
 import orjson
 
 from foldwise.serving.drift.profile import TrainingProfile
-from foldwise.serving.inputs import KnownCategories, joined
+from foldwise.serving.inputs import KnownCategories, end_to_end, joined
 from foldwise.tables.rows import Values
 
 _WHOLE_ROWS = 5000
 _WHOLE_VALUES = 500_000
-_WHOLE_SECONDS = 60
 _STRIDE = 101  # a prime, so that rows which come in cycles are sampled evenly
 
 
@@ -46,8 +44,8 @@ class InputCounts(NamedTuple):
 class InputRecorder:
     """Holds answered rows in memory until another thread counts them.
 
-    Up to 5,000 rows a minute are all kept. Past that it keeps a sample, so that the cost of a
-    busy model's monitoring stays a small share of its predictions'.
+    Up to 5,000 rows between two countings are all kept. Past that it keeps a sample, so that the
+    cost of a busy model's monitoring stays a small share of its predictions'.
     """
 
     def __init__(self, profile: TrainingProfile | None, known: KnownCategories) -> None:
@@ -75,16 +73,18 @@ class InputRecorder:
         """The counts of what was recorded since the last call. One thread at a time may call."""
         total = self.rows
         rows, self._counted = total - self._counted, total
-        samples = [self._samples.popleft() for _ in range(len(self._samples))]
-        if time.monotonic() > self._renewal:
-            self._renew()
-        if not (samples and self.profile):
-            return InputCounts(rows)
-        inputs, answers, each = zip(*samples, strict=True)
-        weights = np.repeat(np.array(each, float), [len(some) for some in answers])
-        predictions = [answer for some in answers for answer in some]
-        bins = self.profile.count(joined(inputs), predictions, weights, self.known)
-        return InputCounts(rows, float(weights @ weights), bins)
+        by_weight = defaultdict(list)
+        for _ in range(len(self._samples)):
+            values, predictions, weight = self._samples.popleft()
+            by_weight[weight].append((values, predictions))
+        self._renew()
+        counts = InputCounts(rows)
+        for weight, samples in by_weight.items():
+            assert self.profile
+            inputs, answers = zip(*samples, strict=True)
+            bins = self.profile.count(joined(inputs), whole := end_to_end(answers), self.known)
+            counts = counts.plus(InputCounts(0, len(whole) * weight**2, bins * weight))
+        return counts
 
     def _keep(self, values: Values, predictions: Any, rows: int) -> None:
         """All the rows, or as many at random as are allowed: at least the usual share."""
@@ -99,7 +99,6 @@ class InputRecorder:
     def _renew(self) -> None:
         width = len(self.profile.columns) if self.profile else 0
         self._allowance = width and min(_WHOLE_ROWS, _WHOLE_VALUES // width)
-        self._renewal = time.monotonic() + _WHOLE_SECONDS
 
 
 def _as_list(cells: Any) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,20 +38,21 @@ class Histogram(BaseModel):
     plausible: tuple[float, float] | None = None  # a number beyond these gets a warning
     design_effect: float = 1  # how many rows of a group tell as much as one independent row
 
-    def count(self, cells: Any, weights: np.ndarray, known: Any = None) -> np.ndarray:
-        """The weight in each bin, then that of missing values, and then that of unseen ones.
+    def count(self, cells: Any, known: Any = None) -> np.ndarray:
+        """The rows in each bin, then those with no value, and then those with an unseen one.
 
         An unseen value is in a bin too. `known` is every category that the model has seen.
         """
-        codes, last = self.bins_of(cells), len(self.edges or self.categories)
-        counts = np.bincount(codes, weights, last + 3)
         if self.type == "number":
-            counts[-1] = counts[0] + counts[last] if last else counts[0]
-        elif known is not None:
-            counts[-1] = sum(
-                weights[at] for at in np.flatnonzero(codes == last) if cells[at] not in known
-            )
-        return counts
+            # Finding the few edges among sorted values is far quicker than the other way round.
+            ordered = np.sort(np.asarray(cells, np.float64))  # NaN comes last
+            ends = [0, *ordered.searchsorted([*self.edges, np.inf], "right").tolist(), len(cells)]
+            bins = [stop - start for start, stop in pairwise(ends)]
+            return np.array([*bins, bins[0] + bins[-2] if self.edges else bins[0]], np.float64)
+        tally = Counter(cells.tolist() if isinstance(cells, np.ndarray) else cells)
+        bins, missing = [tally.pop(value, 0) for value in self.categories], tally.pop(None, 0)
+        unseen = 0 if known is None else sum(n for v, n in tally.items() if v not in known)
+        return np.array([*bins, tally.total(), missing, unseen], np.float64)
 
     def bins_of(self, cells: Any) -> np.ndarray:
         """Each value's bin. A missing one comes after the last."""
@@ -77,12 +79,10 @@ class TrainingProfile(BaseModel):
     def plausible(self) -> dict[str, tuple[float, float]]:
         return {each.name: each.plausible for each in self.columns if each.plausible}
 
-    def count(
-        self, values: Values, predictions: Any, weights: np.ndarray, known: KnownCategories
-    ) -> np.ndarray:
+    def count(self, values: Values, predictions: Any, known: KnownCategories) -> np.ndarray:
         """The counts of all the histograms, end to end."""
-        parts = [h.count(values[h.name], weights, known.get(h.name)) for h in self.columns]
-        return np.concatenate([*parts, self.prediction.count(predictions, weights)])
+        parts = [each.count(values[each.name], known.get(each.name)) for each in self.columns]
+        return np.concatenate([*parts, self.prediction.count(predictions)])
 
 
 def training_profile(pipeline: "Pipeline", problem: "Problem") -> TrainingProfile:
@@ -126,7 +126,7 @@ def _histogram(column: Column, cells: Any, groups: np.ndarray | None, whole: Any
         # Rare values share the last bin, so that it shows how often new ones are to be expected.
         common = tally.most_common(_MOST_CATEGORIES)
         histogram.categories = [value for value, n in common if n >= _LEAST_OF_A_CATEGORY]
-    histogram.counts = histogram.count(cells, np.ones(len(cells))).tolist()
+    histogram.counts = histogram.count(cells).tolist()
     if groups is not None:
         centred = (bins := histogram.bins_of(cells)) - bins.mean()
         between = np.square(np.bincount(groups, centred)).sum()
