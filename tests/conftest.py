@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 
@@ -5,9 +6,21 @@ import pytest
 
 from foldwise.catalogue.registry import ENTRIES
 from tests.databases import db, location, postgres_url  # noqa: F401
+from tests.forking.launcher import forking
 from tests.server import Server
 
 pytest_plugins = ["tests.fast_paths"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Spare the garbage collector its walks through the libraries, during imports and after."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(items):
@@ -16,6 +29,12 @@ def pytest_collection_modifyitems(items):
         uses_it = re.search("lightgbm|lgbm", item.name, re.IGNORECASE)
         if uses_it and not os.environ.get("CI") and not ENTRIES["LGBMClassifier"].installed:
             item.add_marker(pytest.mark.skip(reason="LightGBM cannot load here"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def forked_commands():
+    with forking():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -3,13 +3,14 @@
 import os
 import re
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import httpx2
 import psutil
+
+from tests.forking import launcher
 
 COMMAND = str(Path(sys.executable).with_name("foldwise"))
 
@@ -24,10 +25,11 @@ IRIS = {
 
 def eventually(check, seconds=120):
     """Poll until `check` gives something true, and return that."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"Still false after {seconds} s: {check}"
-        time.sleep(0.02)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"Still false after {seconds} s: {check}"
+        time.sleep(min(0.02 + waited / 20, 0.1))  # asking takes the processor from the work
     return result
 
 
@@ -38,12 +40,12 @@ def environment(**settings):
 
 
 class Server:
-    """`foldwise serve` in a folder. Keyword arguments are settings; `prefix` wraps the command."""
+    """`foldwise serve` in a folder. Other keyword arguments than `variables` are settings."""
 
-    def __init__(self, folder, prefix=(), **settings):
+    def __init__(self, folder, variables=(), **settings):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.prefix = prefix
+        self.variables = dict(variables)
         self.settings = {"db": self.folder / "foldwise.db", "port": 0, **settings}
         self.process = None
 
@@ -62,15 +64,11 @@ class Server:
         """What the latest start has printed."""
         return (self.folder / "server.log").read_text()
 
-    def start(self):
+    def start(self, fresh=False):
+        """With `fresh` it runs in a new interpreter, and imports everything for itself."""
+        env = environment(**self.settings) | self.variables
         with (self.folder / "server.log").open("w") as log:
-            self.process = subprocess.Popen(
-                [*self.prefix, COMMAND, "serve"],
-                env=environment(**self.settings),
-                cwd=self.folder,
-                stdout=log,
-                stderr=log,
-            )
+            self.process = launcher.start([COMMAND, "serve"], log, env, self.folder, fresh)
         self.url = f"http://127.0.0.1:{eventually(self._port)}"
         key = self.settings.get("api_key")
         headers = {"Authorization": f"Bearer {key}"} if key else {}

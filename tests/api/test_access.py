@@ -49,7 +49,9 @@ def db(keyed):
 
 def ask(server, method, path, key=None, **parts):
     headers = {"Authorization": f"Bearer {key}"} if key else {}
-    return httpx2.request(method, server.url + path, headers=headers, trust_env=False, **parts)
+    # There is no TLS to verify, and loading the certificates takes longer than the request.
+    options = {"trust_env": False, "verify": False}
+    return httpx2.request(method, server.url + path, headers=headers, **options, **parts)
 
 
 def new_key(server, db, role):

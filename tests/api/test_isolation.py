@@ -35,8 +35,8 @@ ENDLESS_CHECK = IRIS | {
 def roomy(tmp_path_factory):
     folder = tmp_path_factory.mktemp("roomy")
     (folder / "temporary").mkdir()
-    prefix = ("env", f"TMPDIR={folder / 'temporary'}")
-    with Server(folder, prefix, workers=1, max_candidates=10**9, max_cells=10**10) as running:
+    variables = {"TMPDIR": str(folder / "temporary")}
+    with Server(folder, variables, workers=1, max_candidates=10**9, max_cells=10**10) as running:
         yield running
 
 

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from tests.databases import free_port
+from tests.forking import launcher
 from tests.server import environment
 
 DASK = str(Path(sys.executable).with_name("dask"))
@@ -36,16 +36,19 @@ class Cluster:
 
     def scale(self, workers):
         """Have a scheduler, and this many workers."""
-        self.scheduler = self.scheduler or self._start("scheduler", f"--port={self.port}", path=[])
+        self.scheduler = self.scheduler or self._start("scheduler", f"--port={self.port}")
         while len(self.workers) > workers:
             self.kill(self.workers[-1])
         while len(self.workers) < workers:
             self.start_worker()
 
-    def start_worker(self, threads=1, first_on_path=()):
-        """`first_on_path` are folders whose packages hide the installed ones."""
+    def start_worker(self, threads=1, first_on_path=(), fresh=False):
+        """`first_on_path` are folders whose packages hide the installed ones.
+
+        With those, or with `fresh`, it runs in a new interpreter and imports them for itself.
+        """
         options = f"--nthreads={threads}", f"--local-directory={self.folder}"
-        worker = self._start("worker", self.address, *options, path=[*first_on_path, ROOT])
+        worker = self._start("worker", self.address, *options, path=first_on_path, fresh=fresh)
         self.workers.append(worker)
         return worker
 
@@ -66,15 +69,12 @@ class Cluster:
 
         return Client(self.address, set_as_default=False, timeout=120)
 
-    def _start(self, *words, path):
+    def _start(self, *words, path=(), fresh=False):
+        env = environment() | {"PYTHONPATH": os.pathsep.join(map(str, [*path, ROOT]))}
+        fresh = fresh or bool(path)
         with (self.folder / "dask.log").open("a") as log:
-            return subprocess.Popen(
-                [DASK, *words, *LOOPBACK],
-                env=environment() | {"PYTHONPATH": os.pathsep.join(map(str, path))},
-                cwd=self.folder,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
+            return launcher.start(
+                [DASK, *words, *LOOPBACK], log, env, self.folder, fresh, own_group=True
             )
 
 

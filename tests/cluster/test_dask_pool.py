@@ -86,10 +86,16 @@ def test_a_lone_call_may_use_the_threads_of_all_its_machines_workers(pool):
     assert pool.session(None).cores == 3
 
 
-def test_fits_do_not_inherit_the_workers_eagerness_to_return_memory(pool, client):
+def test_fits_do_not_inherit_the_workers_eagerness_to_return_memory(tmp_path):
     name = "MALLOC_TRIM_THRESHOLD_"
-    assert all(name in psutil.Process(pid).environ() for pid in client.run(os.getpid).values())
-    assert pool.session(None).submit(calls.variable, name).result(WAIT) is None
+    with Cluster(tmp_path) as cluster:
+        cluster.scale(0)
+        cluster.start_worker(fresh=True)
+        with closing(DaskPool(cluster.address)) as pool, cluster.client() as client:
+            eventually(lambda: pool.size and not pool.trouble)
+            [pid] = client.run(os.getpid).values()
+            assert name in psutil.Process(pid).environ()
+            assert pool.session(None).submit(calls.variable, name).result(WAIT) is None
 
 
 def test_a_value_reaches_each_process_once(pool, tmp_path):

@@ -58,7 +58,7 @@ def test_jobs_resume_with_nothing_lost_and_no_worker_outlives_its_server(
         stored = wait_for_cells(server, job["id"], 4)["progress"]["done"]
         server.stop(how)
 
-        server.start()
+        server.start(fresh=how == signal.SIGKILL)
         assert ok(server.http.get(f"/datasets/{dataset['id']}")) == dataset
         assert server.job(done["id"]) == done
         assert json.dumps(server.results(done["id"])) == results

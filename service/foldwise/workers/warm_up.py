@@ -18,14 +18,14 @@ _IDLE_SECONDS_FOR_KERNELS = 4.0  # loading Numba takes long enough to hold up a 
 def warm_up(connection: Connection, answer: Callable[[], None]) -> None:
     """Take each step once the worker is idle, and `answer` every call that comes before that."""
     answered = time.monotonic()
-    for idle_seconds, step in _steps():
+    for idle_seconds, step in steps():
         while connection.poll(max(0.0, answered + idle_seconds - time.monotonic())):
             answer()
             answered = time.monotonic()
         step()
 
 
-def _steps() -> Iterator[tuple[float, Callable[[], object]]]:
+def steps() -> Iterator[tuple[float, Callable[[], object]]]:
     """Short steps, each with the idle seconds to wait first. None imports an optional library."""
     for sweep in (each for each in SWEEPS if not isinstance(each, VoteOfXGBoost)):
         for package, _, name in (each.partition(".") for each in sweep.estimators):
