@@ -136,7 +136,8 @@ def test_waiting_can_time_out(foldwise):
 def test_a_model_at_the_cheapest_threshold(foldwise, folder, job):
     costs = ("jobs", "thresholds", job["id"], "--false-positive", 1, "--false-negative", 9)
     threshold = foldwise(*costs, "--json").json["best"]["threshold"]
-    assert "best by cost" in foldwise(*costs).text
+    header, *_, best, _ = foldwise(*costs).text.splitlines()
+    assert header.split()[-1] == "cost" and best.endswith("best by cost") and "-" not in best
     model = foldwise("jobs", "refit", job["id"], "--threshold", threshold, "--json").json[
         "model_id"
     ]

@@ -2,6 +2,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from secrets import token_hex
 
+import httpx2
 import pytest
 
 from foldwise import errors
@@ -67,6 +68,21 @@ def test_a_long_outage_is_mentioned_once(proxy, client, caplog, monkeypatch):
     proxy.faults = {"GET": [503] * 9}
     assert client.dataset("iris").rows == 150
     assert caplog.text.count("Trying again for up to") == 1
+
+
+@pytest.mark.parametrize("code", ["answers_changed", "request_time_limit"])
+def test_a_503_that_would_only_recur_is_not_retried(code):
+    asked = []
+
+    def refuse(request):
+        asked.append(request)
+        problem = {"title": "Unavailable", "status": 503, "detail": "No.", "code": code}
+        return httpx2.Response(503, json=problem)
+
+    client = Client("http://127.0.0.1", retry_seconds=1, transport=httpx2.MockTransport(refuse))
+    with pytest.raises(errors.Unavailable):
+        client.predict("churn", [[1]])
+    assert len(asked) == 1
 
 
 def test_retrying_ends(proxy):

@@ -18,6 +18,7 @@ from foldwise.schemas.common import ERRORS, ProblemDetails
 log = logging.getLogger(__name__)
 
 _TRANSIENT = (429, 502, 503, 504)
+_LASTING = ("answers_changed", "request_time_limit")  # 503s that asking again would only repeat
 _CONNECT_SECONDS = 10
 _LONGEST_PAUSE = 2.0
 _QUIET_ATTEMPTS = 5
@@ -72,7 +73,7 @@ class Connection:
                 ):
                     return reply
                 error = self._refusal(reply)
-                if reply.status_code not in _TRANSIENT:
+                if reply.status_code not in _TRANSIENT or error.code in _LASTING:
                     raise error
                 with suppress(KeyError, ValueError):
                     pause = max(pause, int(reply.headers["retry-after"]))

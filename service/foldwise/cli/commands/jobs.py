@@ -90,12 +90,8 @@ def thresholds(args: Namespace) -> None:
     best, every = found.best, max(1, len(found.items) // _THRESHOLDS_SHOWN)
     listed: list[tuple[Threshold | None, str]] = [(each, "") for each in found.items[::every]]
     listed += [(best, f"best by {found.scoring}"), (best.holdout, "the same on the hold-out")]
-    names = [name for name in Threshold.model_fields if getattr(best, name) is not None]
-    rows = [
-        [*(None if (x := getattr(each, name)) is None else f"{x:.4g}" for name in names), note]
-        for each, note in listed
-        if each
-    ]
+    names = list(_figures(best, found.scoring))
+    rows = [[*map(_figures(each, found.scoring).get, names), note] for each, note in listed if each]
     terminal.table([*names, ""], rows, len(listed) - 2)
     terminal.remark(f"Use it with `foldwise jobs refit {args.id} --threshold {best.threshold}`.")
 
@@ -132,6 +128,14 @@ def delete(args: Namespace) -> None:
     with connect(args) as client:
         client.delete_job(args.id)
     terminal.remark(f"Deleted {args.id}.")
+
+
+def _figures(threshold: Threshold, metric: str) -> dict[str, str | None]:
+    """Those that it has. The score goes under its metric's name, unless that is a figure too."""
+    known = threshold.model_dump(exclude={"score", "holdout"}, exclude_none=True)
+    figures: dict[str, str | None] = {name: f"{value:.4g}" for name, value in known.items()}
+    figures.setdefault(metric_name(metric), score(metric, threshold.score))
+    return figures
 
 
 def _row(job: Job) -> tuple[Any, ...]:
