@@ -65,6 +65,7 @@ class _ScriptWriter:
         self, problem: Problem, dataset_id: str, trials: Sequence[Trial], winner: Params | None
     ) -> None:
         self.source = PythonSource()
+        self._call = self.source.call
         self.data = RowsWriter(problem, dataset_id, self.source)
         self._problem, self._spec = problem, problem.spec
         self._kind = self._spec.search.kind
@@ -88,21 +89,21 @@ class _ScriptWriter:
             steps["preprocessing"] = Code("preprocessing")
         yield self.source.assign("pipeline", self._call(kind, list(steps.items())))
         inputs = self._problem.space.inputs
+        is_auto = self._spec.estimator == "auto"
+        needed = set(map(inputs.other_name, self._candidates()) if is_auto else inputs.others)
         for name, other in inputs.others.items():
-            if self._spec.estimator == "auto" and name not in map(
-                inputs.other_name, self._candidates()
-            ):
-                continue
-            yield ""
-            yield from self._preprocessing(preprocessing_variable(name), other.preprocessing())
+            if name in needed:
+                yield ""
+                yield from self._preprocessing(preprocessing_variable(name), other.preprocessing())
 
     def scoring(self) -> Iterator[str]:
         scorers = {name_of(entry): self._scorer(entry) for entry in self._spec.scoring_entries}
         if self._spec.threshold is not None:
-            scorers = {name: self._cut(scoring_at_threshold, s) for name, s in scorers.items()}
-        wrapper = _WEIGHTED if self._spec.sample_weight else _UNSHARED if self._clash() else None
-        if wrapper:
-            yield wrapper + "\n"
+            scorers = {
+                name: self._with_threshold(scoring_at_threshold, s) for name, s in scorers.items()
+            }
+        if self._spec.sample_weight or self._positive_classes_differ():
+            yield (_WEIGHTED if self._spec.sample_weight else _UNSHARED) + "\n"
             scorers = {name: self._call(Code("alone"), each) for name, each in scorers.items()}
         yield self.source.assign("scorers", scorers)
 
@@ -125,7 +126,7 @@ class _ScriptWriter:
         given = Code("pipeline"), Code("param_grid")
         yield self.source.assign("search", self._call(kind, *given, **own, **options, n_jobs=-1))
         yield self.source.line(
-            self._call(Code("search.fit"), Code("X"), Code("y"), **self._extras())
+            self._call(Code("search.fit"), Code("X"), Code("y"), **self._fit_params())
         )
 
     def report(self) -> Iterator[str]:
@@ -145,14 +146,11 @@ class _ScriptWriter:
             yield f"\nrows = {self.source.module('pandas')}.concat([train, holdout])"
             yield f"model.fit(rows[features], rows[target]{weights})"
         if self._spec.threshold is not None:
-            yield self.source.assign("model", self._cut(at_threshold, Code("model")))
+            yield self.source.assign("model", self._with_threshold(at_threshold, Code("model")))
 
-    def _cut(self, function: Any, argument: Any) -> Any:
+    def _with_threshold(self, function: Any, argument: Any) -> Any:
         threshold, positive = self._spec.threshold, self._spec.positive_label
         return self._call(function, argument, threshold=threshold, pos_label=positive)
-
-    def _call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return self.source.call(function, *args, **kwargs)
 
     def _preprocessing(self, variable: str, step: Any) -> Iterator[str]:
         """A statement for each branch. Only a plain name becomes part of a variable's name."""
@@ -175,7 +173,7 @@ class _ScriptWriter:
     def _first_scorer(self) -> Code:
         return Code(f"scorers[{self.source.line(self._spec.metrics[0])}]")
 
-    def _clash(self) -> bool:
+    def _positive_classes_differ(self) -> bool:
         """Whether scorers could want the confidences of different classes."""
         scorers, classes = self._problem.search_data.scorers.values(), self._problem.classes
         confident = sum(response_methods(scorer) != ("predict",) for scorer in scorers)
@@ -225,18 +223,18 @@ class _ScriptWriter:
         n_iter = min(search.n_iter, self._problem.space.size or search.n_iter)
         return model_selection.RandomizedSearchCV, {"n_iter": n_iter, "random_state": seed}
 
-    def _extras(self) -> Params:
+    def _fit_params(self) -> Params:
         """What `search.fit` takes besides X and y."""
         groups = {"groups": Code("units.loc[X.index]")} if self.data.splits_by_units else {}
         weights = {"model__sample_weight": Code("train[weight].to_numpy(float)")}
         return groups | (weights if self._spec.sample_weight else {})
 
     def _nested(self) -> Any:
-        extras = self._extras()
+        fit_params = self._fit_params()
         outer = self.data.splitter(self._spec.nested_cv, self._problem.outer_cv)
         options = {"scoring": self._first_scorer(), "cv": outer}
-        options |= {"groups": extras["groups"]} if "groups" in extras else {}
-        options |= {"params": extras} if extras else {}
+        options |= {"groups": fit_params["groups"]} if "groups" in fit_params else {}
+        options |= {"params": fit_params} if fit_params else {}
         return self._call(
             model_selection.cross_val_score, *map(Code, ("search", "X", "y")), **options
         )

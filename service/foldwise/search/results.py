@@ -47,8 +47,8 @@ class Leaderboard:
         return rank(self.means, self.complete)
 
     @cached_property
-    def leaderboard(self) -> np.ndarray:
-        """Indices, best first, and then the unfinished trials by their means so far.
+    def best_first(self) -> np.ndarray:
+        """Indices by rank, and then the unfinished trials by their means so far.
 
         In halving later rounds come first, as they saw more rows. In a race, so do the trials that
         stayed in it longer.
@@ -67,7 +67,7 @@ class Leaderboard:
         """The winner so far or, until a trial is complete, the first of the unfinished ones."""
         index = self.winner
         if index is None and not self.complete.all():
-            index = int(self.leaderboard[self.complete.sum()])
+            index = int(self.best_first[self.complete.sum()])
         if index is None:
             return None
         trial = self.trials[index]
@@ -123,9 +123,9 @@ class Leaderboard:
 
 def page(trials: Sequence[Trial], job: Job, sort: Sort, offset: int, limit: int) -> Results:
     """One slice of the candidates, as proposed or as a leaderboard."""
-    standings = Leaderboard(trials, job)
-    order = standings.leaderboard if sort == "rank" else np.arange(len(trials))
-    items = standings.candidates(order[offset : offset + limit].tolist())
+    leaderboard = Leaderboard(trials, job)
+    order = leaderboard.best_first if sort == "rank" else np.arange(len(trials))
+    items = leaderboard.candidates(order[offset : offset + limit].tolist())
     return Results(items=items, total=len(trials), warnings=caveats(trials, job))
 
 

@@ -112,10 +112,10 @@ def score_table(trials: Sequence[Trial], metric: int = 0, train: bool = False) -
     return np.array(flat, dtype=float).reshape(len(trials), -1 if cells else 1)
 
 
-def mean_scores(trials: Sequence[Trial], metric: int = 0) -> np.ndarray:
+def mean_scores(trials: Sequence[Trial]) -> np.ndarray:
     """Each trial's mean test score, NaN unless every split has a score."""
     with np.errstate(invalid="ignore"):
-        return score_table(trials, metric).mean(axis=1)
+        return score_table(trials).mean(axis=1)
 
 
 def provisional_means(trials: Sequence[Trial], metric: int = 0) -> np.ndarray:

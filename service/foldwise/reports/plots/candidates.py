@@ -21,7 +21,7 @@ _SEVERAL = when(lambda job_data: len(job_data.scored) > 1)
 def split_scores(figure: "Figure", job_data: JobData) -> None:
     """The spread behind the means."""
     leaderboard, axes = job_data.leaderboard, figure.subplots()
-    top = leaderboard.leaderboard[np.isin(leaderboard.leaderboard, job_data.scored)][:TOP]
+    top = leaderboard.best_first[np.isin(leaderboard.best_first, job_data.scored)][:TOP]
     if leaderboard.winner not in top:
         top = np.append(top[:-1], [leaderboard.winner])
     rows = job_data.trials[top[0]].n_resources

@@ -24,9 +24,7 @@ def parameter_importance(figure: "Figure", job_data: JobData) -> None:
 
 @plot(
     "Which columns mattered",
-    when(
-        lambda job_data: job_data.job.status == "succeeded" and not importance.caveats(job_data.job)
-    ),
+    when(lambda job_data: job_data.succeeded and not importance.caveats(job_data.job)),
     needs="importances",
 )
 def column_importance(figure: "Figure", job_data: JobData) -> None:
@@ -40,7 +38,7 @@ def column_importance(figure: "Figure", job_data: JobData) -> None:
 
 @plot(
     "How the answer depends on each column",
-    when(lambda job_data: job_data.job.status == "succeeded"),
+    when(lambda job_data: job_data.succeeded),
     needs="dependence",
 )
 def partial_dependence(figure: "Figure", job_data: JobData) -> None:

@@ -83,6 +83,11 @@ class JobData:
         return self.sign * self.means
 
     @property
+    def succeeded(self) -> bool:
+        """Whether there is a winner to predict with."""
+        return self.job.status == "succeeded"
+
+    @property
     def sign(self) -> int:
         """-1 where the metric is an error."""
         return formatting.sign(self.job.spec.metrics[0])

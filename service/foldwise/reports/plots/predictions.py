@@ -20,19 +20,19 @@ MAX_CLASSES = 20
 MAX_CURVES = 10
 MAX_POINTS = 2000
 _PARTS = {"cv": "Out of fold", "holdout": "Hold-out"}
-_CLASSIFIER = when(lambda s: s.job.status == "succeeded" and s.job.task == "classification")
-_REGRESSOR = when(lambda s: s.job.status == "succeeded" and s.job.task == "regression")
+_CLASSIFIER = when(lambda data: data.succeeded and data.job.task == "classification")
+_REGRESSOR = when(lambda data: data.succeeded and data.job.task == "regression")
 
 
 @plot("Confusion matrix", _CLASSIFIER, needs="predictions")
 def confusion_matrix(figure: "Figure", job_data: JobData) -> None:
     """Counts of rows. Past a limit, the rarer classes are merged."""
     classes = _commonest(job_data, MAX_CLASSES)
+    names = [*classes, "(other)"] if _has_others(job_data, classes) else classes
     for axes, rows in panels(figure, job_data):
         actual, predicted = (
             pd.Index(classes).get_indexer(rows[c]) for c in ("actual", "predicted")
         )
-        names = [*classes, "(other)"] if _has_others(job_data, classes) else classes
         counts = np.zeros((len(names), len(names)), dtype=int)
         np.add.at(counts, (actual, predicted), 1)  # -1, for any other class, is the last place
         size = min(10, 230 / len(names) / max(2, len(str(counts.max()))))

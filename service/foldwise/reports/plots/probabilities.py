@@ -20,26 +20,20 @@ if TYPE_CHECKING:
 
 _BINS = 10
 _ROWS_IN_A_BIN = 15
-# These give probabilities only with one of these values of a parameter, or never.
-_ONLY_WITH = {
-    "SVC": ("probability", (True,)),
-    "SGDClassifier": ("loss", ("log_loss", "modified_huber")),
-    "LinearSVC": ("", ()),
-    "RidgeClassifier": ("", ()),
-}
+_NO_PROBABILITIES = ("SVC", "LinearSVC", "RidgeClassifier")
 
 
 def _has_probabilities(job_data: JobData) -> bool:
     """As far as the winner's name tells. A wrapper's members may still lack them."""
     job = job_data.job
-    if job.status != "succeeded" or job.task != "classification":
+    if not job_data.succeeded or job.task != "classification":
         return False
     best = job.best_params or {}
-    if (name := job.spec.estimator_of(best)) not in _ONLY_WITH:
-        return True
-    swapped, (key, values) = best.get("model"), _ONLY_WITH[name]
+    if (name := job.spec.estimator_of(best)) != "SGDClassifier":
+        return name not in _NO_PROBABILITIES
+    swapped = best.get("model")
     params = (swapped.get("params", {}) if isinstance(swapped, dict) else job.spec.params) | best
-    return params.get(f"model__{key}", params.get(key)) in values
+    return params.get("model__loss", params.get("loss")) in ("log_loss", "modified_huber")
 
 
 @plot(

@@ -4,7 +4,7 @@ A name is its kind, then any parameters, joined by hyphens: `heat_map-C-gamma`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
@@ -16,9 +16,6 @@ from foldwise.reports.plots.job_data import JobData
 from foldwise.schemas.jobs import Job
 from foldwise.schemas.results import Importance, Plot
 from foldwise.search.trials import Trial
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Needs = Literal["trials", "predictions", "importances", "dependence"]
 Painter = Callable[..., None]
@@ -92,11 +89,7 @@ def draw(
     if name not in choices:
         raise NotFound(f"This job has no plot {name!r}.{did_you_mean(name, choices)}")
     kind, job_data, factors, title = choices[name]
-
-    def paint(figure: "Figure") -> None:
-        kind.paint(figure, job_data, *factors)
-
-    return render(paint, title, format)
+    return render(lambda figure: kind.paint(figure, job_data, *factors), title, format)
 
 
 def _choices(job_data: JobData) -> dict[str, PlotVariant]:

@@ -16,7 +16,7 @@ def choose(trials: Sequence[Trial], spec: JobSpec, means: np.ndarray | None = No
     `means` saves working out the trials' mean scores again.
     """
     means = mean_scores(trials) if means is None else means
-    eligible = contenders(trials, spec, means)
+    eligible = _contenders(trials, spec, means)
     if not len(eligible):
         return None
     best = int(eligible[np.argmax(means[eligible])])
@@ -27,7 +27,7 @@ def choose(trials: Sequence[Trial], spec: JobSpec, means: np.ndarray | None = No
     return int(close[np.lexsort((-means[close], complexity))[0]])
 
 
-def contenders(trials: Sequence[Trial], spec: JobSpec, means: np.ndarray) -> np.ndarray:
+def _contenders(trials: Sequence[Trial], spec: JobSpec, means: np.ndarray) -> np.ndarray:
     """The indices of the trials that can win: those with a score, and in halving one round's.
 
     A halving round that was cut short may not have reached its best candidate, so the last whole

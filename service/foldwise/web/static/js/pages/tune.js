@@ -1,9 +1,9 @@
 // Setting up a job. The server checks it as it is edited.
 
-import { get, post, wasAborted } from "../lib/api.js";
+import { get, wasAborted } from "../lib/api.js";
 import { curl } from "../lib/curl.js";
-import { go, h, reload } from "../lib/dom.js";
-import { action } from "../parts/buttons.js";
+import { h, reload } from "../lib/dom.js";
+import { action, startJob } from "../parts/buttons.js";
 import { command } from "../parts/command.js";
 import { clearProblem, form, placeProblems, submitButton } from "../parts/fields.js";
 import { link, pageHeader } from "../parts/layout.js";
@@ -65,7 +65,7 @@ export async function tunePage({ id, query, signal }) {
     // A check also fits the suggested grid to the data. One that failed may have been a hiccup.
     const error = (!checked || (await checked)) && (await check(++turn));
     if (error) throw error;
-    go(`/jobs/${(await post("jobs", job.spec())).id}`);
+    await startJob("jobs", job.spec());
   }
 
   const buttons = h("div.actions.wide", submitButton("Start tuning"), copy.button);

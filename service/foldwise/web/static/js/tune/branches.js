@@ -1,6 +1,6 @@
 // Preprocessing by column: branches of steps on named columns, and what becomes of the rest.
 
-import { changed, fill, h } from "../lib/dom.js";
+import { button, changed, fill, h } from "../lib/dom.js";
 import { field, fieldGroup, input, option, select } from "../parts/fields.js";
 import { readSteps, writeSteps } from "./values.js";
 
@@ -20,7 +20,7 @@ export function branchesCard({ dataset, spec, draft }, estimators) {
   const branches = draft.get("branches", written);
   const remainder = draft.bind("remainder", select(REMAINDERS, earlier?.remainder));
   const list = h("div.stack", { oninput: () => draft.set("branches", branches) });
-  const add = h("button", { type: "button", onclick: append }, "Add a branch");
+  const add = button("Add a branch", append);
   const show = () => fill(list, branches.map(row));
 
   function row(branch, at) {
@@ -37,7 +37,7 @@ export function branchesCard({ dataset, spec, draft }, estimators) {
       branch.columns = [...columns.selectedOptions].map(({ value }) => value);
     });
     const path = `preprocessing.branches.${at}`;
-    const beside = h("button.quiet", { type: "button", onclick: () => drop(at) }, "Remove");
+    const beside = button("Remove", () => drop(at), "quiet");
     const hint = ["In order, such as ", h("code", STEPS_EXAMPLE)];
     return h(
       "div.fields.branch",

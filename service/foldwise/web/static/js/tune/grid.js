@@ -1,6 +1,6 @@
 // The grid: one line of values for each parameter.
 
-import { changed, fill, h } from "../lib/dom.js";
+import { button, changed, fill, h } from "../lib/dom.js";
 import { capital } from "../lib/format.js";
 import { field, fieldGroup, input, option } from "../parts/fields.js";
 import { card } from "../parts/layout.js";
@@ -31,7 +31,6 @@ export class GridEditor {
 
   constructor({ spec, draft }) {
     [this.#earlier, this.#draft] = [spec, draft];
-    const button = (label, onclick) => h("button", { type: "button", onclick }, label);
     const reset = button("Use the suggested grid", () => this.#reset());
     const adder = h(
       "div.joined",

@@ -1,6 +1,6 @@
 // What the server says that a job would do.
 
-import { fill, h } from "../lib/dom.js";
+import { button, fill, h } from "../lib/dom.js";
 import { capital, count, duration, whole } from "../lib/format.js";
 import { isAutomatic } from "../lib/jobs.js";
 import { firstMetric, metricName } from "../lib/metrics.js";
@@ -44,8 +44,7 @@ export function summary(columnChoice) {
   };
 }
 
-const goTo = (place, label) =>
-  h("button.small", { type: "button", onclick: () => reveal(place) }, label);
+const goTo = (place, label) => button(label, () => reveal(place), "small");
 
 function reveal(place) {
   place.closest("details")?.setAttribute("open", "");
