@@ -28,6 +28,7 @@ import psutil
 from benchmarks.search import Bench, Run, typical
 from benchmarks.search_workloads import FOREST, RAW, Synthetic, Workload, shrunk
 from foldwise.engine.search_data import Cell
+from foldwise.jobs.compiling import compile_all
 from foldwise.store import cells, queue
 from foldwise.store.migrate import open_database
 from foldwise.workers.dask.pool import DaskPool
@@ -76,9 +77,9 @@ def compare(folder: Path, cluster: Cluster, workloads: list[Workload]) -> Runs:
     runs: Runs = {}
     for workers in (1, 2):
         with Server(folder / f"local-{workers}", workers=workers) as server:
-            runs["local", workers] = warm_runs(Bench(server, [], 1).foldwise, workloads)
+            runs["local", workers] = warm_runs(Bench(server, [], 1, None).foldwise, workloads)
     with Server(folder / "on-dask", dask=cluster.address) as server:
-        bench = Bench(server, [], 1)
+        bench = Bench(server, [], 1, None)
         for workers in (1, 2):
             resize(cluster, server, workers)
             runs["Dask", workers] = warm_runs(bench.foldwise, workloads)
@@ -204,6 +205,7 @@ def main() -> int:
     sys.stdout.reconfigure(line_buffering=True)
     workloads = [shrunk(w) if options.quick else scaled(w, options.scale) for w in WORKLOADS]
     print(f"On {os.cpu_count()} cores, which the server, the scheduler and the workers share.")
+    compile_all()  # or the first jobs would be timed beside the compiler
     with tempfile.TemporaryDirectory() as folder, Cluster(folder) as cluster:
         runs = compare(Path(folder), cluster, workloads)
         equal = [

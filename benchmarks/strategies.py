@@ -21,6 +21,7 @@ from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import HalvingGridSearchCV, RandomizedSearchCV
 
 from benchmarks import racing
+from foldwise.jobs.compiling import compile_all
 from foldwise.problem.prepare import prepare
 from foldwise.schemas.spec import JobSpec
 from foldwise.settings import Settings
@@ -188,6 +189,7 @@ def main() -> int:
     if parts == ["simulation"]:
         return 0
     agreed = []
+    compile_all()  # or the first searches would be timed beside the compiler
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
         over_http(server, TINY[0])  # both sides start their workers
         if "sklearn" in parts:
