@@ -22,6 +22,7 @@ from foldwise.tables import dialect
 from foldwise.tables.cells import RawColumn
 from foldwise.tables.data_rows import blank, column_names, data_blocks
 from foldwise.tables.layout import Layout, find_layout, head_rows, is_typed
+from foldwise.tables.memory import allocate_tightly
 from foldwise.tables.names import fold
 from foldwise.tables.quoting import file_matches, find_quoting
 from foldwise.tables.source import Block, Source
@@ -73,6 +74,7 @@ class _DelimitedFile:
     def blocks(self) -> Iterator[Block]:
         parts = self._parts()
         if self.source.block_rows is None:
+            allocate_tightly(self.raw_width <= _NARROW and self.source.path.stat().st_size > MB)
             parts = _all_at_once(parts)
         first = self.layout.start + 1
         for columns in parts:
@@ -143,11 +145,16 @@ class _DelimitedFile:
         return file_matches(self.source.path, rf"\A{cell}(?:[{end}]{cell})*\z", self.offset)
 
     def _arrow_parts(self, has_quotes: bool) -> Iterator[Columns]:
+        # Arrow reads 32 blocks ahead and its threads keep what they free, which weighs much
+        # beside short rows.
+        is_narrow = self.raw_width <= _NARROW
+        block_size = MB // 4 if is_narrow else min(max(MB, 8192 * self.raw_width), 16 * MB)
         options = (
             arrow_csv.ReadOptions(
                 column_names=[str(at) for at in range(self.raw_width)],
+                use_threads=not is_narrow,
                 # Each block makes an array for each column, so wide files need long blocks.
-                block_size=min(max(MB, 8192 * self.raw_width), 16 * MB),
+                block_size=block_size,
             ),
             arrow_csv.ParseOptions(
                 delimiter=self.separator,
@@ -160,8 +167,7 @@ class _DelimitedFile:
         )
         with pa.OSFile(str(self.source.path)) as file:
             file.seek(self.offset)
-            # Threads read ahead and keep what they free, which weighs much beside short rows.
-            if self.source.block_rows is None and self.raw_width > _NARROW:
+            if self.source.block_rows is None and not is_narrow:
                 yield arrow_csv.read_csv(file, *options).columns
                 return
             batches: list[pa.RecordBatch] = []

@@ -34,6 +34,8 @@ _MOST_COMPARED = 1000
 _MOST_HOURS = 24
 _MOST_LEVELS_WITH_UNIT = 20
 _LIKE_A_DATE = re.compile(r"\d\d\D+\d|\d\D+\d\d|([a-z]{3}|^\d\d?)[-/ ]\d{4}$")
+_LIKE_A_TIME = re.compile(LIKE_A_TIME)
+_DOTTED_TIME = re.compile(r"(\d\d\.){2}\d\d")
 _LIKE_A_NUMBER = re.compile(r"\W{0,3}([a-z]{1,2}\$\W{0,2})?\d")
 # Chinese and Japanese have no spaces, and about two characters to a word. Thai, Lao, Tibetan,
 # Burmese and Khmer have none either, and about five.
@@ -145,8 +147,8 @@ def _from_text(reader: ColumnReader, words: DistinctTexts) -> ParsedColumn:
 
 def _are_times(sample: pa.Array, starts: list[str]) -> bool:
     """18.00.00 could be a code. Whole hours lose nothing as a category, so a few stay one."""
-    if not any(re.match(LIKE_A_TIME, start) for start in starts) and (
-        len(starts) <= _MOST_HOURS or not any(re.fullmatch(r"(\d\d\.){2}\d\d", s) for s in starts)
+    if not any(map(_LIKE_A_TIME.match, starts)) and (
+        len(starts) <= _MOST_HOURS or not any(map(_DOTTED_TIME.fullmatch, starts))
     ):
         return False
     # 01.02.24 is a date sooner than a time.
@@ -278,6 +280,8 @@ def _merge_case_variants(reading: ParsedColumn, words: DistinctTexts, texts: pa.
     In a code of one or two letters case may matter, as in Aa and AA, or mW and MW.
     """
     spelt = texts.to_pylist()
+    if len({text and text.casefold() for text in spelt}) == len(set(spelt)):
+        return texts
     commonest: dict[str, str] = {}
     for at in np.argsort(-words.counts, kind="stable"):
         if (text := spelt[at]) and (sum(map(str.isalpha, text)) > 2 or text.lower() == "no"):

@@ -15,7 +15,7 @@ from typing import Any, TextIO
 from foldwise.errors import Invalid
 from foldwise.interrupts import checkpoint
 
-_PIECE = 256 * 1024
+_PIECE = 32 * 1024
 _ITEMS_AT_ONCE = 500
 # Spaces, code fences and comments.
 _BETWEEN = re.compile(r"\s*(?:(?:```|//|#).*\s*)*")

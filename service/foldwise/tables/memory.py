@@ -1,4 +1,4 @@
-"""Estimates the memory that reading a file will take, without reading it."""
+"""The memory that reading a file takes: an estimate beforehand, and the choice of allocator."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +13,16 @@ from foldwise.tables.unpack import GZIP, ZIP, ZIP_ERRORS
 
 _TIMES_ITS_SIZE = 5
 _FOR_ANY_FILE = 16 * MB
+_ARROWS_OWN = pa.default_memory_pool()
+
+
+def allocate_tightly(tightly: bool) -> None:
+    """Choose between the C library's allocator and Arrow's own, which is the quicker.
+
+    Arrow's holds up to 80 MB more than it hands out, which beside a file of short rows is much.
+    Either is right for any work, so other threads may make the choice too.
+    """
+    pa.set_memory_pool(pa.system_memory_pool() if tightly else _ARROWS_OWN)
 
 
 def memory_needed(path: Path) -> int:

@@ -55,7 +55,7 @@ def review_numbers(cells: RawColumn, reading: ParsedColumn) -> None:
 
 
 def _warn_of_sentinel(cells: RawColumn, reading: ParsedColumn, end: int) -> None:
-    is_end = pc.equal(reading.values, end)
+    is_end = pc.equal(reading.values, pa.scalar(end, reading.values.type))
     low, high = pc.min_max(reading.values.filter(pc.invert(is_end))).as_py().values()
     if low != high and max(low / end, high / end) < 0.5:
         reading.warn(

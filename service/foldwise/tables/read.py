@@ -23,6 +23,7 @@ from foldwise.tables.delimited import read_delimited
 from foldwise.tables.encoding import is_unicode, to_utf8, wrong_encoding
 from foldwise.tables.frames import frame_of
 from foldwise.tables.infer import infer
+from foldwise.tables.memory import allocate_tightly
 from foldwise.tables.names import NameIndex, listed, shown
 from foldwise.tables.numbers import file_decimal, narrowed
 from foldwise.tables.parquet_input import read_parquet
@@ -54,7 +55,13 @@ _LARGE = 8 * MB
 
 def read_table(path: Path, options: ReadOptions, settings: Settings) -> Table:
     """Read a whole file, and decide the type of each column."""
-    source = Source(path, options, settings)
+    try:
+        return _table(Source(path, options, settings))
+    finally:
+        allocate_tightly(False)
+
+
+def _table(source: Source) -> Table:
     (block,) = _blocks(source)
     _drop_unnamed_empty_columns(block, source)
     width = len(block) if source.read_as.header is False else None
@@ -190,7 +197,7 @@ def _typed(
     waiting = dict(enumerate(block))
     # Each column in hand has its working copies, which weigh much in a table of few columns.
     threads = min(pa.cpu_count(), 4, len(block) // 4 + 1)
-    is_narrow = threads == 1
+    is_narrow = len(block) < 4
     block.clear()
 
     def read(at: int) -> tuple[ParsedColumn, Column]:
@@ -199,15 +206,16 @@ def _typed(
         reading = infer(cells, context, given.get(cells.name))
         if reading.type == "number":
             review_numbers(cells, reading)
-        column = describe(cells.name, reading, width)
+        name = cells.name
+        del cells
+        if is_large and is_narrow:
+            pa.default_memory_pool().release_unused()
+        column = describe(name, reading, width)
         if is_large and not column.missing:
             reading.values = narrowed(reading.values)
-        if is_large and is_narrow:
-            del cells
-            pa.default_memory_pool().release_unused()
         return reading, column
 
-    if not is_large:
+    if not is_large or is_narrow:
         return [read(at) for at in range(len(waiting))]
     with ThreadPoolExecutor(threads) as pool:
         # `checkpoint` finds its signal in the caller's context.

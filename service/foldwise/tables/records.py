@@ -23,7 +23,7 @@ from foldwise.tables.names import NameIndex, fold, place_columns, shown, unique_
 from foldwise.tables.source import Block, Source
 
 _LIST, _OBJECT = (list, PackedList), (dict, PackedObject)
-_CELLS_AT_ONCE = 50_000
+_CELLS_AT_ONCE = 10_000
 STARTS_AS_JSON = re.compile(r'\ufeff?\s*(?:(?:```|//|#).*\n\s*)*(\[\s*([\[{\]]|$)|\{\s*["}])')
 
 Record = dict[str, Any]
