@@ -3,7 +3,8 @@
 python -m benchmarks.soak [--kills 50] [--part kills|memory|reactions]
 
 A third of the kills hit the server, and the rest a worker. Exits with 1 if anything acknowledged
-was lost or came back, a job stuck or gave another answer, or a reply was wrong.
+was lost or came back, a job stuck or gave another answer, or a reply was wrong. A fit whose
+worker dies three times fails by design, so its job is counted and sent again.
 """
 
 import argparse
@@ -49,6 +50,7 @@ class Acknowledged:
     datasets: list = field(default_factory=list)
     outcomes: dict = field(default_factory=dict)  # by number: the job's id, and its `outcome`
     deleted: list = field(default_factory=list)  # paths
+    sent_again: list = field(default_factory=list)  # jobs with a fit that was killed three times
     abuses: list = field(default_factory=list)
     faults: list = field(default_factory=list)
 
@@ -70,8 +72,12 @@ def outcome(server, job):
 def use(client, seen, number):
     """Upload, tune and predict; and one time in three, delete it all."""
     dataset = client.create("/datasets", content=table(number).to_csv(index=False))
-    job = client.create("/jobs", json=spec(number, dataset["id"]))
-    job = client.job(job["id"])
+    while True:
+        job = client.job(client.create("/jobs", json=spec(number, dataset["id"]))["id"])
+        errors = [job["error"], *(each["error"] for each in client.results(job["id"]))]
+        if not any("worker process died" in (error or "") for error in errors):
+            break
+        seen.sent_again.append(job["id"])
     assert job["status"] == "succeeded", job
     found = outcome(client, job)
     if number % 3 == 2:
@@ -158,15 +164,18 @@ def soak(server, folder, kills, seed):
     for client in clients:
         client.start()
     try:
+        began = time.perf_counter()
         memory = kill_at_random(server, kills, random.Random(seed))
+        seconds = time.perf_counter() - began
     finally:
         stop.set()
         for client in clients:
             client.join()
     with Server(Path(folder, "calm"), workers=2) as calm:
         faults = compare(server, calm, seen)
-    print(f"{kills} kills, {len(memory)} of them of the server")
+    print(f"{kills} kills in {seconds:.0f} s, {len(memory)} of them of the server")
     print(f"{len(seen.outcomes)} jobs, {len(seen.deleted)} deletes, {len(seen.abuses)} bad clients")
+    print(f"{len(seen.sent_again)} jobs sent again after a fit was killed three times")
     print(faults, *seen.faults[:5], sep="\n")
     halves = (memory[: len(memory) // 2], memory[len(memory) // 2 :])
     print("server MB, first and second half:", [round(statistics.median(h or [0])) for h in halves])
