@@ -8,6 +8,7 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    PlainSerializer,
     Tag,
     model_validator,
 )
@@ -129,6 +130,14 @@ class Search(Input):
     factor: int | float | None = Field(None, description="For `halving`.")
 
 
+def _unchanged(grid: Params) -> Any:
+    return grid
+
+
+# pydantic holds the interpreter for a whole list, unless it has Python to call for each item.
+_OneOfManyGrids = Annotated[Params, AfterValidator(_unchanged), PlainSerializer(_unchanged)]
+
+
 class JobSpec(Input):
     """A tuning job. In a reply, every default is filled in."""
 
@@ -145,7 +154,7 @@ class JobSpec(Input):
     params: Params = Field(
         {}, description="Fixed parameters of the estimator, or a model's `params`."
     )
-    param_grid: Params | list[Params] | Literal["auto"] = Field(
+    param_grid: Params | list[_OneOfManyGrids] | Literal["auto"] = Field(
         {}, description='As in `GridSearchCV`, or `"auto"` for the suggested grid.'
     )
     features: list[str] | None = Field(None, description="Columns to use.")

@@ -85,11 +85,13 @@ async def create_job(
     return await accepted(services, response, job, wait)
 
 
-@router.post("/check", summary="Check a job without starting it")
-async def check_job(services: ServicesDep, spec: Spec) -> JobCheck:
-    return await services.reading(
-        services.jobs.check, spec, memory=await dataset_memory(services, spec.dataset)
-    )
+@router.post("/check", summary="Check a job without starting it", response_model=JobCheck)
+async def check_job(services: ServicesDep, spec: Spec) -> Response:
+    def check() -> Response:  # written here, as FastAPI would write a long grid on the event loop
+        reply = services.jobs.check(spec).model_dump_json(by_alias=True)
+        return Response(reply, media_type="application/json")
+
+    return await services.reading(check, memory=await dataset_memory(services, spec.dataset))
 
 
 @router.get("", summary="List jobs, by default newest first")

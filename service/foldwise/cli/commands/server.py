@@ -32,6 +32,7 @@ def run(args: Namespace) -> None:
         # Imported here so that the workers' imports, on another core, overlap with these.
         from foldwise import web
         from foldwise.api.app import create_app
+        from foldwise.api.garbage import collect_on_a_timer
         from foldwise.api.http import HttpProtocol
         from foldwise.api.services import Services
         from foldwise.jobs import compiling
@@ -58,6 +59,7 @@ def run(args: Namespace) -> None:
             )
             gc.freeze()  # or each full collection walks the libraries, and stalls predictions
             gc.enable()
+            collect_on_a_timer(services.heavy_work)
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
             log.info("Foldwise is at http://%s:%d", host, listener.getsockname()[1])
             _Server(config, services.job_watcher.close).run([listener])
