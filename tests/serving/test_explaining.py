@@ -7,10 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import logit
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+)
 
 from foldwise.catalogue.registry import ENTRIES
 from foldwise.serving.background import summarise
+from foldwise.serving.explaining import exact
 from foldwise.serving.explaining.exact import additive
 from foldwise.serving.explaining.explainer import Explainer
 from foldwise.serving.inputs import part, values_of
@@ -133,6 +138,20 @@ def test_native_categories_get_the_shapley_values_of_their_definition():
         np.testing.assert_allclose(got, [number, one, two], atol=1e-9)
 
 
+@pytest.mark.parametrize("kind", [ExtraTreesClassifier, RandomForestRegressor])
+@pytest.mark.parametrize(("width", "depth"), [(1, None), (4, None), (30, None), (30, 1), (30, 4)])
+def test_a_large_forest_gets_shaps_values(kind, width, depth, monkeypatch):
+    rng = np.random.default_rng(width)
+    X = np.where(rng.random((410, width)) < 0.1, np.nan, rng.normal(size=(410, width)).round(2))
+    model = kind(4, max_depth=depth, random_state=0)
+    model.fit(X[10:], rng.integers(0, 3, 400), rng.integers(0, 4, 400))
+    expected = additive(model, X).terms(X[:20])
+    monkeypatch.setattr(exact, "_MOST_NODES_FOR_SHAP", 0)
+    terms = additive(model, X).terms
+    assert not isinstance(terms, exact._TreeShap)
+    np.testing.assert_allclose(terms(X[:20]), expected, atol=1e-10)
+
+
 def test_sampled_values_are_near_those_of_every_order():
     steps = [{"name": "mix", "estimator": "PCA"}]
     case = Case(table(), "churn", "LogisticRegression", steps=steps)
@@ -157,3 +176,21 @@ def test_the_background_has_the_tables_means_and_nobodys_values():
     assert not background["pay"].isin(read.frame["pay"]).any()
     assert frame["shop"].value_counts()[background["shop"]].min() >= 5
     assert set(background["note"]) == {""}
+
+
+@pytest.mark.parametrize("name", ["Ridge", "KNeighborsRegressor"])
+def test_explanations_tell_nothing_of_the_training_rows_that_predictions_do_not(name):
+    case = Case(table(), "spend", name)
+    rng, X = np.random.default_rng(0), case.problem.train.X
+    unlinked = X.apply(lambda cells: cells.array.take(rng.permutation(len(X))))
+    model = SimpleNamespace(columns=case.columns, classes=None, spec=case.problem.spec)
+    other = Explainer(model, case.pipeline, summarise(unlinked, case.columns), unlinked.head(48))
+    again = [row.contributions for row in other.explain(case.values, case.predicted)]
+    np.testing.assert_array_equal(again, case.contributions)
+
+
+def test_the_background_cannot_tell_which_values_were_in_one_row():
+    read, rng = table(tickets), np.random.default_rng(0)
+    apart = {name: cells.array.take(rng.permutation(300)) for name, cells in read.frame.items()}
+    expected = summarise(pd.DataFrame(apart), read.columns)
+    pd.testing.assert_frame_equal(summarise(read.frame, read.columns), expected)

@@ -55,7 +55,8 @@ def _averages(present: pd.Series, count: int) -> Any:
 
 def _common_values(present: pd.Series, count: int) -> Any:
     """In their proportions. If all are rare, the commonest, which a model's example shows too."""
-    counts = present.value_counts()
+    # Ties go by value, since the order in which values first come would hint at the first rows.
+    counts = present.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     counts = counts.iloc[: max(int((counts >= _LEAST_ROWS).sum()), 1)]
     at = counts.cumsum().searchsorted(_evenly(int(counts.sum()), count), side="right")
     return counts.index.array.take(at)

@@ -4,15 +4,15 @@ It matches the traversal of scikit-learn and LightGBM: left if `x <= threshold`,
 `x` is in the split's set, and NaN by the split's own rule.
 """
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import joblib
 import numba
 import numpy as np
+
+from foldwise.serving.direct.compiling import compiled
 
 # A node's children are side by side. A leaf is its own child, with a threshold nothing passes.
 # `test` is four times the column, plus two for a split by category, plus one if NaN goes right.
@@ -25,13 +25,6 @@ _helpers = ThreadPoolExecutor(max(1, _THREADS - 1), "walker")
 _MATRIX = numba.float64[:, ::1]
 _NODES, _SETS = numba.from_dtype(NODE)[::1], numba.uint32[::1]
 _SIGNATURE = numba.void(_MATRIX, _NODES, _SETS, numba.intp, _MATRIX, _MATRIX)
-
-
-def _compiled(function: Callable[..., None]) -> Any:
-    try:
-        return numba.njit(_SIGNATURE, nogil=True, cache=True)(function)
-    except (RuntimeError, OSError):  # there is nowhere to write the cache
-        return numba.njit(_SIGNATURE, nogil=True)(function)
 
 
 def add_leaves(
@@ -55,7 +48,7 @@ def add_leaves(
     return None
 
 
-@_compiled
+@compiled(_SIGNATURE)
 def _walk(
     X: np.ndarray,
     nodes: np.ndarray,

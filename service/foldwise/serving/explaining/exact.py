@@ -15,6 +15,7 @@ from foldwise.columns.steps.kind import require
 from foldwise.engine.fast_paths import FastPathUnavailable
 
 _FORESTS = ("DecisionTree", "RandomForest", "ExtraTrees")
+_MOST_NODES_FOR_SHAP = 30_000
 
 
 class Additive(NamedTuple):
@@ -31,14 +32,10 @@ def additive(model: Any, background: Any) -> Additive:
     name = type(model).__name__.removesuffix("Classifier").removesuffix("Regressor")
     if name in _FORESTS:
         members = getattr(model, "estimators_", [model])
-        trees = [_sklearn_tree(each.tree_, 1 / len(members)) for each in members]
-        return Additive(None, _TreeShap(trees, np.float32))
+        return Additive(None, _sklearn_terms(members, 1 / len(members)))
     match name:
         case "GradientBoosting":
-            by_class = [
-                _TreeShap([_sklearn_tree(e.tree_, model.learning_rate) for e in each], np.float32)
-                for each in model.estimators_.T
-            ]
+            by_class = [_sklearn_terms(each, model.learning_rate) for each in model.estimators_.T]
             return Additive(getattr(model, "decision_function", None), partial(_joined, by_class))
         case "HistGradientBoosting":
             return Additive(model._raw_predict, _histogram_terms(model))
@@ -88,6 +85,22 @@ def _tree(is_leaf: Any, left: Any, right: Any, gaps_left: Any, **rest: Any) -> d
     left, right = (np.where(is_leaf, -1, side.astype(np.int32)) for side in (left, right))
     default = np.where(gaps_left, left, right)
     return {"children_left": left, "children_right": right, "children_default": default, **rest}
+
+
+def _sklearn_terms(members: Any, weight: float) -> Callable[[Any], np.ndarray]:
+    """For a weighted sum of scikit-learn's trees. Past a size, shap is too slow for one row."""
+    trees = [_sklearn_tree(each.tree_, weight) for each in members]
+    if sum(each.tree_.node_count for each in members) <= _MOST_NODES_FOR_SHAP:
+        return _TreeShap(trees, np.float32)
+    from foldwise.serving.explaining.quadrature import shapley_values  # which loads Numba
+
+    depths = [each.tree_.max_depth for each in members]
+    zeros = np.zeros((1, members[0].n_features_in_))
+    expected = _TreeShap(trees[:1], np.float32)(zeros)
+    found = shapley_values(trees[:1], depths[:1], zeros)
+    if not np.allclose(found, expected, 0, 1e-6 * np.abs(trees[0]["values"]).max()):
+        raise ValueError("The values differ from shap's.")
+    return lambda X: shapley_values(trees, depths, _dense(X))
 
 
 def _sklearn_tree(tree: Any, weight: float) -> dict[str, np.ndarray]:

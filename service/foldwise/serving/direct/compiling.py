@@ -1,0 +1,18 @@
+"""Compiles serving's loops with Numba. Importing it loads Numba, which is slow."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+
+def compiled(*signature: Any, **options: Any) -> Callable[[Callable[..., None]], Any]:
+    """A decorator like `numba.njit`, which frees the interpreter and caches where it can."""
+
+    def decorate(function: Callable[..., None]) -> Any:
+        try:
+            return numba.njit(*signature, nogil=True, cache=True, **options)(function)
+        except (RuntimeError, OSError):  # there is nowhere to write the cache
+            return numba.njit(*signature, nogil=True, **options)(function)
+
+    return decorate
