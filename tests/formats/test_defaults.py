@@ -1,5 +1,9 @@
 """Jobs that release 0.1.0 stored keep its defaults, and their idempotency keys still hold."""
 
+import io
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from tests.formats import defaults
@@ -43,3 +47,14 @@ def test_a_rollback_does_not_restore_what_was_rolled_back_from(upgraded, stored)
     for query, expected in ({}, second), ({"from_model": second}, first):
         alias = ok(upgraded.http.post("/aliases/live/rollback", params=query))
         assert alias["model_id"] == expected
+
+
+def test_a_regressor_gets_intervals(upgraded, stored):
+    regressions = [job for job in stored.values() if job["task"] == "regression"]
+    assert len(regressions) == 3
+    for job in regressions:
+        dataset, url = job["spec"]["dataset"], f"/models/{job['model_id']}/predict"
+        reply = ok(upgraded.http.post(url, json={"dataset": dataset, "interval": 0.8}))
+        table = upgraded.http.get(f"/datasets/{dataset}/download").content
+        actual = pd.read_parquet(io.BytesIO(table))[job["spec"]["target"]]
+        assert 0.7 < actual.between(*np.transpose(reply["intervals"])).mean() < 1

@@ -1,11 +1,16 @@
 import io
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from sqlalchemy import delete
 
 from foldwise.catalogue.learners import blend_of
+from foldwise.serving.intervals import CALIBRATION_FILE
+from foldwise.store.database import Database
+from foldwise.store.tables import Chunk
 from tests.server import ok, problem
 from tests.serving.deployed import FEATURES, ROWS, Deployed, deployed
 from tests.serving.fitting import TARGETS, customers
@@ -72,6 +77,16 @@ def test_both_outlive_the_job_and_the_dataset(server):
     ok(server.http.delete(f"/datasets/{dataset}"), 204)
     reply = model.predict(ROWS, interval=0.9, explain=True)
     assert len(reply["intervals"]) == len(reply["explanations"]) == len(ROWS)
+
+
+def test_with_no_dataset_from_before_intervals_the_refusal_says_what_to_do(server):
+    dataset = server.upload(customers(seed=11))["id"]
+    model = Deployed(server, "spend", "Ridge", dataset=dataset, exclude=["churn", "tier"])
+    ok(server.http.delete(f"/datasets/{dataset}"), 204)
+    with closing(Database(str(server.settings["db"]))) as db, db.write() as session:
+        session.execute(delete(Chunk).filter_by(owner=model.id, name=CALIBRATION_FILE))
+    refusal = problem(model.post("predict", json={"rows": ROWS, "interval": 0.8}), 409)
+    assert "Upload it" in refusal
 
 
 def test_what_cannot_be_given_is_refused_with_the_fix(server):
