@@ -3,6 +3,7 @@
 import itertools
 import logging
 import time
+from collections.abc import Awaitable
 from http import HTTPMethod
 from secrets import token_hex
 from urllib.parse import quote, urlsplit
@@ -51,7 +52,7 @@ class RequestGuard:
         scope["status"] = 0
         caller.connection.set(receive)
 
-        async def stamped(message: Message) -> None:
+        def stamped(message: Message) -> Awaitable[None]:
             if not scope["status"]:
                 scope["status"] = message["status"]
                 message["headers"] = [
@@ -61,7 +62,7 @@ class RequestGuard:
                 ]
                 if message["status"] != 200:
                     self._relocate(message)
-            await send(message)
+            return send(message)
 
         scope["header_values"] = headers = dict(scope["headers"])
         shared = self._services.access.shares_with(scope["method"], path, headers)

@@ -1,6 +1,7 @@
 """The signs that a request came through a reverse proxy or a tunnel."""
 
 import re
+from functools import lru_cache
 
 _FORWARDING = re.compile(
     # Caddy, Traefik, Apache and most tunnels and load balancers add an X-Forwarded header by
@@ -13,8 +14,8 @@ _FORWARDING = re.compile(
 
 def sign_of_proxy(http_version: str, headers: dict[bytes, bytes]) -> str | None:
     """What shows that a proxy passed this request on, or None. The headers are in sent order."""
-    if found := _FORWARDING.search(b"\n".join(headers)):
-        return f"it has the header {found[0][:50].decode('latin-1')}"
+    if name := _forwarding_header(b"\n".join(headers)):
+        return f"it has the header {name[:50].decode('latin-1')}"
     # Stock nginx adds no header, and sends the upstream's own address as Host.
     if http_version == "1.0":
         return "it uses HTTP/1.0, as nginx does"
@@ -30,3 +31,9 @@ def sign_of_proxy(http_version: str, headers: dict[bytes, bytes]) -> str | None:
     if page and same_origin and page.split(b"/")[2:3] != [headers.get(b"host")]:
         return "the browser called another address than its Host"
     return None
+
+
+@lru_cache(maxsize=16)  # a client sends the same names each time
+def _forwarding_header(names: bytes) -> bytes | None:
+    found = _FORWARDING.search(names)
+    return found[0] if found else None
