@@ -7,23 +7,21 @@ import sys
 import tempfile
 from functools import partial
 
-import pandas as pd
-
 from benchmarks.features import milliseconds, table
 from tests.server import Server, ok
 
 MODELS = {
     "linear": ("LogisticRegression", {}),
     "boosting": ("HistGradientBoostingClassifier", {}),
-    "forest": ("RandomForestClassifier", {"max_depth": 8}),
+    "forest": ("RandomForestClassifier", {}),
     "sampled": ("GaussianNB", {}),
 }
 
 
 def measure(server, rows):
-    """Each request's name and milliseconds. A batch is a hundredth of the table."""
+    """Each request's name and milliseconds. A batch is a two-hundredth of the table."""
     frame = table(rows).drop(columns="joined")
-    tune = partial(server.tune, dataset=server.upload(frame)["id"], param_grid={}, cv=3)
+    tune = partial(server.tune, dataset=server.upload(frame)["id"], param_grid={}, cv=2)
     sent = frame.to_dict("records")
 
     def predicting(job, count, **options):
@@ -35,8 +33,8 @@ def measure(server, rows):
         one = predicting(job, 1, explain=True)
         yield f"explain, {name}, first", milliseconds(one, 1)
         yield f"explain, {name}, one row", milliseconds(one, 9)
-        batch = predicting(job, rows // 100, explain=True)
-        batch()
+        batch = predicting(job, rows // 200, explain=True)
+        batch()  # which may start the process for long requests
         yield f"explain, {name}, batch", milliseconds(batch, 1)
         if name == "linear":
             url = f"/jobs/{job['id']}/thresholds?false_positive=1&false_negative=4"
@@ -52,10 +50,11 @@ def measure(server, rows):
     yield "no interval, every row", milliseconds(predicting(job, rows), 3)
 
 
-def main(rows=2000):
+def main(rows=1000):
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
-        times = {f"{size:,} rows, ms": dict(measure(server, size)) for size in (rows, 10 * rows)}
-    print(pd.DataFrame(times).to_string())
+        for size in (rows, 10 * rows):
+            for name, spent in measure(server, size):
+                print(f"{size:>9,} rows  {name:<28}{spent:8} ms", flush=True)
 
 
 if __name__ == "__main__":

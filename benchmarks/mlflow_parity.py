@@ -61,7 +61,7 @@ def main() -> int:
         models = deploy(server, Path(name), 400)
         peer.prepare(Path(name))
         for model in models[:2]:
-            with peer.serve(Path(name), [model]) as theirs:
+            with peer.serve(Path(name), [model]) as (theirs, _):
                 urls = theirs, f"{server.url}/models/{model.name}"
                 differences += sum(server.http.get(f"{u}/ping").status_code != 200 for u in urls)
                 for title, request in requests(model.rows[:20]).items():

@@ -1,19 +1,70 @@
-"""How long compare and drift take through HTTP, at a usual size and at ten times that.
+"""What monitoring adds to a prediction, and how long compare and drift take through HTTP.
 
 python -m benchmarks.monitoring [--rows N]
 
-Both models are trained on 2,000 rows. Each figure is the median of three requests.
+The first part takes turns at answering with and without the warnings' ranges and drift's recorder,
+for logistic regression, the quickest model. It counts processor time, and leaves out HTTP, which
+would make the shares smaller. `counting` is the later work of another thread.
+
+The second part runs at a usual size and at ten times that. Its models are trained on 2,000 rows,
+and each figure is the median of three requests.
 """
 
 import argparse
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+
+import orjson
 
 from benchmarks.predict_models import mixed
+from foldwise.serving.drift.counting import InputRecorder
+from foldwise.serving.drift.profile import training_profile
+from foldwise.serving.features import known_categories
+from foldwise.serving.inputs import InputValidator
+from foldwise.serving.usual_requests import UsualRequests
+from foldwise.tables.rows import to_rows
 from tests.server import Server, ok
+from tests.serving.fitting import Fitted, table_of
+
+
+def added_costs(fitted: Fitted, size: int, requests: int) -> tuple[float, float]:
+    """The shares that monitoring adds to so many requests: in them, and in counting afterwards."""
+    known = known_categories(fitted.pipeline)
+    profile = training_profile(fitted.pipeline, fitted.problem)
+    recorder = InputRecorder(profile, known)
+    validator = InputValidator(SimpleNamespace(columns=fitted.columns), known, imputes=True)
+    plain = UsualRequests(fitted.columns, validator)
+    validator.ranges |= profile.plausible
+    watching = UsualRequests(fitted.columns, validator)
+    body = orjson.dumps({"rows": to_rows(mixed(size, 1).drop(columns="target"))})
+    spent: dict[UsualRequests, list[float]] = {plain: [], watching: []}
+    for _ in range(requests):
+        for reader, times in spent.items():
+            started = time.thread_time()
+            values, outputs = reader.read(body, True)
+            predictions = fitted.predictor.at_once(values, outputs)["predictions"].tolist()
+            if reader is watching:
+                recorder.record(values, predictions)
+            del values
+            times.append(time.thread_time() - started)
+    started = time.thread_time()
+    recorder.take()
+    counting = (time.thread_time() - started) / requests
+    without, added = map(statistics.median, spent.values())
+    return added / without - 1, counting / without
+
+
+def print_added_costs() -> None:
+    fitted = Fitted(table_of(mixed(2000, 0)), "target", "LogisticRegression")
+    print("Rows in a request, requests between two countings, and what monitoring adds")
+    for size, requests in ((1, 200), (1, 5000), (1, 15_000), (1000, 5), (1000, 50), (1000, 500)):
+        inside, counting = added_costs(fitted, size, requests)
+        print(f"{size:>9,}{requests:>9,}  in a request {inside:6.1%}, counting {counting:6.1%}")
 
 
 def median_seconds(request: Callable[[], object]) -> float:
@@ -27,8 +78,10 @@ def median_seconds(request: Callable[[], object]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000, help="the usual size")
+    parser.add_argument("--rows", type=int, default=5000, help="the usual size")
     usual = parser.parse_args().rows
+    sys.stdout.reconfigure(line_buffering=True)
+    print_added_costs()
     with TemporaryDirectory() as folder, Server(folder, workers=1) as server:
         job = {"dataset": server.upload(mixed(2000, 0))["id"], "param_grid": {}, "cv": 2}
         first, second = (

@@ -4,6 +4,11 @@ python -m benchmarks.predict [--quick] [--peers NAME ...] [--models NAME ...] [-
 
 The first run installs each peer under .peers/. Exits with 1 if one of Foldwise's labels differs
 from the pipeline's, or one of its requests fails.
+
+Single rows are sent on 16 connections, and then on one (`1c`). A batch is 1,000 rows. `cpu` is the
+server's processor time for a request, in all its threads and processes, also while they spin.
+`first` is the first request once a restarted server is ready. `wrong` counts labels, of 1,000,
+that are not the pipeline's.
 """
 
 import argparse
@@ -40,7 +45,7 @@ function request()
 end
 function done(all, latency)
   local e = all.errors
-  print(string.format("[%f, %f, %f, %d]", all.requests / all.duration * 1e6,
+  print(string.format("[%d, %f, %f, %f, %d]", all.requests, all.requests / all.duration * 1e6,
     latency:percentile(50) / 1e3, latency:percentile(99) / 1e3,
     e.connect + e.read + e.write + e.status + e.timeout))
 end
@@ -49,10 +54,16 @@ end
 
 @dataclass(frozen=True)
 class Load:
+    cpu_seconds: float
+    requests: int
     per_second: float
     p50_ms: float
     p99_ms: float
     failed: int
+
+    @property
+    def cpu_ms(self) -> float:
+        return self.cpu_seconds * 1000 / max(self.requests, 1)
 
 
 @dataclass(frozen=True)
@@ -77,17 +88,18 @@ class Bench:
         self.http = httpx2.Client(timeout=300, trust_env=False)
         (folder / "post.lua").write_text(WRK)
 
-    def wrk(self, url: str, bodies: list, connections: int, seconds: int) -> Load:
+    def wrk(self, url: str, pid: int, bodies: list, connections: int, seconds: int) -> Load:
         """The bodies are sent in turn, so that no server answers one row from a warm cache."""
         (self.folder / "bodies").write_text("\n".join(map(json.dumps, bodies)))
         options = f"-t1 -c{connections} -d{1 if self.quick else seconds}s --timeout 60s -s post.lua"
+        before = cpu_seconds(pid)
         printed = subprocess.check_output(["wrk", *options.split(), url, "bodies"], cwd=self.folder)
-        return Load(*json.loads(printed.splitlines()[-1]))
+        return Load(cpu_seconds(pid) - before, *json.loads(printed.splitlines()[-1]))
 
     def labels(self, url: str, dialect: Dialect, rows: list[dict]) -> list:
         return dialect.labels(ok(self.http.post(url, json=dialect.body(rows))))
 
-    def run(self, base: str, dialect: Dialect, models: list[Model], began: float) -> dict:
+    def run(self, base: str, pid: int, dialect: Dialect, models: list[Model], began: float) -> dict:
         """Measure a server that was started at `began`, and has just said that it is ready."""
         start, results, firsts = time.perf_counter() - began, {}, {}
         urls = {model.name: base + dialect.path.format(name=model.name) for model in models}
@@ -100,25 +112,28 @@ class Bench:
             url, singles = urls[model.name], [dialect.body([row]) for row in model.rows]
             pairs = zip(self.labels(url, dialect, model.rows), model.labels, strict=True)
             wrong = sum(got != expected for got, expected in pairs)
-            one = self.wrk(url, singles, 1, 2)
-            batch = self.wrk(url, [dialect.body(model.rows)], 1, 2)
-            many = self.wrk(url, singles, 16, 4)
+            one = self.wrk(url, pid, singles, 1, 1)
+            batch = self.wrk(url, pid, [dialect.body(model.rows)], 1, 2)
+            many = self.wrk(url, pid, singles, 16, 2)
             self.labels(url, dialect, model.rows[:1])  # lets what wrk left waiting run out
             results[model.name] = Result(start, firsts[model.name], wrong, many, one, batch)
+            print_result(model.name, results[model.name])
         return results
 
     def foldwise(self, server: Server, models: list[Model]) -> dict:
         server.stop()
+        print_titles("foldwise")
         began = time.perf_counter()
-        return self.run(server.start().url, OURS, models, began)
+        return self.run(server.start().url, server.pid, OURS, models, began)
 
     def peer(self, name: str, models: list[Model]) -> dict:
         peer, results = PEERS[name], {}
         peer.prepare(self.folder)
+        print_titles(name)
         for served in [[model] for model in models] if peer.one_model else [models]:
             began = time.perf_counter()
-            with peer.serve(self.folder, served) as url:
-                results |= self.run(url, peer.dialect, served, began)
+            with peer.serve(self.folder, served) as (url, pid):
+                results |= self.run(url, pid, peer.dialect, served, began)
         return results
 
     def during_search(self, server: Server, models: list[Model]) -> int:
@@ -132,7 +147,8 @@ class Bench:
         failed = 0
         for model in models:
             url = server.url + OURS.path.format(name=model.name)
-            many, one = (self.wrk(url, [{"rows": [r]} for r in model.rows], n, 2) for n in (16, 1))
+            singles = [{"rows": [row]} for row in model.rows]
+            many, one = (self.wrk(url, server.pid, singles, n, 2) for n in (16, 1))
             failed += many.failed + one.failed
             print(f"{model.name:10}{loads(many, one)}")
         assert server.job(job["id"])["status"] == "running"
@@ -157,24 +173,36 @@ class Bench:
             print(f"{model.name:10}{seconds:9.2f} s, peak {peak:.0f} MB, {before:.0f} MB before")
 
 
+def cpu_seconds(pid: int) -> float:
+    process = psutil.Process(pid)
+    return sum(sum(each.cpu_times()[:2]) for each in (process, *process.children(recursive=True)))
+
+
 def loads(many: Load, one: Load) -> str:
-    return f"{many.per_second:9.0f}{many.p99_ms:9.2f}{one.p50_ms:9.2f}{one.p99_ms:9.2f}"
+    figures = many.cpu_ms, many.p99_ms, one.p50_ms, one.p99_ms
+    return f"{many.per_second:9.0f}" + "".join(f"{figure:9.3f}" for figure in figures)
 
 
-def report(name: str, results: dict[str, Result]) -> None:
-    titles = "req/s", "p99 ms", "1c p50", "1c p99", "batch ms", "start s", "first ms", "wrong"
-    print(f"\n{name:10}" + "".join(f"{title:>9}" for title in (*titles, "failed")))
-    for server, r in results.items():
-        rest = f"{r.batch.p50_ms:9.2f}{r.start_seconds:9.1f}{r.first_ms:9.1f}{r.wrong:9}"
-        print(f"{server:10}{loads(r.many, r.one)}{rest}{r.failed:9}")
-    (_, ours), *peers = results.items()
-    ratios = [
-        f"{ours.many.per_second / r.many.per_second:.1f}x {peer}"
-        for peer, r in peers
-        if r.many.per_second
-    ]
-    if batches := [r.batch.p50_ms for _, r in peers if r.batch.p50_ms]:
-        print(f"{', '.join(ratios)}; batches {min(batches) / ours.batch.p50_ms:.1f}x the best peer")
+def print_titles(server: str) -> None:
+    singles = "req/s", "cpu ms", "p99 ms", "1c p50", "1c p99"
+    titles = *singles, "batch ms", "cpu ms", "start s", "first ms", "wrong", "failed"
+    print(f"\n{server:10}" + "".join(f"{title:>9}" for title in titles))
+
+
+def print_result(model: str, r: Result) -> None:
+    rest = f"{r.batch.p50_ms:9.2f}{r.batch.cpu_ms:9.2f}{r.start_seconds:9.1f}{r.first_ms:9.1f}"
+    print(f"{model:10}{loads(r.many, r.one)}{rest}{r.wrong:9}{r.failed:9}")
+
+
+def print_ratios(peer: str, ours: dict[str, Result], theirs: dict[str, Result]) -> None:
+    print(f"\nTimes as fast as {peer}, on {os.cpu_count()} cores, and by processor time")
+    for model, a in ours.items():
+        if (b := theirs[model]).many.requests and b.batch.requests:
+            print(
+                f"{model:10} single rows {a.many.per_second / b.many.per_second:5.1f}"
+                f"{b.many.cpu_ms / a.many.cpu_ms:6.1f}   batches "
+                f"{b.batch.p50_ms / a.batch.p50_ms:5.1f}{b.batch.cpu_ms / a.batch.cpu_ms:6.1f}"
+            )
 
 
 def main() -> int:
@@ -184,23 +212,18 @@ def main() -> int:
     parser.add_argument("--models", nargs="+", choices=ESTIMATORS, default=list(ESTIMATORS))
     parser.add_argument("--only-requests", action="store_true", help="no long file, no search")
     options = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
     with tempfile.TemporaryDirectory() as name, Server(Path(name, "foldwise")) as server:
         bench = Bench(Path(name), options.quick)
         models = deploy(server, bench.folder, 400 if options.quick else 8000, options.models)
-        results = {"foldwise": bench.foldwise(server, models)}
-        results |= {peer: bench.peer(peer, models) for peer in options.peers}
-        print(
-            f"{os.cpu_count()} cores. One row a request at 16 connections, then at one (1c).\n"
-            "A batch is 1,000 rows. `first` is the first request once a restarted server is\n"
-            "ready; `wrong` counts labels, of 1,000, that are not the pipeline's."
-        )
-        for model in models:
-            report(model.name, {who: each[model.name] for who, each in results.items()})
+        ours = bench.foldwise(server, models)
+        for peer in options.peers:
+            print_ratios(peer, ours, bench.peer(peer, models))
         failed = 0
         if not options.only_requests:
             bench.long_file(server, [model for model in models if model.name != "knn"])
             failed = bench.during_search(server, models)
-    return int(any([failed, *(r.wrong + r.failed for r in results["foldwise"].values())]))
+    return int(any([failed, *(r.wrong + r.failed for r in ours.values())]))
 
 
 if __name__ == "__main__":

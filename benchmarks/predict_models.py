@@ -21,7 +21,8 @@ ESTIMATORS = {
     "boosting": ("HistGradientBoostingClassifier", {}),
     "calibrated": (
         "CalibratedClassifierCV",
-        {"estimator": {"estimator": "RandomForestClassifier"}},
+        # Five of them, so as many trees as the forest has. ONNX converts about twelve a second.
+        {"estimator": {"estimator": "RandomForestClassifier", "params": {"n_estimators": 40}}},
     ),
     "vote": ("VotingClassifier", {"voting": "soft", "flatten_transform": False}),
 }
@@ -64,6 +65,7 @@ def deploy(server: Server, folder: Path, train_rows: int, names: list[str]) -> l
     small, large = (server.upload(frame)["id"] for frame in (irises(), mixed(train_rows, 0)))
     models = []
     for name in names:
+        print(f"Fitting {name}", flush=True)
         estimator, params = ESTIMATORS[name]
         dataset, new = (
             (small, irises(BATCH_ROWS)) if name == "knn" else (large, mixed(BATCH_ROWS, 1))

@@ -58,11 +58,13 @@ class Peer:
         """Build the environment if need be, and turn the pipelines into what this peer loads."""
         python = install(self.environment) / "python"
         if self.script:
-            self._start([str(python), str(APPS / self.script)], folder).wait()
+            print(f"\nConverting the pipelines for {self.environment}", flush=True)
+            failed = self._start([str(python), str(APPS / self.script)], folder).wait()
+            assert not failed, (folder / "peer.log").read_text()[-3000:]
 
     @contextmanager
-    def serve(self, folder: Path, models: list[Model]) -> Iterator[str]:
-        """The URL of a running server."""
+    def serve(self, folder: Path, models: list[Model]) -> Iterator[tuple[str, int]]:
+        """The URL and the process id of a running server."""
         port = free_port()
         if self.configure:
             self.configure(folder, models, port)
@@ -78,7 +80,7 @@ class Peer:
         try:
             with httpx2.Client(trust_env=False) as http:
                 eventually(is_ready, 600)
-            yield url
+            yield url, process.pid
         finally:
             # Not by process group: BentoML's workers start sessions of their own.
             family = psutil.Process(process.pid).children(recursive=True)

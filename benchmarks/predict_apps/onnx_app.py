@@ -1,5 +1,6 @@
 """FastAPI, orjson and ONNX Runtime. Run as a script, it converts the pipelines in this folder."""
 
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -42,5 +43,5 @@ def convert(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    for path in Path().glob("*.joblib"):
-        convert(path)
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(convert, sorted(Path().glob("*.joblib"), key=lambda p: -p.stat().st_size)))
