@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Test processes. One more than the cores keeps them busy while a test waits for a timeout.
+PROCESSES ?= 3
 
 # Tests start many processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
-# Threads that spin while they wait would take the cores from the other test process.
+# Threads that spin while they wait would take the cores from the other test processes.
 IDLE_THREADS_SLEEP := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4
 
 .PHONY: serve test lint pins
@@ -13,7 +15,7 @@ serve: .venv/.installed
 
 test: .venv/.installed-dev
 	$(BIN)/python -m foldwise.jobs.compiling
-	$(IDLE_THREADS_SLEEP) $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(IDLE_THREADS_SLEEP) $(BIN)/pytest -n $(PROCESSES) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
