@@ -10,7 +10,7 @@ from foldwise.workers import warm_up
 def test_waiting_calls_are_answered_before_each_check(monkeypatch):
     events, waiting = [], iter([True, False, True, True])
     monkeypatch.setattr(warm_up, "passes_self_check", lambda sweep, kind: events.append(kind))
-    kernel = SimpleNamespace(load=lambda: events.append("load"))
+    kernel = SimpleNamespace(load=lambda: events.append("load"), library="")
     monkeypatch.setattr(warm_up, "KERNELS", {"counting": kernel})
     connection = SimpleNamespace(poll=lambda seconds: next(waiting, False))
     warm_up.warm_up(connection, lambda: events.append("call"))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
-from foldwise.engine.kernels.loading import KERNELS, SUPPORTED
+from foldwise.engine.kernels.loading import KERNELS
 from foldwise.workers.worker import end_with_server
 
 _TREE_WALKER = Path(__file__).parents[1] / "serving/direct/walker.py"
@@ -16,7 +16,7 @@ _TREE_WALKER = Path(__file__).parents[1] / "serving/direct/walker.py"
 @contextmanager
 def in_background() -> Iterator[None]:
     """Compile in a process of its own, unless that has been done since the last install."""
-    kernels = [kernel.source for kernel in KERNELS.values() if SUPPORTED]
+    kernels = [kernel.source for kernel in KERNELS.values() if kernel.available]
     if all(map(_is_cached, [_TREE_WALKER, *kernels])):
         yield
         return

@@ -31,5 +31,5 @@ def steps() -> Iterator[tuple[float, Callable[[], object]]]:
         for package, _, name in (each.partition(".") for each in sweep.estimators):
             if package == "sklearn" and name in ENTRIES:
                 yield _IDLE_SECONDS_FOR_SWEEPS, partial(passes_self_check, sweep, ENTRIES[name].cls)
-    for kernel in KERNELS.values():
+    for kernel in (each for each in KERNELS.values() if not each.library):
         yield _IDLE_SECONDS_FOR_KERNELS, kernel.load

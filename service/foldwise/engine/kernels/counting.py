@@ -29,6 +29,7 @@ from foldwise.engine.kernels.cart import (
 )
 from foldwise.engine.kernels.intrinsics import lowest_bit, offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
+from foldwise.engine.kernels.row_lists import move_left
 from foldwise.engine.kernels.two_valued import NOT_LISTED, RareValues, tally_both, tally_rare
 
 _HALF, _LOW_HALF = 32, 0xFFFFFFFF  # a tally has rows in its low half and weight in its high half
@@ -53,6 +54,7 @@ class _Workspace(NamedTuple):
     labels: np.ndarray  # of the current node's rows
     loads: np.ndarray  # their tallies
     spare: np.ndarray
+    goes_left: np.ndarray
     tallies: np.ndarray  # by rank and class
     marks: np.ndarray  # a bit for each rank with a tally
     marked: np.ndarray  # a bit for each word of marks
@@ -112,6 +114,7 @@ def _space(
         np.empty_like(order),
         np.empty(len(order), dtype=np.int64),
         np.empty_like(order),
+        np.empty(len(order), dtype=np.uint8),
         np.zeros(ranks * classes, dtype=np.int64),
         np.zeros(ranks // 64 + 1, dtype=np.int64),
         np.zeros(ranks // 4096 + 1, dtype=np.int64),
@@ -146,8 +149,12 @@ def _impurity(counts: np.ndarray, classes: int, weight: float, entropy: bool) ->
 def _tally(ranks: Any, distinct: int, rows: np.ndarray, classes: int, space: Any) -> None:
     tallies, labels, loads = pointer(space.tallies), pointer(space.labels), pointer(space.loads)
     marks, marked, few = pointer(space.marks), pointer(space.marked), 0
+    own = pointer(space.spare)
+    # Gathering first keeps these reads from waiting for the writes; see `sums.accumulate`.
     for at in range(len(rows)):
-        rank = np.int64(ranks[rows[at]])
+        own[at] = ranks[rows[at]]
+    for at in range(len(rows)):
+        rank = np.int64(own[at])
         tallies[rank * classes + labels[at]] += loads[at]
         if distinct <= 64:
             few |= 1 << rank
@@ -273,9 +280,9 @@ def _enter(rows: np.ndarray, y: np.ndarray, counts: np.ndarray, space: Any) -> i
     for label in range(len(space.total)):
         space.whole[label] = 0
     for at in range(len(rows)):
-        label, load = y[rows[at]], counts[rows[at]] << _HALF | 1
-        space.labels[at], space.loads[at] = label, load
-        space.whole[label] += load
+        space.labels[at], space.loads[at] = y[rows[at]], counts[rows[at]] << _HALF | 1
+    for at in range(len(rows)):
+        space.whole[space.labels[at]] += space.loads[at]
     for label in range(len(space.total)):
         space.total[label] = space.whole[label] >> _HALF
         weight += space.total[label]
@@ -300,17 +307,14 @@ def _partition(
     ranks: np.ndarray, below: int, rows: np.ndarray, classes: int, space: Any
 ) -> tuple[int, int]:
     """Move the rows up to a rank to the front, in order. Gives their number and weight."""
-    order, spare, kept, weight = pointer(rows), pointer(space.spare), 0, 0
+    goes_left, weight = pointer(space.goes_left), 0
+    for at in range(len(rows)):
+        goes_left[at] = ranks[rows[at]] <= below
+    kept = move_left(pointer(rows), goes_left, len(rows), pointer(space.spare))
     for label in range(classes):
         space.left[label] = 0
     for at in range(len(rows)):
-        row = rows[at]
-        goes_left = 1 if ranks[row] <= below else 0
-        order[kept] = spare[at - kept] = row
-        kept += goes_left
-        space.left[space.labels[at]] += goes_left * (space.loads[at] >> _HALF)
-    for at in range(kept, len(rows)):
-        order[at] = spare[at - kept]
+        space.left[space.labels[at]] += goes_left[at] * (space.loads[at] >> _HALF)
     for label in range(classes):
         space.right[label] = space.total[label] - space.left[label]
         weight += space.left[label]

@@ -12,6 +12,7 @@ import threading
 from contextlib import suppress
 from contextvars import ContextVar
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import IO
@@ -34,11 +35,13 @@ class KernelNotCompiled(RuntimeError):
 class KernelLoader:
     """One kernel's state in this process. Results are the same with or without the kernel."""
 
-    def __init__(self, name: str, entry_points_in: str | None = None) -> None:
+    def __init__(self, name: str, entry_points_in: str | None = None, library: str = "") -> None:
+        self.library = library  # an optional one that the kernel stands in for, and imports
+        self.available = SUPPORTED and (not library or find_spec(library) is not None)
         self.name, self.path = name, f"kernel.{name}"
         self.source = Path(__file__).with_name(f"{entry_points_in or name}.py")
         self.module: ModuleType | None = None
-        self._failed = not SUPPORTED
+        self._failed = not self.available
         self._stock_seconds = 0.0
         self._compiler: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
@@ -111,5 +114,6 @@ KERNELS = {
         KernelLoader("neighbours"),
         KernelLoader("network"),
         KernelLoader("svm"),
+        KernelLoader("xgboost_trees", library="xgboost"),
     )
 }

@@ -1,14 +1,17 @@
 """The XGBoost sweep: one binned matrix for a split, and one fit for every number of rounds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.fast_paths import FastPathUnavailable, with_fallback
+from foldwise.engine.kernels.loading import KERNELS
 from foldwise.engine.sweeps.base import (
     EnsembleSweep,
     Fold,
@@ -33,6 +36,33 @@ _AFTER_BINNING = (
     *("reg_alpha", "reg_lambda", "scale_pos_weight", "grow_policy", "subsample"),
     *("colsample_bytree", "colsample_bylevel", "colsample_bynode"),
 )
+_KERNEL = KERNELS["xgboost_trees"]
+_VALUES_PER_SECOND = 2e8  # that XGBoost boosts on in a round, roughly
+# The kernel covers any value of these parameters, and the listed values of the next. No others.
+_COMPILED_FOR_ANY = {
+    *("learning_rate", "min_child_weight", "gamma", "reg_alpha", "reg_lambda", "scale_pos_weight"),
+    *("base_score", "max_bin", "random_state", "verbosity", "eval_metric"),
+}
+_COMPILED_FOR: dict[str, Container[Any]] = {
+    "objective": ("reg:squarederror", "binary:logistic"),
+    "booster": ("gbtree",),
+    "tree_method": ("hist",),
+    "grow_policy": ("depthwise",),
+    "max_depth": range(1, 31),
+    **dict.fromkeys(("max_leaves", "max_delta_step"), (0,)),
+    **dict.fromkeys(("n_jobs", "subsample", "colsample_bytree"), (1,)),
+    **dict.fromkeys(("colsample_bylevel", "colsample_bynode"), (1,)),
+}
+
+
+class _Binned(NamedTuple):
+    """What a split's candidates share."""
+
+    classes: np.ndarray | None
+    matrix: Any
+    queries: list[Any]
+    params: dict[str, Any]  # of the first candidate
+    for_kernel: dict[Any, Any]  # its form of the rows, and first margins, once those are made
 
 
 class XGBoost(EnsembleSweep):
@@ -52,22 +82,76 @@ class XGBoost(EnsembleSweep):
         return appends and ordinary and is_length(params["n_estimators"])
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
-        model, xgboost = models[0], import_module("xgboost")
+        model, lengths = models[0], by_length(models)
         own = vars(model) | {"n_estimators": None}
-        classes, matrix, queries, params = binned_once(
-            fold, type(model), own, _AFTER_BINNING, partial(_bin, fold, model)
-        )
-        changes = {name: own[name] for name in _AFTER_BINNING}
-        lengths = by_length(models)
-        with xgboost.config_context(verbosity=model.verbosity):
-            booster = xgboost.Booster(params | changes, [matrix, *queries])
-            booster.update(matrix, 0)
-            # What `update` calls, once it has compared the columns' names, which is slow.
-            boost, check = xgboost.core._LIB.XGBoosterUpdateOneIter, xgboost.core._check_call
-            for number in range(1, lengths[-1][0]):
-                check(boost(booster.handle, number, matrix.handle))
-        for length, at in lengths:
-            yield at, partial(_predict, booster, length, queries, classes)
+        binned = binned_once(fold, type(model), own, _AFTER_BINNING, partial(_bin, fold, model))
+        params = binned.params | {name: own[name] for name in _AFTER_BINNING}
+        params = {name: value for name, value in params.items() if value is not None}
+        by_library = partial(_boost, binned, params, lengths)
+        with import_module("xgboost").config_context(verbosity=model.verbosity):
+            work = lengths[-1][0] * binned.matrix.num_nonmissing() / _VALUES_PER_SECOND
+            if not (kernel := _is_covered(fold, model, params) and _KERNEL.for_work(work)):
+                return by_library()
+            compiled = partial(_boost_compiled, kernel, fold, binned, params, lengths)
+            return with_fallback(_KERNEL.path, compiled, by_library)
+
+
+def _boost(binned: _Binned, params: dict[str, Any], lengths: list[tuple[int, int]]) -> Predictors:
+    xgboost, matrix = import_module("xgboost"), binned.matrix
+    booster = xgboost.Booster(params, [matrix, *binned.queries])
+    booster.update(matrix, 0)
+    # What `update` calls, once it has compared the columns' names, which is slow.
+    boost, check = xgboost.core._LIB.XGBoosterUpdateOneIter, xgboost.core._check_call
+    for number in range(1, lengths[-1][0]):
+        check(boost(booster.handle, number, matrix.handle))
+    predict = partial(_predict, booster)
+    return (
+        (at, partial(predict, rounds, binned.queries, binned.classes)) for rounds, at in lengths
+    )
+
+
+def _is_covered(fold: Fold, model: Any, params: dict[str, Any]) -> bool:
+    """Whether the kernel covers these parameters, and rows that are dense numbers."""
+    others = params.keys() - _COMPILED_FOR_ANY
+    listed = all(params[name] in _COMPILED_FOR.get(name, ()) for name in others)
+    X = fold.X
+    types = X.dtypes if isinstance(X, pd.DataFrame) else [type(X) is np.ndarray and X.dtype]
+    numbers = all(isinstance(each, np.dtype) and each.kind in "biuf" for each in types)
+    # Several threads would add up a histogram in another order.
+    plain = "n_jobs" in params and model.missing != model.missing and np.ndim(fold.y) == 1
+    return listed and numbers and plain
+
+
+def _boost_compiled(
+    kernel: ModuleType,
+    fold: Fold,
+    binned: _Binned,
+    params: dict[str, Any],
+    lengths: list[tuple[int, int]],
+) -> Predictors:
+    classes, matrix, queries, _, kept = binned
+    booster = import_module("xgboost").Booster(params, [matrix])
+    booster.save_config()  # which checks the parameters
+    if (start := ("margin", params.get("scale_pos_weight"))) not in kept:
+        # After a round that learns nothing, every margin is the one that XGBoost starts from.
+        booster.set_param({"learning_rate": 0, "max_depth": 1})
+        booster.update(matrix, 0)
+        kept[start] = booster.predict(matrix, output_margin=True, validate_features=False)[0]
+    if "rows" not in kept:
+        parts = [np.asarray(rows, dtype=np.float32) for rows in (fold.X, *fold.queries)]
+        kept["rows"] = kernel.BinnedRows.of(matrix, parts)
+    logistic, done, answers = params["objective"] == "binary:logistic", 0, []
+    run = kernel.XGBoostRun(kept["rows"], matrix, logistic, kept[start], params)
+    ends = np.cumsum([query.num_row() for query in queries])
+    for length, at in lengths:
+        run.boost(int(length - done))
+        answers.append((at, partial(_answer, np.split(run.outputs(), ends), classes)))
+        done = length
+    return iter(answers)
+
+
+def _answer(outputs: list[np.ndarray], classes: Any, method: str, query: int) -> np.ndarray:
+    return answers_from(outputs[query], classes, method)
 
 
 def _predict(
@@ -78,8 +162,8 @@ def _predict(
     return answers_from(outputs, classes, method)
 
 
-def _bin(fold: Fold, model: Any) -> tuple[Any, Any, list[Any], dict[str, Any]]:
-    """The classes, training and scored matrices, and parameters, from a fit of one round."""
+def _bin(fold: Fold, model: Any) -> _Binned:
+    """The rows as the wrapper bins them, from a fit of one round."""
     wrapper, matrices = copy_with(model, n_estimators=1), []
 
     def create_and_keep(**arguments: Any) -> Any:
@@ -100,7 +184,7 @@ def _bin(fold: Fold, model: Any) -> tuple[Any, Any, list[Any], dict[str, Any]]:
         ]
     except xgboost.core.XGBoostError as error:
         raise FastPathUnavailable("Only `predict` takes infinite values.") from error
-    return getattr(wrapper, "classes_", None), matrices[0], queries, params
+    return _Binned(getattr(wrapper, "classes_", None), matrices[0], queries, params, {})
 
 
 class VoteOfXGBoost(EnsembleSweep):

@@ -1,0 +1,267 @@
+"""XGBoost's `hist` trees (Chen and Guestrin, 2016), as far as a search needs: their predictions.
+
+The cuts and the first margin come from XGBoost. Each histogram adds its rows in order, and the
+child with the larger hessian gets its own by subtraction, as there, so every rounding is the same.
+Scored rows go down each tree as it grows, and no tree is kept. `sweeps/xgboost.py` lists what is
+covered.
+"""
+
+import json
+import math
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise.engine.kernels.intrinsics import offset, pointer
+from foldwise.engine.kernels.jit import entry_point, inlined
+from foldwise.engine.kernels.row_lists import move_left
+from foldwise.engine.kernels.sums import BIN, accumulate, new_histograms
+from foldwise.engine.kernels.xgboost_splits import EXTRA_SLOTS, find_split, node_weight
+
+_ONE, _LEAST_GAIN, _TINY, _LARGEST_EXPONENT = map(np.float32, (1, 1e-6, 1e-16, 88.7))
+_NODE = np.dtype(
+    [(name, np.int64) for name in ("start", "count", "scored_start", "scored_count", "depth")]
+    + [(side + sums, float) for side in ("", "left_", "right_") for sums in ("gradient", "hessian")]
+    + [("merit", np.float32), ("gain", np.float32)]
+)
+
+
+class BinnedRows(NamedTuple):
+    """The training rows and then the scored ones, as slots of XGBoost's cuts."""
+
+    bins: np.ndarray  # a row for each column, counted from that column's first slot
+    slots: np.ndarray  # a row for each training row
+    starts: np.ndarray  # where each column's slots begin, and the last one's end
+    categorical: np.ndarray
+    has_missing: bool  # among the training rows
+
+    @classmethod
+    def of(cls, matrix: Any, parts: Sequence[np.ndarray]) -> "BinnedRows":
+        """From a `QuantileDMatrix`, then its rows and the scored ones in single precision."""
+        X, (ends, cuts) = np.vstack(parts), matrix.get_quantile_cut()
+        categorical = np.array([kind == "c" for kind in matrix.feature_types or "q" * X.shape[1]])
+        bins, sizes = np.empty(X.shape[::-1], dtype=np.uint32), []
+        for column, own in enumerate(np.split(cuts, ends[1:-1].astype(int))):
+            # A number's cuts begin with a value below all others. Category n has bin n.
+            edges = np.arange(len(own) + 1) if categorical[column] else own
+            values = X[:, column]
+            found = edges.searchsorted(values, side="right")
+            bins[column] = np.where(np.isnan(values), len(edges) + 1, found)
+            sizes.append(len(edges) - 1 + EXTRA_SLOTS)
+        starts = np.cumsum([0, *sizes])
+        slots = (bins[:, : len(parts[0])].T + starts[:-1]).astype(np.uint32, order="C")
+        return cls(bins, slots, starts, categorical, bool(np.isnan(parts[0]).any()))
+
+
+class TreeParameters(NamedTuple):
+    """XGBoost's parameters of these names, with its defaults."""
+
+    learning_rate: float = 0.3
+    max_depth: float = 6
+    min_child_weight: float = 1
+    gamma: float = 0
+    reg_alpha: float = 0
+    reg_lambda: float = 1
+    scale_pos_weight: float = 1
+
+
+class _Workspace(NamedTuple):
+    """The arrays that trees are grown in."""
+
+    gradients: np.ndarray
+    hessians: np.ndarray
+    order: np.ndarray  # the training rows and then the scored ones, each node's together
+    spare: np.ndarray
+    goes_left: np.ndarray
+    nodes: np.ndarray  # a stack of those still to split
+    histograms: np.ndarray  # of those
+    sides: np.ndarray
+    ascending: np.ndarray
+    categories: np.ndarray
+    category_weights: np.ndarray
+    leaf_values: np.ndarray  # right, left
+
+
+class XGBoostRun:
+    """Boosts under squared error or the logistic loss, and keeps each row's margin."""
+
+    def __init__(
+        self, X: BinnedRows, matrix: Any, logistic: bool, first_margin: float, params: dict
+    ) -> None:
+        given = {name: params[name] for name in TreeParameters._fields if name in params}
+        self._params = TreeParameters(*map(np.float32, TreeParameters(**given)))
+        self._X, self._logistic, self._y = X, logistic, matrix.get_label()
+        weights, positive = matrix.get_weight(), self._params.scale_pos_weight
+        self._weights = np.where(self._y == 1, positive, _ONE) * (weights if len(weights) else _ONE)
+        rows, widest = X.bins.shape[1], np.diff(X.starts).max()
+        self._margins = np.full(rows, first_margin, dtype=np.float32)
+        depth = int(self._params.max_depth)
+        self._space = _Workspace(
+            *(np.empty(len(self._y), dtype=np.float32) for _ in range(2)),
+            *(np.empty(rows, dtype=np.uint32) for _ in range(2)),
+            goes_left=np.empty(rows, dtype=np.uint8),
+            nodes=np.zeros(depth + 1, dtype=_NODE),
+            histograms=new_histograms(depth + 1, X.starts[-1]),
+            sides=np.zeros(widest, dtype=np.uint8),
+            ascending=np.arange(widest),
+            categories=np.arange(widest),
+            category_weights=np.empty(widest, dtype=np.float32),
+            leaf_values=np.empty(2, dtype=np.float32),
+        )
+
+    def boost(self, rounds: int) -> float:
+        """Add so many trees. Gives the sum of their splits' gains."""
+        rows = self._X, self._y, self._weights, self._margins
+        return _boost(*rows, self._logistic, rounds, self._params, self._space)
+
+    def outputs(self) -> np.ndarray:
+        """What `Booster.predict` would give for the scored rows."""
+        outputs = self._margins[len(self._y) :].copy()
+        if self._logistic:
+            _to_probabilities(outputs)
+        return outputs
+
+
+def self_check() -> None:
+    """Raise unless small ensembles have the installed XGBoost's gains and predictions."""
+    xgboost, random = import_module("xgboost"), np.random.default_rng(0)
+    X = np.column_stack([random.normal(size=200), random.integers([3, 9], size=(200, 2))])
+    y = np.sin(X).sum(axis=1) + random.normal(size=200) > 1
+    X = np.where(random.random(X.shape) < 0.1, np.nan, X).astype(np.float32)
+    reading = {"feature_types": list("qcc"), "enable_categorical": True, "nthread": 1}
+    matrix = xgboost.QuantileDMatrix(X[:150], y[:150], **reading)
+    for objective, first_margin in (("reg:squarederror", 0.5), ("binary:logistic", 0)):
+        params = {"objective": objective, "base_score": 0.5, "reg_alpha": 0.1, "nthread": 1}
+        stock = xgboost.train(params, matrix, 3)
+        trees = json.loads(stock.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+        gains = np.array([gain for tree in trees for gain in tree["loss_changes"]], np.float32)
+        binned = BinnedRows.of(matrix, [X[:150], X[150:]])
+        run = XGBoostRun(binned, matrix, first_margin == 0, first_margin, params)
+        same_gains = math.isclose(run.boost(3), gains.sum(dtype=float), rel_tol=1e-13)
+        if not (same_gains and np.array_equal(run.outputs(), stock.inplace_predict(X[150:]))):
+            raise RuntimeError("The compiled trees differ from XGBoost's.")
+
+
+@inlined
+def _sigmoid(margin: Any) -> Any:
+    return _ONE / (math.exp(min(-margin, _LARGEST_EXPONENT)) + _ONE)
+
+
+@entry_point
+def _to_probabilities(margins: Any) -> None:
+    for row in range(len(margins)):
+        margins[row] = _sigmoid(margins[row])
+
+
+@inlined
+def _fill_histogram(X: Any, place: int, space: Any) -> None:
+    histogram, node = pointer(space.histograms[place]), space.nodes[place]
+    for at in range(space.histograms.shape[1]):
+        histogram[at] = 0.0
+    rows = offset(pointer(space.order), node.start)
+    first, second = pointer(space.gradients), pointer(space.hessians)
+    accumulate(histogram, pointer(X.slots), X.slots.shape[1], rows, node.count, first, second)
+
+
+@inlined
+def _start_tree(X: Any, space: Any) -> None:
+    """Make the root. Where no value is missing, XGBoost totals it over the first column's bins."""
+    root, histogram = space.nodes[0], space.histograms[0]
+    for row in range(len(space.order)):
+        space.order[row] = row
+    root.start = root.depth = 0
+    root.count = root.scored_start = len(X.slots)
+    root.scored_count = len(space.order) - root.count
+    _fill_histogram(X, 0, space)
+    gradient = hessian = 0.0
+    for at in range(root.count if X.has_missing else X.starts[1]):
+        gradient += space.gradients[at] if X.has_missing else histogram[BIN * at]
+        hessian += space.hessians[at] if X.has_missing else histogram[BIN * at + 1]
+    root.gradient, root.hessian = gradient, hessian
+
+
+@inlined
+def _mark_left(bins: Any, start: int, count: int, space: Any) -> Any:
+    rows, sides = offset(pointer(space.order), start), pointer(space.sides)
+    goes_left = pointer(space.goes_left)
+    for at in range(count):
+        goes_left[at] = sides[bins[rows[at]]]
+    return goes_left
+
+
+@inlined
+def _add_leaves(node: Any, bins: Any, left: Any, right: Any, margins: Any, space: Any) -> None:
+    """Add to each of the node's rows the value for its side of the split."""
+    order, values = pointer(space.order), pointer(space.leaf_values)
+    values[0], values[1] = right, left
+    for start, count in ((node.start, node.count), (node.scored_start, node.scored_count)):
+        goes_left = _mark_left(bins, start, count, space)
+        for at in range(count):
+            margins[order[start + at]] += values[goes_left[at]]
+
+
+@inlined
+def _partition(bins: Any, start: int, count: int, space: Any) -> int:
+    rows = offset(pointer(space.order), start)
+    return move_left(rows, _mark_left(bins, start, count, space), count, pointer(space.spare))
+
+
+@inlined
+def _split(X: Any, bins: Any, top: int, space: Any) -> None:
+    """Replace the top node by its children, with the one of the smaller hessian on top."""
+    node = space.nodes[top]
+    start, count, scored_start, scored = (
+        node.start,
+        node.count,
+        node.scored_start,
+        node.scored_count,
+    )
+    kept = _partition(bins, start, count, space)
+    scored_kept = _partition(bins, scored_start, scored, space)
+    right_on_top = node.right_hessian < node.left_hessian
+    left, right = space.nodes[top + 1 - right_on_top], space.nodes[top + right_on_top]
+    left.start, left.count, right.start, right.count = start, kept, start + kept, count - kept
+    left.scored_start, right.scored_start = scored_start, scored_start + scored_kept
+    left.scored_count, right.scored_count = scored_kept, scored - scored_kept
+    left.gradient, left.hessian = node.left_gradient, node.left_hessian
+    right.gradient, right.hessian = node.right_gradient, node.right_hessian
+    left.depth = right.depth = node.depth + 1
+    _fill_histogram(X, top + 1, space)
+    rest, summed = pointer(space.histograms[top]), pointer(space.histograms[top + 1])
+    for at in range(space.histograms.shape[1]):
+        rest[at] -= summed[at]
+
+
+@entry_point
+def _boost(
+    X: Any, y: Any, weights: Any, margins: Any, logistic: bool, rounds: int, params: Any, space: Any
+) -> float:
+    gains, rate = 0.0, params.learning_rate
+    for _ in range(rounds):
+        for row in range(len(y)):
+            output = _sigmoid(margins[row]) if logistic else margins[row]
+            curvature = max(output * (_ONE - output), _TINY) if logistic else _ONE
+            space.gradients[row] = (output - y[row]) * weights[row]
+            space.hessians[row] = curvature * weights[row]
+        _start_tree(X, space)
+        top = 0
+        while top >= 0:
+            node = space.nodes[top]
+            column = find_split(X, pointer(space.histograms[top]), node, params, space)
+            bins = pointer(X.bins[column])
+            two_sided = node.left_hessian != 0 and node.right_hessian != 0
+            if node.gain > _LEAST_GAIN and node.gain >= params.gamma and two_sided:
+                gains += node.gain
+                if node.depth + 1 < params.max_depth:
+                    _split(X, bins, top, space)
+                    top += 1
+                    continue
+                left = node_weight(node.left_gradient, node.left_hessian, params)
+                right = node_weight(node.right_gradient, node.right_hessian, params)
+            else:
+                left = right = node_weight(node.gradient, node.hessian, params)
+            _add_leaves(node, bins, left * rate, right * rate, pointer(margins), space)
+            top -= 1
+    return gains
