@@ -28,6 +28,7 @@ from foldwise.schemas.models import Model
 from foldwise.schemas.results import Importance
 from foldwise.search.trials import Trial
 from foldwise.serving.intervals import CALIBRATION_FILE, Calibration, calibrate, splits_to_fit
+from foldwise.serving.packing import pack_rows
 from foldwise.settings import Settings
 from foldwise.store import jobs, models
 from foldwise.store.database import Database
@@ -129,8 +130,10 @@ class JobArtifacts:
 
     def refit(self, model: Model) -> tuple[dict[str, bytes], dict[str, float | None] | None]:
         """Fit a model again, with the installed libraries: its files and hold-out scores."""
-        fitted = self._once(None, self.problem(model), tasks.fit_model, model.params, 1)
-        return fitted.package.files, fitted.holdout_scores
+        problem = self.problem(model)
+        fitted = self._once(None, problem, tasks.fit_model, model.params, 1)
+        package = fitted.packed.with_rows(self._once(None, problem, pack_rows), problem)
+        return package.files, fitted.holdout_scores
 
     def _in_full(self, job: Job) -> pd.DataFrame:
         """Predictions that storage format 0001 kept have no weights, so they are made again."""

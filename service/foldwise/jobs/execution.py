@@ -25,6 +25,7 @@ from foldwise.search.automatic.search import AutomaticSearch
 from foldwise.search.results import Leaderboard
 from foldwise.search.strategies import choose, nested_scores, search
 from foldwise.search.trials import OutOfTime, Round, Trial, provisional_means
+from foldwise.serving.packing import pack_rows
 from foldwise.settings import Settings
 from foldwise.store.cells import StoredRound
 from foldwise.store.queue import Claim
@@ -79,8 +80,10 @@ class JobExecution:
             best = checked = choose(trials, self._problem.spec)
         if best is not None:
             self._start_refit(best, trials[best].params)
-        dummy = Call(self._session, baseline, time_limit=self._settings.time_limit)
         stricter = None if checked is None else self._start_stricter_splits(trials, checked, best)
+        # These are short, so they come last, for whichever worker is free first.
+        rows = Call(self._session, pack_rows, time_limit=self._settings.time_limit)
+        dummy = Call(self._session, baseline, time_limit=self._settings.time_limit)
         nested = self._nested() if best is not None and self._problem.outer_cv else None
         self._cache.flush()
         if best is None:
@@ -92,7 +95,8 @@ class JobExecution:
         job.warnings += self._warnings
         job.members = self._members
         job.findings = self._finish_stricter_splits(stricter) + job.findings
-        return Success(job, outcome.model(job, self._problem, fitted), fitted.package.files)
+        package = fitted.packed.with_rows(rows.result(), self._problem)
+        return Success(job, outcome.model(job, self._problem, package), package.files)
 
     def evaluate(
         self,

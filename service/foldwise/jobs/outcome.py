@@ -14,7 +14,7 @@ from foldwise.schemas.jobs import Job
 from foldwise.schemas.models import Model
 from foldwise.schemas.spec import JobSpec
 from foldwise.search.trials import Trial, finite
-from foldwise.serving.packing import PIPELINE_FILE, library_versions
+from foldwise.serving.packing import PIPELINE_FILE, Package, library_versions
 from foldwise.store.tables import new_id, now
 
 _MOST_FIT_WARNINGS = 20
@@ -46,7 +46,7 @@ def succeeded(
     return job
 
 
-def model(job: Job, problem: Problem, fitted: Fitted) -> Model:
+def model(job: Job, problem: Problem, package: Package) -> Model:
     """The description of a succeeded job's model."""
     params = job.best_params or {}
     return Model(
@@ -59,7 +59,7 @@ def model(job: Job, problem: Problem, fitted: Fitted) -> Model:
         task=problem.task,
         target=problem.target,
         columns=problem.columns,
-        example=fitted.package.example,
+        example=package.example,
         read_csv=problem.read_csv,
         classes=problem.classes,
         threshold=job.spec.threshold,
@@ -69,7 +69,7 @@ def model(job: Job, problem: Problem, fitted: Fitted) -> Model:
         cv_score=job.best_score,
         holdout_scores=job.holdout_scores,
         versions=library_versions(),
-        size_bytes=len(fitted.package.files[PIPELINE_FILE]),
+        size_bytes=len(package.files[PIPELINE_FILE]),
         created_at=now(),
     )
 

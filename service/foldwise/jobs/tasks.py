@@ -14,7 +14,7 @@ from foldwise.problem.portable.threshold import scoring_at_threshold
 from foldwise.schemas.common import Params
 from foldwise.schemas.jobs import Interval
 from foldwise.search.refit import refit
-from foldwise.serving.packing import Package, pack
+from foldwise.serving.packing import PackedPipeline, pack_pipeline
 
 
 class Batch(NamedTuple):
@@ -28,7 +28,7 @@ class Batch(NamedTuple):
 class Fitted:
     """A candidate fitted for serving."""
 
-    package: Package
+    packed: PackedPipeline
     holdout_scores: dict[str, float | None] | None
     holdout_interval: Interval | None
     warnings: Sequence[str]
@@ -65,8 +65,8 @@ def _scored_at_threshold(problem: Problem) -> SearchData:
 def fit_model(problem: Problem, params: Params, threads: int) -> Fitted:
     """Refit a candidate, score it on the hold-out, and pickle it."""
     result = refit(problem, params, threads)
-    package = pack(result.pipeline, problem)
-    return Fitted(package, result.holdout_scores, result.holdout_interval, result.warnings)
+    packed = pack_pipeline(result.pipeline, problem, result.holdout_predictions)
+    return Fitted(packed, result.holdout_scores, result.holdout_interval, result.warnings)
 
 
 def call(function: Callable[[], Any]) -> Any:

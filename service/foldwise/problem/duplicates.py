@@ -62,11 +62,16 @@ class RowComparer:
         are related they would not, but then many more rows differ in a single column.
         """
         copies, rng = _count_copies(self.originals[:rows]), np.random.default_rng(0)
-        if copies <= 2 * _repeats(sum(rng.permutation(each) for each in self._hashes(rows))):
+        whole, shuffled, ignored = np.zeros(rows, np.uint64), np.zeros(rows, np.uint64), []
+        for each in self._hashes(rows):
+            whole += each
+            shuffled += rng.permutation(each)
+            if len(ignored) < _COLUMNS_IGNORED:
+                ignored.append(each)
+        if copies <= 2 * _repeats(shuffled):
             return False
-        whole = sum(self._hashes(rows))
-        ignored = zip(range(_COLUMNS_IGNORED), self._hashes(rows), strict=False)
-        return all(_repeats(whole - each) - _repeats(whole) < copies for _, each in ignored)
+        most = _repeats(whole) + copies
+        return all(_repeats(whole - each) < most for each in ignored)
 
     def _hashes(self, rows: int) -> Iterator[np.ndarray]:
         """Of the target and of each column, such that their sum is a hash of the row."""
@@ -75,8 +80,8 @@ class RowComparer:
 
     def _codes(self, name: str | None, at: np.ndarray) -> np.ndarray:
         """Equal for equal values of a column, or with None of the target."""
-        target = self._target
-        values = target.y[at] if name is None else self._frame[name].take(target.positions[at])
+        y, positions = self._target.y, self._target.positions
+        values = y[at] if name is None else self._frame[name].array.take(positions[at])
         return pd.factorize(values)[0] + 1
 
 
@@ -128,5 +133,5 @@ def _count_copies(originals: np.ndarray) -> int:
     return int(np.count_nonzero(originals != np.arange(len(originals))))
 
 
-def _repeats(hashes: np.ndarray | int) -> int:
-    return np.size(hashes) - len(pd.unique(np.asarray(hashes)))
+def _repeats(hashes: np.ndarray) -> int:
+    return len(hashes) - len(pd.unique(hashes))

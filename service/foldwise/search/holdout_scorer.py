@@ -34,12 +34,13 @@ class HoldoutScorer:
             for name, scorer in problem.search_data.scorers.items()
         }
 
-    def predictions(self, model: Any, X: pd.DataFrame) -> Predict:
-        """Each kind is made once, when first asked for."""
+    def predictions(self, model: Any, X: pd.DataFrame, made: dict | None = None) -> Predict:
+        """Each kind is made once, when first asked for. `made` gets the model's own, by method."""
+        made = {} if made is None else made
 
         @cache
         def predict(method: str) -> np.ndarray:
-            response = np.asarray(getattr(model, method)(X))
+            response = made[method] = np.asarray(getattr(model, method)(X))
             if not len(self.labels):
                 return response.astype(float, copy=False).ravel()
             return self._codes(response) if method == "predict" else response

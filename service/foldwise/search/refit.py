@@ -27,19 +27,21 @@ class Refit:
     holdout_scores: dict[str, float | None] | None
     holdout_interval: Interval | None  # for the first metric
     warnings: tuple[str, ...]  # each "Category: message"
+    holdout_predictions: np.ndarray | None  # this pipeline's, if a metric has needed them
 
 
 def refit(problem: Problem, params: Params, threads: int = 1) -> Refit:
     """Fit on the training rows and score the hold-out; then, if the job asks, fit on both."""
-    scores, bounds = None, None
+    scores, bounds, predictions = None, None, None
     with capture_warnings() as log:
         pipeline = fit_on_training_rows(problem, params, threads)
         if problem.holdout:
-            scores, bounds = _examine(problem, problem.holdout, pipeline)
+            scores, bounds, predictions = _examine(problem, problem.holdout, pipeline)
         if problem.holdout and problem.spec.refit_on == "all":
             pipeline = fit_on_rows(problem, params, problem.all_rows(), threads)
+            predictions = None
     drop_cost_scorers(pipeline)
-    return Refit(pipeline, scores, bounds, drain(log))
+    return Refit(pipeline, scores, bounds, drain(log), predictions)
 
 
 def fit_on_training_rows(problem: Problem, params: Params, threads: int = 1) -> Pipeline:
@@ -63,14 +65,15 @@ def fit_on_rows(problem: Problem, params: Params, rows: Rows, threads: int = 1) 
 
 def _examine(
     problem: Problem, holdout: Rows, pipeline: Pipeline
-) -> tuple[dict[str, float | None], Interval | None]:
+) -> tuple[dict[str, float | None], Interval | None, np.ndarray | None]:
     holdout_scorer, metrics = HoldoutScorer(problem), problem.spec.metrics
     rows, ordered = holdout_scorer.holdout, holdout.periods is not None
+    order, made = np.arange(len(rows)), dict[str, np.ndarray]()
     if problem.spec.holdout and problem.spec.holdout.dataset and not ordered:
         # The interval needs rows in random order, and a separate table may be sorted.
-        shuffled = np.random.default_rng(problem.spec.seed).permutation(len(rows))
-        holdout, rows = holdout.take(shuffled), rows[shuffled]
-    predict = holdout_scorer.predictions(pipeline, holdout.X)
+        order = np.random.default_rng(problem.spec.seed).permutation(len(rows))
+        holdout, rows = holdout.take(order), rows[order]
+    predict = holdout_scorer.predictions(pipeline, holdout.X, made)
     scorers = [holdout_scorer.scorer(metric, pipeline) for metric in metrics]
     scores = [scorer(predict, rows) for scorer in scorers]
 
@@ -82,4 +85,5 @@ def _examine(
         bounds = median_interval(np.abs(predict("predict") - holdout.y), holdout, ordered)
     else:
         bounds = interval(first, scores[0], score_on, holdout, ordered)
-    return dict(zip(metrics, map(finite, scores), strict=True)), bounds
+    predictions = made["predict"][order.argsort()] if "predict" in made else None
+    return dict(zip(metrics, map(finite, scores), strict=True)), bounds, predictions

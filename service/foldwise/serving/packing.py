@@ -13,7 +13,13 @@ import pandas as pd
 from foldwise import __version__
 from foldwise.serving import fingerprints
 from foldwise.serving.background import BACKGROUND_FILE, summarise
-from foldwise.serving.drift.profile import PROFILE_FILE, training_profile
+from foldwise.serving.drift.profile import (
+    PROFILE_FILE,
+    Histogram,
+    TrainingProfile,
+    column_histograms,
+    prediction_histogram,
+)
 from foldwise.serving.features import known_categories
 from foldwise.serving.probes import Probes
 from foldwise.serving.read_step import with_read_step
@@ -39,6 +45,28 @@ class Package:
     example: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class PackedRows:
+    """The part of a package that is the same for every model of a job."""
+
+    files: dict[str, bytes]
+    example: dict[str, Any]
+    histograms: list[Histogram]
+
+
+@dataclass(frozen=True)
+class PackedPipeline:
+    """The rest of a package. One worker makes it while another packs the rows."""
+
+    files: dict[str, bytes]
+    predictions: Histogram
+
+    def with_rows(self, rows: PackedRows, problem: "Problem") -> Package:
+        profile = TrainingProfile.of(rows.histograms, self.predictions, problem)
+        files = self.files | rows.files | {PROFILE_FILE: profile.model_dump_json().encode()}
+        return Package(files, rows.example)
+
+
 @cache
 def library_versions() -> dict[str, str]:
     """Foldwise, and each installed library whose release can change a fit."""
@@ -50,25 +78,36 @@ def library_versions() -> dict[str, str]:
 
 
 def pack(pipeline: "Pipeline", problem: "Problem") -> Package:
-    """The pipeline, its probes and background, and fingerprints of its training rows."""
+    """A whole package, made in this process."""
+    return pack_pipeline(pipeline, problem).with_rows(pack_rows(problem), problem)
+
+
+def pack_pipeline(
+    pipeline: "Pipeline", problem: "Problem", holdout_predictions: np.ndarray | None = None
+) -> PackedPipeline:
+    """The pipeline's file, its probes, and the spread of its predictions."""
     every_row, known = problem.all_rows().X, known_categories(pipeline)
     # `joblib.load` reads a plain pickle, which is many times quicker to write for an ensemble.
     pickled = pickle.dumps(with_read_step(pipeline, problem.columns, every_row, known), protocol=5)
+    files = {PIPELINE_FILE: pickled, **Probes.take(pipeline, problem.train.X).files}
+    return PackedPipeline(files, prediction_histogram(pipeline, problem, holdout_predictions))
+
+
+def pack_rows(problem: "Problem") -> PackedRows:
+    """The training rows' fingerprints, background, example and histograms."""
     parts = [problem.train]
     if problem.holdout and problem.spec.refit_on == "all":
         parts.append(problem.holdout)
     prints = np.concatenate([fingerprints.fingerprints(part.X, part.y) for part in parts])
     X = problem.train.X
     sample = X.iloc[:: len(X) // _EXAMPLE_ROWS + 1]
-    return Package(
+    return PackedRows(
         files={
-            PIPELINE_FILE: pickled,
             FINGERPRINTS_FILE: fingerprints.to_bytes(prints),
             BACKGROUND_FILE: summarise(X, problem.columns).to_parquet(compression=None),
-            PROFILE_FILE: training_profile(pipeline, problem).model_dump_json().encode(),
-            **Probes.take(pipeline, X).files,
         },
         example={c.name: _typical(sample[c.name], c.type) for c in problem.columns},
+        histograms=column_histograms(problem),
     )
 
 

@@ -71,6 +71,13 @@ class TrainingProfile(BaseModel):
     prediction: Histogram
     held_out: bool  # whether the predictions are for rows that the model was not fitted on
 
+    @classmethod
+    def of(
+        cls, columns: list[Histogram], prediction: Histogram, problem: "Problem"
+    ) -> "TrainingProfile":
+        held_out = _unfitted_rows(problem) is not None
+        return cls(columns=columns, prediction=prediction, held_out=held_out)
+
     @property
     def histograms(self) -> list[Histogram]:
         return [*self.columns, self.prediction]
@@ -87,25 +94,41 @@ class TrainingProfile(BaseModel):
 
 def training_profile(pipeline: "Pipeline", problem: "Problem") -> TrainingProfile:
     """The profile of a job's rows, hold-out included, and of this pipeline's predictions."""
+    prediction = prediction_histogram(pipeline, problem)
+    return TrainingProfile.of(column_histograms(problem), prediction, problem)
+
+
+def column_histograms(problem: "Problem") -> list[Histogram]:
+    """The part of the profile that does not depend on the model."""
     every = problem.all_rows()
-    rows = _sample(every, _MOST_ROWS)
+    rows = every.take(_sample(every, _MOST_ROWS))
     values = values_of(rows.X, problem.columns)
-    columns = [
+    return [
         _histogram(column, values[column.name], rows.groups, every.X[column.name])
         for column in problem.columns
     ]
-    unfitted = problem.holdout if problem.spec.refit_on != "all" else None
-    asked = _sample(unfitted or rows, _MOST_PREDICTED)
+
+
+def prediction_histogram(
+    pipeline: "Pipeline", problem: "Problem", for_holdout: np.ndarray | None = None
+) -> Histogram:
+    """The rest. `for_holdout` has this pipeline's predictions, if they have been made already."""
+    rows = _unfitted_rows(problem) or problem.all_rows()
+    at = _sample(rows, _MOST_PREDICTED)
+    asked = rows.take(at)
+    answers = pipeline.predict(asked.X) if for_holdout is None else for_holdout[at]
     kind: ColumnType = "category" if problem.classes else "number"
     output = problem.target.model_copy(update={"type": kind})
-    answers = pipeline.predict(asked.X)
-    prediction = _histogram(output, answers.tolist(), asked.groups, answers)
-    return TrainingProfile(columns=columns, prediction=prediction, held_out=unfitted is not None)
+    return _histogram(output, answers.tolist(), asked.groups, answers)
 
 
-def _sample(rows: "Rows", most: int) -> "Rows":
+def _unfitted_rows(problem: "Problem") -> "Rows | None":
+    return problem.holdout if problem.spec.refit_on != "all" else None
+
+
+def _sample(rows: "Rows", most: int) -> np.ndarray:
     size = len(rows.y)
-    return rows.take(np.random.default_rng(0).choice(size, most, False)) if size > most else rows
+    return np.random.default_rng(0).choice(size, most, False) if size > most else np.arange(size)
 
 
 def _histogram(column: Column, cells: Any, groups: np.ndarray | None, whole: Any) -> Histogram:
@@ -120,9 +143,11 @@ def _histogram(column: Column, cells: Any, groups: np.ndarray | None, whole: Any
             histogram.edges = np.nan_to_num(edges).tolist()
             histogram.plausible = _plausible(quantiles.tolist())
     elif column.type in ("category", "boolean"):
-        units = range(len(cells)) if groups is None else groups.tolist()
-        distinct = dict.fromkeys(zip(units, cells, strict=True))
-        tally = Counter(cell for _, cell in distinct if cell is not None)
+        tally = Counter(cells)
+        if groups is not None:
+            distinct = dict.fromkeys(zip(groups.tolist(), cells, strict=True))
+            tally = Counter(cell for _, cell in distinct)
+        del tally[None]
         # Rare values share the last bin, so that it shows how often new ones are to be expected.
         common = tally.most_common(_MOST_CATEGORIES)
         histogram.categories = [value for value, n in common if n >= _LEAST_OF_A_CATEGORY]
