@@ -17,6 +17,11 @@ STEPS = [
     preprocessing.PolynomialFeatures(),
     preprocessing.PolynomialFeatures(interaction_only=True, include_bias=False),
     *(preprocessing.KBinsDiscretizer(4, encode=e) for e in ("ordinal", "onehot", "onehot-dense")),
+    preprocessing.Binarizer(threshold=0.5),
+    preprocessing.QuantileTransformer(n_quantiles=20),
+    preprocessing.QuantileTransformer(n_quantiles=50, output_distribution="normal"),
+    preprocessing.SplineTransformer(),
+    preprocessing.SplineTransformer(n_knots=3, degree=1),
     decomposition.PCA(2),
     decomposition.TruncatedSVD(2),
 ]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtri
 from sklearn import decomposition, impute, preprocessing
 from sklearn.feature_selection import SelectorMixin
 
@@ -20,6 +21,7 @@ from foldwise.engine.fast_paths import FastPathUnavailable
 Transform = Callable[[Any], Any]
 
 _EPSILON = np.finfo(np.float64).eps
+_QUANTILE_MARGIN = 1e-7  # scikit-learn's, which keeps normal scores finite
 
 
 def fast_step(step: Any) -> Transform:
@@ -53,6 +55,12 @@ def _arithmetic(step: Any) -> Transform:
             return _products_of_two(step.powers_)
         case preprocessing.KBinsDiscretizer if step.dtype is None:
             return _bins(step)
+        case preprocessing.Binarizer:
+            return lambda X: np.greater(X, step.threshold).astype(np.float64)
+        case preprocessing.QuantileTransformer:
+            return _quantiles(step)
+        case preprocessing.SplineTransformer if step.extrapolation == "constant":
+            return _splines(step)
         case decomposition.TruncatedSVD:
             return lambda X: X @ step.components_.T
         case decomposition.PCA if not step.whiten:
@@ -99,6 +107,38 @@ def _products_of_two(powers: np.ndarray) -> Transform:
     def transform(X: np.ndarray) -> np.ndarray:
         X = np.column_stack([X, np.ones(len(X))])
         return X.take(first, axis=1) * X.take(second, axis=1)
+
+    return transform
+
+
+def _quantiles(step: Any) -> Transform:
+    """A tied value gets the mean of the ranks that interpolating up and down give it."""
+    is_normal, ranks = step.output_distribution == "normal", step.references_
+    tables = [(each.copy(), -each[::-1]) for each in step.quantiles_.T]
+    lowest, highest, reversed_ranks = step.quantiles_[0], step.quantiles_[-1], -ranks[::-1]
+    limits = ndtri([_QUANTILE_MARGIN - _EPSILON, 1 - (_QUANTILE_MARGIN - _EPSILON)])
+
+    def transform(X: np.ndarray) -> np.ndarray:
+        found = np.empty_like(X)
+        for x, into, (up, down) in zip(X.T, found.T, tables, strict=True):
+            into[:] = (np.interp(x, up, ranks) - np.interp(-x, down, reversed_ranks)) / 2
+        found[highest < X + _QUANTILE_MARGIN if is_normal else highest == X] = 1
+        found[lowest > X - _QUANTILE_MARGIN if is_normal else lowest == X] = 0
+        return ndtri(found).clip(*limits) if is_normal else found
+
+    return transform
+
+
+def _splines(step: Any) -> Transform:
+    """Between distinct knots, constant extrapolation is the same as clipping to their range."""
+    splines, degree = step.bsplines_, step.degree
+    require(degree and step.order == "C" and step.include_bias and not step.sparse_output)
+    require(all((np.diff(each.t) > 0).all() for each in splines))
+    ends = np.transpose([each.t[[degree, -degree - 1]] for each in splines])
+
+    def transform(X: np.ndarray) -> np.ndarray:
+        pairs = zip(splines, X.clip(*ends).T, strict=True)
+        return np.concatenate([spline(x) for spline, x in pairs], axis=1)
 
     return transform
 

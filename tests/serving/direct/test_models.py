@@ -73,7 +73,7 @@ REGRESSORS = [
     TransformedTargetRegressor(TREE),
     *(
         TransformedTargetRegressor(RIDGE, transformer=getattr(preprocessing, name)())
-        for name in ("StandardScaler", "PowerTransformer", "RobustScaler")
+        for name in ("StandardScaler", "PowerTransformer", "QuantileTransformer", "RobustScaler")
     ),
     KernelRidge(kernel="polynomial"),
     MLPRegressor(hidden_layer_sizes=(5,), max_iter=5, random_state=0),

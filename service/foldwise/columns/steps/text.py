@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any, ClassVar
 
 import numpy as np
@@ -107,9 +108,8 @@ class CountVectorizerKind(StepKind):
         width, weigh = len(step.vocabulary_), self._weighting(step)
 
         def vectorize(cells: Cells) -> SparseRows:
-            counts = [Counter(map(column_of, analyze(text))) for text in texts(cells)]
-            rows = (sorted(each for each in row.items() if each[0] is not None) for row in counts)
-            return weigh(_rows(step, rows, width))
+            rows = [list(map(column_of, analyze(text), repeat(-1))) for text in texts(cells)]
+            return weigh(_counted(step, rows, width))
 
         return SparseNumbers(vectorize)
 
@@ -190,6 +190,20 @@ class _WordCounts:
             totals = np.bincount(train.indices, train.data, words).astype(train.dtype)
             kept = np.sort(kept[(-totals[kept]).argsort()[: step.max_features]])
         return kept
+
+
+def _counted(step: Any, rows: list[list[int]], width: int) -> SparseRows:
+    """The vectorizer's counts in column order, given each word's column, or -1 if it has none."""
+    starts = np.arange(len(rows) + 1) * width
+    columns = np.fromiter(chain.from_iterable(rows), np.intp)
+    places = (starts[:-1].repeat(list(map(len, rows))) + columns)[columns >= 0]
+    places, counts = np.unique(places, return_counts=True)
+    data = (counts > 0 if step.binary else counts).astype(step.dtype)
+    indices, indptr = (
+        (places % width).astype(np.int32),
+        places.searchsorted(starts).astype(np.int32),
+    )
+    return SparseRows(data, indices, indptr, (len(rows), width))
 
 
 def _rows(step: Any, rows: Iterable[list[tuple[int, int]]], width: int) -> SparseRows:

@@ -159,4 +159,6 @@ def _inverse(step: Any) -> Callable[[np.ndarray], np.ndarray]:
         case preprocessing.PowerTransformer if step.method == "yeo-johnson" and step.standardize:
             unscale = _inverse(step._scaler)
             return lambda y: step._yeo_johnson_inverse_transform(unscale(y), step.lambdas_[0])
+        case preprocessing.QuantileTransformer:
+            return lambda y: step._transform_col(y.copy(), step.quantiles_[:, 0], inverse=True)
     return step.inverse_transform
