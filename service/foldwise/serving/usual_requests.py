@@ -1,8 +1,8 @@
 """A fast path for predict bodies in which no value needs correcting or a warning.
 
-What a model usually gets is written as a msgspec type: its columns, their ranges in training and
-their known categories. One compiled pass then parses, types and checks a body. Any body that does
-not fit is left to the general code, which words every warning and refusal.
+What a model usually gets is written as a msgspec type: its columns, which of them may be null, and
+their known categories. One compiled pass then parses and types a body. One that does not fit, or
+has a number out of range, is left to the general code, which words every warning and refusal.
 """
 
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from math import isfinite
 from typing import Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 from msgspec.structs import astuple
 
 from foldwise.schemas.datasets import Column
@@ -33,6 +34,9 @@ class UsualRequests:
     def __init__(self, columns: Sequence[Column], validator: InputValidator) -> None:
         self._names, self._reader = [column.name for column in columns], RowReader(columns)
         self._numbers = [column.name for column in columns if column.type == "number"]
+        ranges = {name: ends for name, ends in validator.ranges.items() if isfinite(ends[0])}
+        self._ranges = [(name, *ends) for name, ends in ranges.items()]
+        self._lowest, self._highest = np.reshape([*ranges.values()], (-1, 2)).T
         self._with_gaps = [c.name for c in columns if c.type == "number" and c.missing]
         # Dates and text are only known to be strings, and still have to be read.
         self._strings = [
@@ -67,18 +71,28 @@ class UsualRequests:
             values[name] = [_NAN if cell is None else cell for cell in values[name]]
         if rows >= MANY_ROWS:
             values |= {name: as_numbers(values[name]) for name in self._numbers}
+        if self._ranges and self._is_out_of_range(values, rows):
+            raise NotPlain
         for at, column in self._strings:
             values[column.name] = cells = self._reader.plain(at, values[column.name])
             if not column.missing and None in cells:
                 raise NotPlain
         return values
 
+    def _is_out_of_range(self, values: Values, rows: int) -> bool:
+        if rows >= MANY_ROWS:
+            X = np.array([values[name] for name, _, _ in self._ranges])
+            lowest, highest = np.fmin.reduce(X, axis=1), np.fmax.reduce(X, axis=1)
+            return ((lowest < self._lowest) | (highest > self._highest)).any()
+        for name, low, high in self._ranges:
+            for cell in values[name]:
+                if cell < low or cell > high:
+                    return True
+        return False
+
     def _type(self, at: int, column: Column, validator: InputValidator) -> Any:
-        kind: Any = bool if column.type == "boolean" else str
-        if column.type == "number":
-            low, high = validator.ranges[column.name]
-            kind = Annotated[float, msgspec.Meta(ge=low, le=high)] if isfinite(low) else float
-        elif kind is str and column.name in validator.usual:
+        kind: Any = {"number": float, "boolean": bool}.get(column.type, str)
+        if kind is str and column.name in validator.usual:
             known = [each for each in validator.usual[column.name] if each is not None]
             pairs = zip(known, self._reader.plain(at, known), strict=True)
             unchanged = tuple(sent for sent, read in pairs if sent == read)
