@@ -39,6 +39,7 @@ class SimulatedPool:
         self.time = 0.0
         self.fits = []  # the parameters of each cell that was delivered
         self.calls = {}
+        self.refits = []  # the time at which each was asked for
         self.idle_seconds = 0.0  # summed over the workers
         self._problem, self._seconds, self._killed_at = problem, seconds, killed_at
 
@@ -63,6 +64,7 @@ class SimulatedPool:
             self.calls[future] = self.time + taken, result
             assert len(self.calls) <= self.width
         else:
+            self.refits += [self.time] * (function is tasks.fit_model)
             future.set_result(function(self._problem, *args))
         return future
 

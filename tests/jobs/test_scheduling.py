@@ -50,6 +50,15 @@ def test_the_scores_do_not_depend_on_the_workers_and_each_cell_is_fitted_once(si
     assert len(simulated.pool.fits) == job.progress.done == 15
 
 
+@pytest.mark.parametrize(("width", "early"), [(1, False), (2, True)])
+def test_the_leader_is_refitted_beside_the_last_fits_of_busy_workers(simulate, width, early):
+    simulated = simulate(separate([1e-9, 20, 40, 80]))
+    job = simulated.run(lambda params: 1, width)
+    [started] = simulated.pool.refits
+    assert (job.best_index, simulated.pool.idle_seconds) == (0, 0)
+    assert (started < simulated.pool.time) == early
+
+
 @pytest.mark.parametrize("width", WIDTHS)
 def test_fit_time_limit_fails_only_the_slow_candidate_of_a_sweep(simulate, width):
     simulated = simulate(sweep([2, 4, 9], fit_time_limit=2))

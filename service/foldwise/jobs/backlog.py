@@ -40,9 +40,15 @@ class Backlog:
         self._size = sum(map(len, self._queues.values()))
         self.stay_seconds = stay_seconds
         self._turns = deque(self._queues)
+        self._done, self._seconds = 0, 0.0
 
     def __len__(self) -> int:
         return self._size
+
+    @property
+    def seconds_per_unit(self) -> float | None:
+        """The mean of the units that have been reported, if any have."""
+        return self._seconds / self._done if self._done else None
 
     def take(self, lane: Lane, lanes: int) -> list[Unit]:
         """The lane's next batch. Batches shrink toward the end, so that lanes finish together."""
@@ -53,6 +59,7 @@ class Backlog:
 
     def report(self, lane: Lane, units: int, seconds: float) -> None:
         """Size the lane's next batch from how long this one took."""
+        self._done, self._seconds = self._done + units, self._seconds + seconds
         lane.stay_seconds += seconds
         fitting = int(units * BATCH_SECONDS / max(seconds, 1e-6))
         lane.batch_size = max(1, min(fitting, 8 * lane.batch_size))

@@ -1,6 +1,6 @@
 """The steps of one job: search, choose the winner, and refit it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -32,6 +32,8 @@ from foldwise.store.queue import Claim
 from foldwise.tables.names import listed
 from foldwise.workers import PoolSession
 from foldwise.workers.calls import Call
+
+_SHARE_FOR_A_GUESS = 0.6  # of the splits; after so many, the leader wins about four times in five
 
 
 class NoModel(FoldwiseError):
@@ -102,13 +104,13 @@ class JobExecution:
         self,
         proposed: Round,
         listed: bool = True,
-        on_idle: Callable[[], None] | None = None,
+        refits: bool = False,
         deadline: float | None = None,
     ) -> list[Trial]:
         """Score a round: from stored cells where there are any, else on the pool.
 
-        Only a `listed` round appears in the job's results. `on_idle` is called once, when the
-        round can no longer keep every worker busy. `deadline` is by default the job's.
+        Only a `listed` round appears in the job's results. One that `refits` starts on its
+        leader's refit as it winds down. `deadline` is by default the job's.
         """
         stored = self._cache.begin_round(proposed, listed)
         scheduler = self._scheduler
@@ -120,9 +122,8 @@ class JobExecution:
         deadline = self._deadline if deadline is None else deadline
         scheduler.request(proposed, missing, self._likely_next(proposed, stored), deadline)
         for fitting in scheduler.run():
-            if on_idle and scheduler.winding_down:
-                on_idle()
-                on_idle = None
+            if refits and self._refit_leader(scheduler):
+                refits = False
             if listed:
                 self._cache.mark_fitting(stored, fitting)
             self._cache.flush_if_due()
@@ -142,7 +143,7 @@ class JobExecution:
     def _search(self) -> list[Trial]:
         kind = self._problem.spec.search.kind
         one_round = kind in ("grid", "random", "race")
-        evaluate = partial(self.evaluate, on_idle=self._refit_leader if one_round else None)
+        evaluate = partial(self.evaluate, refits=one_round)
         try:
             return search(self._problem, evaluate, self._cache.decide)
         except OutOfTime:
@@ -173,7 +174,7 @@ class JobExecution:
         deadline = self._clock.now() + self._settings.time_limit
         with suppress(OutOfTime):
             last = replace(raced, only_splits=None, dropped=others, later_splits=())
-            self.evaluate(last, on_idle=self._refit_leader, deadline=deadline)
+            self.evaluate(last, refits=True, deadline=deadline)
 
     def _nested(self) -> list[float] | None:
         evaluate = partial(self.evaluate, listed=False)
@@ -206,14 +207,21 @@ class JobExecution:
             message = f"The winner could not be scored on unseen values of {names}. {error}"
             return [Finding(code="split_not_checked", message=message)]
 
-    def _refit_leader(self) -> None:
-        """Use a worker that the search has left idle to refit the likely winner."""
+    def _refit_leader(self, scheduler: RoundScheduler) -> bool:
+        """Start to refit the likely winner beside the last fits. False if it is too soon."""
+        is_idle = scheduler.has_idle_worker
+        # Stricter splits keep one worker busy after the search, so another can refit then.
+        if not is_idle and (self._problem.suspects or not scheduler.can_spare_a_worker):
+            return False
         trials = self._cache.trials()
         splits = range(len(trials[0].cells))
-        if common := [i for i in splits if all(t.cells[i] or t.dropped for t in trials)]:
-            so_far = [Trial(t.params, [t.cells[i] for i in common]) for t in trials]
-            if (leader := choose(so_far, self._problem.spec)) is not None:
-                self._start_refit(leader, trials[leader].params)
+        common = [i for i in splits if all(t.cells[i] or t.dropped for t in trials)]
+        if not is_idle and len(common) < _SHARE_FOR_A_GUESS * len(splits):
+            return False
+        so_far = [Trial(t.params, [t.cells[i] for i in common]) for t in trials]
+        if common and (leader := choose(so_far, self._problem.spec)) is not None:
+            self._start_refit(leader, trials[leader].params)
+        return True
 
     def _start_refit(self, index: int, params: Params) -> None:
         if index in self._refits:

@@ -20,6 +20,7 @@ from foldwise.workers import PoolSession, TimedOut, WorkerDied
 _TICK_SECONDS = 0.1
 _STAY_SECONDS = 3.0
 _LEAST_PATIENCE_SECONDS = 1.0
+_REFIT_SECONDS = 0.2  # about what a refit adds to its fit: preprocessing, scoring and packing
 _GRACE_SECONDS = 0.3  # for a fit that is no longer wanted: stopping it costs a warm worker
 
 Record = Callable[[int, int, Cell], None]
@@ -95,10 +96,20 @@ class RoundScheduler:
         return not self._left
 
     @property
-    def winding_down(self) -> bool:
+    def has_idle_worker(self) -> bool:
         """Whether all of the round is handed out, and a worker has nothing left to do."""
         more_to_come = self._backlog or self.round.later_splits
         return not more_to_come and 0 < len(self._flying) < self._session.width
+
+    @property
+    def can_spare_a_worker(self) -> bool:
+        """Whether the others would end the round during a refit, well before the deadline."""
+        each, others = self._backlog.seconds_per_unit, self._session.width - 1
+        if each is None or self.round.later_splits or not (others and self._flying):
+            return False
+        refit = each + _REFIT_SECONDS
+        has_time = self._clock.now() + 3 * refit < self._deadline
+        return has_time and each * len(self._backlog) <= refit * others
 
     def run(self) -> Iterator[set[int]]:
         """Keep the workers busy until the request is finished or the deadline passes.
