@@ -112,9 +112,9 @@ class JobWatcher:
                 watch.state = job = await to_thread.run_sync(get, job_id)
                 if job.ended or self._closed:
                     break
-                for woken in watch.streams:
+                for woken in list(watch.streams):  # in turn, so that other requests pass between
                     woken.set()
-                await asyncio.sleep(_SECONDS_PER_STREAM * len(watch.streams))
+                    await asyncio.sleep(_SECONDS_PER_STREAM)
                 with suppress(TimeoutError):
                     poll = max(_POLL_SECONDS, _SECONDS_PER_JOB * len(self._watches))
                     await asyncio.wait_for(watch.stale.wait(), poll)
