@@ -11,6 +11,7 @@ from foldwise.errors import Invalid
 from foldwise.interrupts import checkpoint, interruptible
 from foldwise.schemas.datasets import Column
 from foldwise.schemas.lazy_list import Items
+from foldwise.serving.reading import CellsReader
 from foldwise.tables.cells import RawColumn, joined
 from foldwise.tables.frames import frame_of
 from foldwise.tables.rows import NotPlain, RowReader, as_in_a_file, raw_column, to_array
@@ -22,13 +23,13 @@ _ROWS_IN_A_FRAME = (100, 20_000)
 
 def frames_of_rows(rows: Items, columns: Sequence[Column]) -> Iterator[pd.DataFrame]:
     """What `RowReader.read` gives or raises for all the rows at once, as typed frames."""
-    reader = RowReader(columns)
+    reader, typers = RowReader(columns), [CellsReader(column, None) for column in columns]
     plain: dict[int, list[pa.Array]] = {at: [] for at in range(len(columns))}
     for numbers, batch in _batches(rows):
         for at, cells in enumerate(reader.cells(batch, numbers[0])):
             if at in plain:
                 try:
-                    plain[at].append(to_array(reader.plain(at, cells), columns[at]))
+                    plain[at].append(to_array(typers[at].read(cells, quickly=True), columns[at]))
                 except NotPlain:
                     del plain[at]
     # How a column writes its numbers or dates may show in any row, so it is converted whole.

@@ -23,7 +23,7 @@ class BatchReader:
 
     def __init__(self, columns: Sequence[Column], known: KnownCategories) -> None:
         self._whole, self._names = RowReader(columns), [column.name for column in columns]
-        self._columns = [_ColumnReader(column, known.get(column.name)) for column in columns]
+        self._columns = [CellsReader(column, known.get(column.name)) for column in columns]
 
     def read(self, rows: Sequence[Any], quickly: bool = False) -> Values:
         if len(rows) >= MANY_ROWS and not quickly and (cells := self._cells(rows)):
@@ -59,7 +59,7 @@ def as_numbers(cells: Any) -> np.ndarray:
     return np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
 
 
-class _ColumnReader:
+class CellsReader:
     """Passes a column of plain numbers or known categories through, and converts any other."""
 
     def __init__(self, column: Column, known: frozenset[str | None] | None) -> None:
@@ -67,14 +67,15 @@ class _ColumnReader:
         self._numbers = is_plain_number(column)
         self._categories = frozenset(self._converted(list(known or ()))) & (known or frozenset())
 
-    def read(self, cells: list[Any]) -> Any:
+    def read(self, cells: list[Any], quickly: bool = False) -> Any:
+        """`quickly` raises `NotPlain` for a value that needs the slower rules for files."""
         with suppress(TypeError, OverflowError, struct.error):
             if self._numbers:
                 if not np.isinf(numbers := as_numbers(cells)).any():
                     return numbers
             elif self._categories.issuperset(cells):
                 return cells
-        return self._converted(cells)
+        return self._reader.plain(0, cells) if quickly else self._converted(cells)
 
     def _converted(self, cells: Sequence[Any]) -> Any:
         try:
