@@ -55,8 +55,8 @@ def added_costs(fitted: Fitted, size: int, requests: int) -> tuple[float, float]
     started = time.thread_time()
     recorder.take()
     counting = (time.thread_time() - started) / requests
-    without, added = map(statistics.median, spent.values())
-    return added / without - 1, counting / without
+    added = statistics.median(new / old for old, new in zip(*spent.values(), strict=True))
+    return added - 1, counting / statistics.median(spent[plain])
 
 
 def print_added_costs() -> None:

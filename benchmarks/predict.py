@@ -31,7 +31,7 @@ from benchmarks.search import measure, resident
 from foldwise.settings import MB
 from tests.server import Server, eventually, ok
 
-SETTLING_SECONDS = 3  # for whatever a server still loads in the background
+LONGEST_WAIT_SECONDS = 180
 OURS = Dialect("/models/{name}/predict")
 WRK = """
 wrk.method, wrk.headers["Content-Type"] = "POST", "application/json"
@@ -107,7 +107,7 @@ class Bench:
             asked = time.perf_counter()
             self.labels(urls[model.name], dialect, model.rows[:1])
             firsts[model.name] = (time.perf_counter() - asked) * 1000
-        time.sleep(SETTLING_SECONDS)
+        wait_until_idle(pid)
         for model in models:
             url, singles = urls[model.name], [dialect.body([row]) for row in model.rows]
             pairs = zip(self.labels(url, dialect, model.rows), model.labels, strict=True)
@@ -176,6 +176,17 @@ class Bench:
 def cpu_seconds(pid: int) -> float:
     process = psutil.Process(pid)
     return sum(sum(each.cpu_times()[:2]) for each in (process, *process.children(recursive=True)))
+
+
+def wait_until_idle(pid: int) -> None:
+    """A server may still be loading in the background, or compiling after a new install."""
+    for second in range(LONGEST_WAIT_SECONDS):
+        before = cpu_seconds(pid)
+        time.sleep(1)
+        if abs(cpu_seconds(pid) - before) < 0.05:
+            return
+        if second == 5:
+            print("Waiting for the server to finish its background work")
 
 
 def loads(many: Load, one: Load) -> str:
