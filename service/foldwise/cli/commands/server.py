@@ -33,7 +33,6 @@ def run(args: Namespace) -> None:
         from foldwise import web
         from foldwise.api.app import create_app
         from foldwise.api.garbage import collect_on_a_timer
-        from foldwise.api.http import HttpProtocol
         from foldwise.api.services import Services
         from foldwise.jobs import compiling
         from foldwise.store import keys
@@ -47,7 +46,6 @@ def run(args: Namespace) -> None:
                 )
             config = uvicorn.Config(
                 create_app(services, [web.router]),
-                http=HttpProtocol,
                 lifespan="off",
                 ws="none",
                 log_config=None,
