@@ -2,7 +2,7 @@
 
 python -m benchmarks.monitoring [--rows N]
 
-The first part takes turns at answering with and without the warnings' ranges and drift's recorder,
+The first part takes turns at answering with and without the input warnings and drift's recorder,
 for logistic regression, the quickest model. It counts processor time, and leaves out HTTP, which
 would make the shares smaller. `counting` is the later work of another thread.
 
@@ -38,17 +38,17 @@ def added_costs(fitted: Fitted, size: int, requests: int) -> tuple[float, float]
     profile = training_profile(fitted.pipeline, fitted.problem)
     recorder = InputRecorder(profile, known)
     validator = InputValidator(SimpleNamespace(columns=fitted.columns), known, imputes=True)
-    plain = UsualRequests(fitted.columns, validator)
     validator.ranges |= profile.plausible
-    watching = UsualRequests(fitted.columns, validator)
+    reader = UsualRequests(fitted.columns, validator.usual)
     body = orjson.dumps({"rows": to_rows(mixed(size, 1).drop(columns="target"))})
-    spent: dict[UsualRequests, list[float]] = {plain: [], watching: []}
+    spent: dict[bool, list[float]] = {False: [], True: []}
     for _ in range(requests):
-        for reader, times in spent.items():
+        for watched, times in spent.items():
             started = time.thread_time()
             values, outputs = reader.read(body, True)
             predictions = fitted.predictor.at_once(values, outputs)["predictions"].tolist()
-            if reader is watching:
+            if watched:
+                validator.check_gaps_and_ranges(values, {})
                 recorder.record(values, predictions)
             del values
             times.append(time.thread_time() - started)
@@ -56,7 +56,7 @@ def added_costs(fitted: Fitted, size: int, requests: int) -> tuple[float, float]
     recorder.take()
     counting = (time.thread_time() - started) / requests
     added = statistics.median(new / old for old, new in zip(*spent.values(), strict=True))
-    return added - 1, counting / statistics.median(spent[plain])
+    return added - 1, counting / statistics.median(spent[False])
 
 
 def print_added_costs() -> None:

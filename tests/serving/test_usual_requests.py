@@ -1,15 +1,22 @@
+import asyncio
 import json
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
 import orjson
 import pytest
 
+from foldwise.models.cache import ModelCache
 from foldwise.schemas.datasets import Column
 from foldwise.serving.inputs import InputValidator
 from foldwise.serving.outputs import PREDICTIONS, WITH_PROBABILITIES
 from foldwise.serving.usual_requests import UsualRequests
+from foldwise.settings import Settings
+from foldwise.store.database import Database
 from foldwise.tables.rows import RowReader
+from tests.server import ok
+from tests.serving.deployed import ROWS, deployed
 
 
 def column(name, kind, missing=0, **more):
@@ -28,12 +35,12 @@ CELLS += ["", "1", "north", "NORTH", "Süd", " x", " late ", "N/A", "2024-01-02T
 def readers(columns=COLUMNS):
     validator = InputValidator(SimpleNamespace(columns=columns), KNOWN, imputes=True)
     validator.ranges["größe [cm]"] = (-10, 10)
-    return UsualRequests(columns, validator), validator
+    return UsualRequests(columns, validator.usual), validator
 
 
 @pytest.mark.parametrize("size", [1, 40])
 @pytest.mark.parametrize("form", [dict, lambda row: list(row.values())])
-def test_what_it_takes_is_read_as_the_row_reader_does_and_needs_no_warning(size, form):
+def test_what_it_takes_is_read_as_the_row_reader_does_with_the_same_warnings(size, form):
     (usual, validator), taken = readers(), set()
     for name in ROW:
         for cell in CELLS:
@@ -41,7 +48,8 @@ def test_what_it_takes_is_read_as_the_row_reader_does_and_needs_no_warning(size,
             if found := usual.read(body, True):
                 expected, unusual = RowReader(COLUMNS).read(orjson.loads(body)["rows"]), {}
                 validator.check(expected, unusual)
-                assert not unusual, (name, cell)
+                validator.check_gaps_and_ranges(found[0], noted := {})
+                assert noted == unusual, (name, cell)
                 np.testing.assert_equal({n: list(c) for n, c in found[0].items()}, expected)
                 taken.add((name, repr(cell)))
     assert {name for name, _ in taken} == set(ROW)
@@ -73,3 +81,15 @@ def test_any_other_body_is_left_to_the_general_code():
 def test_columns_that_it_does_not_cover(extra):
     body = json.dumps({"rows": [ROW | {extra.name: 5}]}).encode()
     assert readers([*COLUMNS, extra])[0].read(body, True) is None
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_a_served_model_takes_its_usual_rows_and_answers_as_by_the_general_code(server, size):
+    model, rows = deployed(server), [ROWS[0] | {"age": 1e6}, *ROWS * 25][:size]
+    db = Database(str(server.settings["db"]))
+    with closing(db), closing(ModelCache(db, Settings(), None)) as cache:
+        loaded = asyncio.run(cache.get(model.id))
+        assert loaded.usual_requests.read(orjson.dumps({"rows": rows}), size == 1)
+    general = ok(model.post("predict", json={"rows": rows}, params={"probabilities": True}))
+    assert model.predict(rows, probabilities=True) == general
+    assert [each["code"] for each in general["warnings"]] == ["out_of_range"]

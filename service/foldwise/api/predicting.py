@@ -111,13 +111,10 @@ async def predict_json(
     usual = None
     if query is None and media_type == replies.JSON and len(body) <= sources.WHOLE_BYTES:
         usual = loaded.usual_requests.read(body, bodies.is_short(body))
-    if usual:
-        values, outputs = usual
-        loaded.check_offered(outputs)
-        if (size := count(values)) * loaded.width(outputs) <= _MOST_VALUES_HELD:
-            answers = await loaded.answer(values, size, outputs)
-            services.metrics.predicted_rows.inc(size)
-            return replies.as_json(loaded.model, Reply(answers, {}, loaded.model.warnings))
+    if usual and (size := count(usual[0])) * loaded.width(usual[1]) <= _MOST_VALUES_HELD:
+        reply = await loaded.predict_usual(*usual)
+        services.metrics.predicted_rows.inc(size)
+        return replies.as_json(loaded.model, reply)
     asked = await sources.parse_request(PredictRequest, body, services)
     outputs = requested_outputs(asked, query)
     keep = kept_names(asked, query) if asked.keep or query else ()

@@ -87,6 +87,13 @@ class InputValidator:
 
     def check(self, values: Values, unusual: Unusual, first_row: int = 1) -> None:
         """Spell known categories as training did, and note a few values that need a warning."""
+        for name, usual in self.usual.items():
+            if not usual.issuperset(values[name]):
+                self._check_categories(name, values, unusual)
+        self.check_gaps_and_ranges(values, unusual, first_row)
+
+    def check_gaps_and_ranges(self, values: Values, unusual: Unusual, first_row: int = 1) -> None:
+        """`check`, for values whose categories are known to be `usual`."""
         for name in self._required:
             if gaps := _gaps(values[name]):
                 raise Invalid(
@@ -96,26 +103,18 @@ class InputValidator:
                     gaps[0] + first_row,
                     name,
                 )
-        for name, usual in self.usual.items():
-            if not usual.issuperset(values[name]):
-                self._check_categories(name, values, unusual)
         for name in self._others:
             if None in values[name]:
                 note(unusual, MISSING, name, set())
         for name, (low, high) in self.ranges.items():
-            cells = values[name]
+            cells, minds_nan = values[name], name in self._gapless
             if not isinstance(cells, list) and len(cells):
-                cells = [cells[cells.argmin()], cells[cells.argmax()]]  # either finds a NaN first
+                # Either finds a NaN first, which may be hiding the extremes.
+                cells, minds_nan = [cells.item(cells.argmin()), cells.item(cells.argmax())], True
             for cell in cells:
-                if not low <= cell <= high and (
-                    cell == cell or self._looks_past_gaps(name, values)
-                ):
+                if not low <= cell <= high and (minds_nan or cell == cell):
                     self._check_numbers(name, np.asarray(values[name]), low, high, unusual)
                     break
-
-    def _looks_past_gaps(self, name: str, values: Values) -> bool:
-        """Whether a NaN is itself unusual, or may be hiding an array's extremes."""
-        return name in self._gapless or not isinstance(values[name], list)
 
     def _check_numbers(
         self, name: str, numbers: np.ndarray, low: float, high: float, unusual: Unusual

@@ -69,7 +69,7 @@ class Piece(NamedTuple):
 class LoadedModel:
     """A stored model, ready to validate rows and predict for them.
 
-    `predict` and `answer` run on the event loop. The other methods block, and suit any thread.
+    `predict` and `predict_usual` run on the event loop. The others block, and suit any thread.
     """
 
     def __init__(
@@ -98,7 +98,7 @@ class LoadedModel:
         self.validator = InputValidator(model, known, imputes)
         self.recorder = InputRecorder(None, known)
         self._reader = BatchReader(model.columns, known)
-        self.usual_requests = UsualRequests(model.columns, self.validator)
+        self.usual_requests = UsualRequests(model.columns, self.validator.usual)
         self._widths = {name: len(form.csv_columns(model)) for name, form in FORMATS.items()}
         widest = max(len(model.columns), self.width(self.predictor.outputs))
         self._few_rows = min(_FEW_ROWS, _FEW_VALUES // widest)
@@ -108,7 +108,6 @@ class LoadedModel:
     def watch(self, profile: TrainingProfile) -> None:
         """Compare later rows with this summary of the training rows."""
         self.validator.ranges |= profile.plausible
-        self.usual_requests = UsualRequests(self.model.columns, self.validator)
         self.recorder = InputRecorder(profile, self.recorder.known)
 
     def width(self, outputs: Outputs) -> int:
@@ -122,12 +121,19 @@ class LoadedModel:
         if short and 0 < len(rows) <= self._few_rows:
             with suppress(NotPlain):
                 values, kept, warnings = self._read(rows, outputs, keep, quickly=True)
-                return Reply(await self.answer(values, len(rows), outputs), kept, warnings)
+                return Reply(await self._answer_soon(values, outputs), kept, warnings)
         return await self._threads.run_batch(self.predict_now, rows, outputs, keep)
 
-    async def answer(self, values: Values, rows: int, outputs: Outputs) -> AnswerLists:
-        """Answer rows that are typed and checked, with other requests unless that takes long."""
-        if rows > self._few_rows and rows > self.predictor.inline_rows:
+    async def predict_usual(self, values: Values, outputs: Outputs) -> Reply:
+        """Answer what `usual_requests` has read."""
+        self.check_offered(outputs)
+        unusual: Unusual = {}
+        self.validator.check_gaps_and_ranges(values, unusual)
+        return Reply(await self._answer_soon(values, outputs), {}, self._warnings(unusual))
+
+    async def _answer_soon(self, values: Values, outputs: Outputs) -> AnswerLists:
+        """With other requests, unless that would hold them up."""
+        if (rows := count(values)) > self._few_rows and rows > self.predictor.inline_rows:
             return as_lists(await self._threads.run_batch(self._answer, values, outputs))
         answers = await self._batcher.submit(values, rows, outputs)
         self.recorder.record(values, answers["predictions"])
@@ -176,7 +182,7 @@ class LoadedModel:
             for name in [name for name in sent if values[name] is not sent[name]]:
                 frame[name] = pd.array(values[name], "str")
             yield frame, values
-        warnings += [*self.model.warnings, *input_warnings(unusual)]
+        warnings += self._warnings(unusual)
 
     def check_offered(self, outputs: Outputs) -> None:
         """Refuse to be asked for an output that the model cannot give."""
@@ -195,8 +201,10 @@ class LoadedModel:
         unusual: Unusual = {}
         self.validator.check(values, unusual)
         kept = kept_of_rows(rows, keep, self.model.columns) if keep else {}
-        warnings = self.model.warnings
-        return values, kept, [*warnings, *input_warnings(unusual)] if unusual else warnings
+        return values, kept, self._warnings(unusual)
+
+    def _warnings(self, unusual: Unusual) -> list[Notice]:
+        return [*self.model.warnings, *input_warnings(unusual)] if unusual else self.model.warnings
 
     def _pieces(self, values: Values, outputs: Outputs, kept: Kept) -> Iterator[Piece]:
         step = _VALUES_IN_A_PIECE // self.width(outputs) + 1

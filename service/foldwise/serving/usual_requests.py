@@ -1,20 +1,18 @@
-"""A fast path for predict bodies in which no value needs correcting or a warning.
+"""A fast path for predict bodies in which every value is already as the model takes it.
 
 What a model usually gets is written as a msgspec type: its columns, which of them may be null, and
-their known categories. One compiled pass then parses and types a body. One that does not fit, or
-has a number out of range, is left to the general code, which words every warning and refusal.
+their known categories. One compiled pass then parses and types a body. One that does not fit is
+left to the general code, which converts values and words every refusal.
 """
 
 from collections.abc import Sequence
-from math import isfinite
 from typing import Annotated, Any, Literal
 
 import msgspec
-import numpy as np
 from msgspec.structs import astuple
 
 from foldwise.schemas.datasets import Column
-from foldwise.serving.inputs import InputValidator
+from foldwise.serving.inputs import KnownCategories
 from foldwise.serving.outputs import PREDICTIONS, WITH_PROBABILITIES, Outputs
 from foldwise.serving.reading import MANY_ROWS, as_numbers, is_plain_number, transposed
 from foldwise.tables.rows import NotPlain, RowReader, Values
@@ -31,27 +29,24 @@ class UsualRequests:
     JSON has to escape.
     """
 
-    def __init__(self, columns: Sequence[Column], validator: InputValidator) -> None:
+    def __init__(self, columns: Sequence[Column], usual: KnownCategories) -> None:
         self._names, self._reader = [column.name for column in columns], RowReader(columns)
         self._numbers = [column.name for column in columns if column.type == "number"]
-        ranges = {name: ends for name, ends in validator.ranges.items() if isfinite(ends[0])}
-        self._ranges = [(name, *ends) for name, ends in ranges.items()]
-        self._lowest, self._highest = np.reshape([*ranges.values()], (-1, 2)).T
         self._with_gaps = [c.name for c in columns if c.type == "number" and c.missing]
         # Dates and text are only known to be strings, and still have to be read.
         self._strings = [
             (at, column)
             for at, column in enumerate(columns)
-            if column.type not in ("number", "boolean") and column.name not in validator.usual
+            if column.type not in ("number", "boolean") and column.name not in usual
         ]
         self._decoder: msgspec.json.Decoder[Any] | None = None
         if (
             len(columns) <= _MOST_COLUMNS
-            and sum(map(len, validator.usual.values())) <= _MOST_CATEGORIES
+            and sum(map(len, usual.values())) <= _MOST_CATEGORIES
             and all(is_plain_number(column) for column in columns if column.type == "number")
             and not any(each in '"\\' or each < " " for name in self._names for each in name)
         ):
-            kinds = [self._type(at, column, validator) for at, column in enumerate(columns)]
+            kinds = [self._type(at, column, usual) for at, column in enumerate(columns)]
             self._decoder = msgspec.json.Decoder(_request_type(self._names, kinds))
 
     def read(self, body: bytes, is_short: bool) -> tuple[Values, Outputs] | None:
@@ -71,29 +66,14 @@ class UsualRequests:
             values[name] = [_NAN if cell is None else cell for cell in values[name]]
         if rows >= MANY_ROWS:
             values |= {name: as_numbers(values[name]) for name in self._numbers}
-        if self._ranges and self._is_out_of_range(values, rows):
-            raise NotPlain
         for at, column in self._strings:
-            values[column.name] = cells = self._reader.plain(at, values[column.name])
-            if not column.missing and None in cells:
-                raise NotPlain
+            values[column.name] = self._reader.plain(at, values[column.name])
         return values
 
-    def _is_out_of_range(self, values: Values, rows: int) -> bool:
-        if rows >= MANY_ROWS:
-            X = np.array([values[name] for name, _, _ in self._ranges])
-            lowest, highest = np.fmin.reduce(X, axis=1), np.fmax.reduce(X, axis=1)
-            return ((lowest < self._lowest) | (highest > self._highest)).any()
-        for name, low, high in self._ranges:
-            for cell in values[name]:
-                if cell < low or cell > high:
-                    return True
-        return False
-
-    def _type(self, at: int, column: Column, validator: InputValidator) -> Any:
+    def _type(self, at: int, column: Column, usual: KnownCategories) -> Any:
         kind: Any = {"number": float, "boolean": bool}.get(column.type, str)
-        if kind is str and column.name in validator.usual:
-            known = [each for each in validator.usual[column.name] if each is not None]
+        if kind is str and column.name in usual:
+            known = [each for each in usual[column.name] if each is not None]
             pairs = zip(known, self._reader.plain(at, known), strict=True)
             unchanged = tuple(sent for sent, read in pairs if sent == read)
             kind = Literal[unchanged]
