@@ -61,7 +61,7 @@ class UsualRequests:
             return None
         return values, WITH_PROBABILITIES if asked.probabilities else PREDICTIONS
 
-    def _typed(self, values: Values, rows: int) -> Values:
+    def _typed(self, values: dict[str, Any], rows: int) -> Values:
         for name in self._with_gaps:
             values[name] = [_NAN if cell is None else cell for cell in values[name]]
         if rows >= MANY_ROWS:

@@ -9,10 +9,12 @@ import numba
 def compiled(*signature: Any, **options: Any) -> Callable[[Callable[..., None]], Any]:
     """A decorator like `numba.njit`, which frees the interpreter and caches where it can."""
 
+    options["nogil"] = True
+
     def decorate(function: Callable[..., None]) -> Any:
         try:
-            return numba.njit(*signature, nogil=True, cache=True, **options)(function)
+            return numba.njit(*signature, cache=True, **options)(function)
         except (RuntimeError, OSError):  # there is nowhere to write the cache
-            return numba.njit(*signature, nogil=True, **options)(function)
+            return numba.njit(*signature, **options)(function)
 
     return decorate
