@@ -6,15 +6,15 @@ from typing import Any
 import numba
 
 
-def compiled(*signature: Any, **options: Any) -> Callable[[Callable[..., None]], Any]:
+def compiled(signature: Any = None, **options: Any) -> Callable[[Callable[..., None]], Any]:
     """A decorator like `numba.njit`, which frees the interpreter and caches where it can."""
 
     options["nogil"] = True
 
     def decorate(function: Callable[..., None]) -> Any:
         try:
-            return numba.njit(*signature, cache=True, **options)(function)
+            return numba.njit(signature, cache=True, **options)(function)
         except (RuntimeError, OSError):  # there is nowhere to write the cache
-            return numba.njit(*signature, **options)(function)
+            return numba.njit(signature, **options)(function)
 
     return decorate
