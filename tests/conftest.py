@@ -7,9 +7,11 @@ import pytest
 from foldwise.catalogue.registry import ENTRIES
 from tests.databases import db, location, postgres_url  # noqa: F401
 from tests.forking.launcher import forking
+from tests.inspecting import cache_static_lookups
 from tests.server import Server
 
 pytest_plugins = ["tests.fast_paths"]
+cache_static_lookups()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -20,6 +22,7 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)
         gc.enable()
 
 

@@ -69,6 +69,11 @@ def test_every_body_example_succeeds_on_a_new_install(fresh):
 
 def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(fresh, tmp_path):
     job = fresh.tune()
+    assert "Traceback" not in fresh.log
+    fresh.stop()
+    # An automatic search fits until its time is up, and some generated bodies start one.
+    fresh.settings["time_limit"] = 3
+    fresh.start()
     # Real ids take the generated bodies and queries past the 404s.
     (tmp_path / "schemathesis.toml").write_text(
         f"""

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 ENTRIES = describe_all()
 TABLES = {task: messy_table(90, task) for task in ("classification", "regression")}
 # Length changes how long a fit takes, not whether it works.
-LENGTHS = ("n_estimators", "max_iter")
+LENGTHS = ("n_estimators", "max_iter", "thresholds")
 
 
 def each_value_once(grid):

@@ -192,9 +192,9 @@ def test_more_components_than_the_encoded_table_has_columns_are_refused(reducer)
         steps = [{"name": "reduce", "estimator": reducer, "params": {"n_components": wanted}}]
         return problem_of(MESSY, steps=steps)
 
-    splits = problem(1).splits
-    X, y, step = problem(1).train.X, problem(1).train.y, problem(1).search_data.estimator[0]
-    width = min(step.fit_transform(X.iloc[s.train], y[s.train]).shape[1] for s in splits)
+    narrow = problem(1)
+    X, y, step = narrow.train.X, narrow.train.y, narrow.search_data.estimator[0]
+    width = min(step.fit_transform(X.iloc[s.train], y[s.train]).shape[1] for s in narrow.splits)
     assert np.isfinite(stock_search(problem(width)).best_score_)
     with pytest.raises(Invalid, match=f"Use {width} or less"):
         problem(width + 1)

@@ -17,12 +17,14 @@ from pathlib import Path
 from types import ModuleType
 
 from tests.forking.launcher import REPORTS, message_channel, send_command
+from tests.inspecting import cache_static_lookups
 
 MODULES = (
     *("foldwise.cli.commands.server", "foldwise.api.app", "foldwise.web", "foldwise.jobs.tasks"),
     *("alembic.command", "matplotlib.figure", "matplotlib.backends.backend_agg", "optuna", "shap"),
     *("psycopg", "distributed", "distributed.cli.dask_worker", "distributed.cli.dask_scheduler"),
 )
+SPARES = 3
 _spawn = multiprocessing.util.spawnv_passfds
 
 
@@ -90,7 +92,7 @@ def run(command, files):
     import_module("numpy.random").seed()
     first, *rest = command["argv"]
     if first != "-c" or "forkserver" not in rest[0]:
-        keep_a_spare(files)
+        keep_spares(files)
     if first == "-c":
         sys.argv, main = [first, *rest[1:]], ModuleType("__main__")
         sys.modules["__main__"] = main
@@ -101,27 +103,32 @@ def run(command, files):
     sys.exit()
 
 
-def keep_a_spare(files):
-    """Fork a child now, before there are threads, to be the next that `multiprocessing` spawns.
+def keep_spares(files):
+    """Fork children now, before there are threads, to be the next that `multiprocessing` spawns.
 
-    That is a server's fork server, or the worker of a Dask nanny. Later ones are spawned as usual.
+    Those are a server's fork server, or the worker of a Dask nanny, and their replacements.
     """
-    ours, theirs = message_channel()
-    if not (pid := os.fork()):
-        ours.close()
-        for number in files.keys() - {1, 2}:
-            os.close(number)
-        with theirs:
-            received = receive(theirs)
-        run(*received)
-    theirs.close()
+    spares = []
+    for _ in range(SPARES):
+        ours, theirs = message_channel()
+        if not (pid := os.fork()):
+            for channel in [ours, *(channel for channel, _ in spares)]:
+                channel.close()
+            for number in files.keys() - {1, 2}:
+                os.close(number)
+            with theirs:
+                received = receive(theirs)
+            run(*received)
+        theirs.close()
+        spares.append((ours, pid))
 
     def spawn(python, args, descriptors):
         argv = [os.fsdecode(word) for word in args[args.index("-c") :]]
-        if ours.fileno() < 0 or "resource_tracker" in argv[1]:
+        if not spares or "resource_tracker" in argv[1]:
             return _spawn(python, args, descriptors)
-        with ours:
-            send_command(ours, argv, os.environ, Path.cwd(), {int(n): int(n) for n in descriptors})
+        channel, pid = spares.pop()
+        with channel:
+            send_command(channel, argv, os.environ, Path.cwd(), {n: n for n in descriptors})
         return pid
 
     multiprocessing.util.spawnv_passfds = spawn
@@ -131,6 +138,7 @@ if __name__ == "__main__":
     requests = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     gc.disable()
+    cache_static_lookups()
     warm_up()
     gc.freeze()
     gc.enable()
