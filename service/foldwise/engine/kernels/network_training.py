@@ -5,8 +5,9 @@ scikit-learn gives them, so the weights are the same to the bit on any processor
 """
 
 import warnings
-from collections.abc import Mapping
-from functools import reduce
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial, reduce
+from itertools import pairwise
 from numbers import Integral
 from operator import add
 from types import ModuleType
@@ -23,9 +24,16 @@ from foldwise.engine.fast_paths import FastPathUnavailable
 
 IDENTITY, RELU, TANH, LOGISTIC = range(4)
 _ACTIVATIONS = {"identity": IDENTITY, "relu": RELU, "tanh": TANH, "logistic": LOGISTIC}
-_UFUNCS = {"tanh": np.tanh, "logistic": expit}
 _EPSILON = np.finfo(np.float64).eps
 _AUTO_BATCH = 200
+
+
+def _softmax(values: np.ndarray, out: np.ndarray) -> None:
+    np.exp(values - np.maximum.reduce(values, 1, keepdims=True), out)
+    out /= np.add.reduce(out, 1, keepdims=True)
+
+
+_IN_PLACE: dict[str, Any] = {"tanh": np.tanh, "logistic": expit, "softmax": _softmax}
 
 
 def covers(params: Mapping[str, Any]) -> bool:
@@ -49,6 +57,46 @@ class _Layer:
         self.outputs, self.deltas = (np.empty((batch, len(intercepts))) for _ in range(2))
 
 
+class _Passes:
+    """The calls that take a batch of so many rows forward and back, bound to their arrays once."""
+
+    def __init__(self, steps: ModuleType, model: Any, layers: list[_Layer], rows: int) -> None:
+        self._steps, self._model, self._layers = steps, model, layers
+        self.inputs = np.empty((rows, len(layers[0].coef)))
+        self._values = [self.inputs, *(layer.outputs[:rows] for layer in layers)]
+        self.outputs = self._values[-1]
+        self.forward, self.backward = list(self._forward()), list(self._backward())
+
+    def _forward(self) -> Iterator[Callable[[], Any]]:
+        model = self._model
+        for layer, (inputs, values) in zip(self._layers, pairwise(self._values), strict=True):
+            name = model.out_activation_ if values is self.outputs else model.activation
+            yield partial(np.matmul, inputs, layer.coef, values)
+            yield partial(self._steps.add_intercepts, values, layer.intercepts, name == "relu")
+            if name in _IN_PLACE:
+                yield partial(_IN_PLACE[name], values, values)
+
+    def _backward(self) -> Iterator[Callable[[], Any]]:
+        """They sum the gradients. The outputs must already be errors; other values become so."""
+        activation, layers, steps = _ACTIVATIONS[self._model.activation], self._layers, self._steps
+        for depth in reversed(range(len(layers))):
+            layer, inputs, errors = layers[depth], self._values[depth], self._values[depth + 1]
+            single = len(layer.intercepts) == 1
+            if single or layer is layers[-1]:  # NumPy adds up a single column pairwise
+                yield partial(np.add.reduce, errors, 0, None, layer.intercept_sums)
+            yield partial(np.matmul, inputs.T, errors, layer.coef_sums)
+            if not depth:
+                return
+            sums, deltas = layers[depth - 1].intercept_sums, layers[depth - 1].deltas[: len(errors)]
+            if single:
+                yield partial(
+                    steps.pass_back_from_one, inputs, errors, layer.flat, activation, sums
+                )
+            else:
+                yield partial(np.matmul, errors, layer.coef.T, deltas)
+                yield partial(steps.pass_back, inputs, deltas, activation, sums)
+
+
 class NetworkTrainer:
     """What `_fit_stochastic` does for one model, with the same draws from its random state."""
 
@@ -68,6 +116,10 @@ class NetworkTrainer:
         self._batch = min(self._asked_batch, len(X))
         pairs = zip(model.coefs_, model.intercepts_, strict=True)
         self._layers = [_Layer(coef, intercepts, self._batch) for coef, intercepts in pairs]
+        self._sizes = np.diff([*range(0, len(X), self._batch), len(X)])  # of an epoch's batches
+        self._passes = {
+            n: _Passes(steps, model, self._layers, n) for n in set(self._sizes.tolist())
+        }
         model._optimizer, states = _optimizer_of(model)
         # For each array of weights: the arguments of its compiled step. Intercepts have no penalty.
         arrays = [(each.flat, each.coef_sums.ravel()) for each in self._layers]
@@ -120,52 +172,23 @@ class NetworkTrainer:
         totals, norms = [], []
         for start in range(0, rows, self._batch):
             batch = slice(start, start + self._batch)
-            outputs = self._forward(self._X.take(order[batch], axis=0))
-            predicted[batch] = outputs[-1]
-            outputs[-1] -= y[batch]
-            total = float(len(outputs[0]))
+            passes = self._passes[size := min(self._batch, rows - start)]
+            self._X.take(order[batch], 0, passes.inputs, "clip")  # which writes with no buffer
+            for call in passes.forward:
+                call()
+            predicted[batch] = outputs = passes.outputs
+            outputs -= y[batch]
+            total = float(size)
             if weights is not None:
-                outputs[-1] *= weights[batch]
+                outputs *= weights[batch]
                 if not (total := float(weights[batch].sum())):
                     raise FastPathUnavailable("A batch has no weight.")
             totals.append(total)
             norms.append(reduce(add, [layer.flat.dot(layer.flat) for layer in self._layers]))
-            self._backward(outputs)
+            for call in passes.backward:
+                call()
             self._update(total)
         return self._loss(y, predicted, weights, np.array(totals), np.array(norms))
-
-    def _forward(self, X: np.ndarray) -> list[np.ndarray]:
-        """The batch, and then each layer's outputs."""
-        outputs, model = [X], self._model
-        for layer in self._layers:
-            name = model.out_activation_ if layer is self._layers[-1] else model.activation
-            values = np.matmul(outputs[-1], layer.coef, layer.outputs[: len(X)])
-            self._steps.add_intercepts(values, layer.intercepts, name == "relu")
-            if name in _UFUNCS:
-                _UFUNCS[name](values, values)
-            elif name == "softmax":
-                np.exp(values - np.maximum.reduce(values, 1, keepdims=True), values)
-                values /= np.add.reduce(values, 1, keepdims=True)
-            outputs.append(values)
-        return outputs
-
-    def _backward(self, outputs: list[np.ndarray]) -> None:
-        """Sum the gradients. The last outputs are already errors, and the others become errors."""
-        activation, layers = _ACTIVATIONS[self._model.activation], self._layers
-        for depth in reversed(range(len(layers))):
-            layer, inputs, errors = layers[depth], outputs[depth], outputs[depth + 1]
-            single = len(layer.intercepts) == 1
-            if single or layer is layers[-1]:  # NumPy adds up a single column pairwise
-                np.add.reduce(errors, axis=0, out=layer.intercept_sums)
-            np.matmul(inputs.T, errors, layer.coef_sums)
-            if depth:
-                below = layers[depth - 1]
-                sums = below.intercept_sums
-                if single:
-                    self._steps.pass_back_from_one(inputs, errors, layer.flat, activation, sums)
-                else:
-                    deltas = np.matmul(errors, layer.coef.T, below.deltas[: len(errors)])
-                    self._steps.pass_back(inputs, deltas, activation, sums)
 
     def _update(self, total: float) -> None:
         state = self._model._optimizer
@@ -193,14 +216,14 @@ class NetworkTrainer:
         if weights is not None:
             terms *= weights
         (rows, width), batch = y.shape, self._batch
-        whole = rows - rows % batch
-        sums, sizes = terms[:whole].reshape(-1, batch, width).sum(axis=1), [batch] * (rows // batch)
+        whole, sums = rows - rows % batch, np.empty((len(totals), width))
+        np.add.reduce(terms[:whole].reshape(-1, batch, width), axis=1, out=sums[: rows // batch])
         if whole < rows:
-            sums, sizes = np.vstack([sums, terms[whole:].sum(axis=0)]), [*sizes, rows - whole]
-        means = (sums / totals[:, None]).sum(axis=1)
+            np.add.reduce(terms[whole:], axis=0, out=sums[-1])
+        means = np.add.reduce(sums / totals[:, None], 1)
         losses = 0.5 * (means / width) if kind == "identity" else -means
         losses += 0.5 * self._model.alpha * norms / totals
-        return np.cumsum(losses * sizes)[-1] / rows
+        return (losses * self._sizes).cumsum()[-1] / rows
 
 
 def _initialise(model: Any, X: Any, y: Any, weights: Any) -> Any:
