@@ -62,7 +62,8 @@ class RowComparer:
         are related they would not, but then many more rows differ in a single column.
         """
         copies, rng = _count_copies(self.originals[:rows]), np.random.default_rng(0)
-        whole, shuffled, ignored = np.zeros(rows, np.uint64), np.zeros(rows, np.uint64), []
+        whole, shuffled = np.zeros((2, rows), np.uint64)
+        ignored: list[np.ndarray] = []
         for each in self._hashes(rows):
             whole += each
             shuffled += rng.permutation(each)

@@ -7,7 +7,7 @@ from typing import Any, Generic
 from foldwise.workers import PoolSession, Result, WorkerDied
 
 _RETRIES = 2
-_GRACE_SECONDS = 0.3
+_GRACE_SECONDS = 1.0  # about what a new worker spends on loading kernels
 
 
 class Call(Generic[Result]):

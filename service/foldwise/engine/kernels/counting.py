@@ -154,7 +154,7 @@ def _tally(ranks: Any, distinct: int, rows: np.ndarray, classes: int, space: Any
     for at in range(len(rows)):
         own[at] = ranks[rows[at]]
     for at in range(len(rows)):
-        rank = np.int64(own[at])
+        rank = int(np.int64(own[at]))
         tallies[rank * classes + labels[at]] += loads[at]
         if distinct <= 64:
             few |= 1 << rank

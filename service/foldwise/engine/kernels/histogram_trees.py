@@ -2,8 +2,6 @@
 
 The algorithm is LightGBM's (Ke et al., 2017): the smaller child's histogram is summed, and the
 larger's is the parent's less that. Sums have scikit-learn's order, but are made a row at a time.
-Where no sum of a node's gradients can round, each column's commonest bin is left out and found by
-subtraction, so a table of one-hot columns costs little more than the table that it encodes.
 """
 
 from typing import Any, NamedTuple
@@ -11,16 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.kernels.exact_histograms import ShortRows, fill_histogram, sums_are_exact
 from foldwise.engine.kernels.histogram_splits import MIN_HESSIAN, find_split, node_value
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
+from foldwise.engine.kernels.row_lists import partition
 from foldwise.engine.kernels.sums import (
     BIN,
     PAIRWISE_STACK,
     accumulate,
     new_histograms,
     pairwise_sum,
-    without_slots,
 )
 
 _MOST_HISTOGRAM_BYTES = 2**30
@@ -44,9 +43,8 @@ class BinnedRows(NamedTuple):
 
     bins: np.ndarray  # a row for each column
     slots: np.ndarray  # each training row's slot in each column; missing values have the last
-    rare_slots: np.ndarray  # the same without the commonest, or nothing if that saves little
-    commonest: np.ndarray  # for each column, the slot that is left out, or -1
-    starts: np.ndarray  # each column's first slot, then the first spare one
+    short: ShortRows
+    starts: np.ndarray  # each column's first slot, then the end of the last
     bins_in_use: np.ndarray  # not counting that of missing values
     has_missing: np.ndarray
     categorical: np.ndarray
@@ -64,15 +62,8 @@ class BinnedRows(NamedTuple):
         starts = np.cumsum([0, *(used + has_missing)])
         slots = np.minimum(training, used.astype(np.uint8)).astype(np.uint32, order="C")
         slots += starts[:-1].astype(np.uint32)
-        counts = np.split(np.bincount(slots.ravel(), minlength=starts[-1]), starts[1:-1])
-        commonest = starts[:-1] + [each.argmax() for each in counts]
-        commonest[[2 * each.max() < training_rows for each in counts]] = -1
-        commonest[0] = -1  # the first column's slots give a node's totals
-        rare_slots = without_slots(slots, commonest, starts[-1])
-        if rare_slots.shape[1] + 3 > slots.shape[1]:
-            rare_slots = np.empty((0, 0), dtype=np.uint32)
-        columns = (commonest, starts, used, has_missing, categorical)
-        return cls(np.ascontiguousarray(binned.T), slots, rare_slots, *columns, missing_bin)
+        columns = (ShortRows.of(slots, starts), starts, used, has_missing, categorical)
+        return cls(np.ascontiguousarray(binned.T), slots, *columns, missing_bin)
 
 
 class GrowthParameters(NamedTuple):
@@ -92,6 +83,7 @@ class _HistogramWorkspace(NamedTuple):
     sides: np.ndarray  # for each node and bin, whether it goes left
     order: np.ndarray  # the rows, each node's together and ascending
     spare: np.ndarray
+    goes_left: np.ndarray
     histograms: np.ndarray
     empty: np.ndarray  # one more, which is emptied after each use
     unused: np.ndarray  # a stack of histograms that no node holds
@@ -109,7 +101,7 @@ class HistogramGrower:
         self._X, self._params = X, params
         most_by_rows = len(X.slots) // params.min_samples_leaf + 1
         leaves = min(params.max_leaf_nodes, 2 ** min(params.max_depth, 40), most_by_rows)
-        slots, open_nodes = X.starts[-1] + X.rare_slots.shape[1], min(leaves, most_by_rows // 2) + 2
+        slots, open_nodes = X.short.size, min(leaves, most_by_rows // 2) + 2
         if open_nodes * slots * BIN * 8 > _MOST_HISTOGRAM_BYTES:
             raise FastPathUnavailable("scikit-learn makes histograms only as it needs them.")
         self._space = _HistogramWorkspace(
@@ -117,6 +109,7 @@ class HistogramGrower:
             sides=np.zeros((2 * leaves, 256), dtype=np.uint8),
             order=np.empty(X.bins.shape[1], dtype=np.uint32),
             spare=np.empty(X.bins.shape[1], dtype=np.uint32),
+            goes_left=np.empty(X.bins.shape[1], dtype=np.uint8),
             histograms=new_histograms(open_nodes, slots),
             empty=new_histograms(1, slots)[0],
             unused=np.empty(open_nodes, dtype=np.int64),
@@ -137,40 +130,14 @@ class HistogramGrower:
 
 
 @inlined
-def _sums_are_exact(values: Any, rows: Any, count: int) -> bool:
-    """Whether each value is a multiple of the last bit of the largest sum that any could have."""
-    total = magnitude = 0.0
-    for at in range(count):
-        value = np.float64(values[rows[at]])
-        total, magnitude = total + value, magnitude + abs(value)
-    largest = 0.501 * (magnitude + abs(total))
-    for at in range(count):
-        value = abs(np.float64(values[rows[at]]))
-        if (value + largest) - largest != value:
-            return False
-    return True
-
-
-@inlined
 def _fill_histogram(X: Any, node: Any, gradients: Any, hessians: Any, space: Any) -> None:
-    histogram = pointer(space.histograms[node.histogram])
-    rows, starts = offset(pointer(space.order), node.start), pointer(X.starts)
-    for at in range(space.histograms.shape[1]):
-        histogram[at] = 0.0
-    if len(X.rare_slots) and not node.exact:
-        node.exact = _sums_are_exact(hessians, rows, node.count) and _sums_are_exact(
-            gradients, rows, node.count
+    rows, count = offset(pointer(space.order), node.start), node.count
+    if count >= X.short.least_rows and not node.exact:
+        node.exact = sums_are_exact(hessians, rows, count) and sums_are_exact(
+            gradients, rows, count
         )
-    slots = X.rare_slots if node.exact else X.slots
-    accumulate(histogram, pointer(slots), slots.shape[1], rows, node.count, gradients, hessians)
-    if not node.exact:
-        return
-    gradient, hessian, count = _sum_slots(histogram, 0, starts[1])
-    for column in range(len(X.commonest)):
-        if X.commonest[column] >= 0:
-            rest = _sum_slots(histogram, starts[column], starts[column + 1])
-            sums = offset(histogram, BIN * X.commonest[column])
-            sums[0], sums[1], sums[2] = gradient - rest[0], hessian - rest[1], count - rest[2]
+    histogram = pointer(space.histograms[node.histogram])
+    fill_histogram(histogram, X, rows, count, gradients, hessians, node.exact)
 
 
 @inlined
@@ -197,15 +164,6 @@ def _subtract_rows(
 
 
 @inlined
-def _sum_slots(histogram: Any, start: int, end: int) -> tuple[float, float, float]:
-    gradient = hessian = count = 0.0
-    for slot in range(start, end):
-        sums = offset(histogram, BIN * slot)
-        gradient, hessian, count = gradient + sums[0], hessian + sums[1], count + sums[2]
-    return gradient, hessian, count
-
-
-@inlined
 def _root_sum(X: Any, histogram: Any, part: int, space: Any) -> float:
     """scikit-learn totals the root by `np.sum` over all of the first column's bins, used or not."""
     padded = pointer(space.sorted_bins)
@@ -217,31 +175,18 @@ def _root_sum(X: Any, histogram: Any, part: int, space: Any) -> float:
 
 
 @inlined
-def _partition(bins: Any, sides: Any, rows: Any, count: int, spare: Any) -> int:
-    """Move the rows that go left to the front, keeping their order. Gives their number."""
-    kept = 0
-    for at in range(count):
-        row = rows[at]
-        rows[kept] = spare[at - kept] = row
-        kept += sides[bins[row]]
-    for at in range(count - kept):
-        rows[kept + at] = spare[at]
-    return kept
-
-
-@inlined
 def _split(X: Any, node: Any, sides: Any, left: Any, right: Any, l2: float, space: Any) -> None:
     """Share a node's rows and sums between its children."""
-    bins, order, spare = pointer(X.bins[node.feature_idx]), pointer(space.order), space.spare
+    bins, order = pointer(X.bins[node.feature_idx]), pointer(space.order)
     if not node.is_categorical:
         for at in range(256):
             sides[at] = at <= node.bin_threshold
     sides[X.missing_bin] = node.missing_go_to_left
-    kept = _partition(bins, sides, offset(order, node.start), node.count, pointer(spare))
+    kept = partition(bins, sides, offset(order, node.start), node.count, space)
     if not X.has_missing[node.feature_idx]:  # later missing values follow the majority
         sides[X.missing_bin] = node.missing_go_to_left = 2 * kept > node.count
     others = offset(order, node.others_start)
-    others_kept = _partition(bins, sides, others, node.others_count, pointer(spare))
+    others_kept = partition(bins, sides, others, node.others_count, space)
     left.start, right.start = node.start, node.start + kept
     left.count, right.count = kept, node.count - kept
     left.others_start, right.others_start = node.others_start, node.others_start + others_kept

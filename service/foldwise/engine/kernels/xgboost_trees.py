@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldwise.engine.kernels.exact_histograms import ShortRows, fill_histogram, sums_are_exact
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
-from foldwise.engine.kernels.row_lists import move_left
-from foldwise.engine.kernels.sums import BIN, accumulate, new_histograms
+from foldwise.engine.kernels.row_lists import mark_left, partition
+from foldwise.engine.kernels.sums import BIN, new_histograms
 from foldwise.engine.kernels.xgboost_splits import EXTRA_SLOTS, find_split, node_weight
 
 _ONE, _LEAST_GAIN, _TINY, _LARGEST_EXPONENT = map(np.float32, (1, 1e-6, 1e-16, 88.7))
@@ -28,17 +29,18 @@ _NODE = np.dtype(
 )
 
 
-class BinnedRows(NamedTuple):
+class CutRows(NamedTuple):
     """The training rows and then the scored ones, as slots of XGBoost's cuts."""
 
     bins: np.ndarray  # a row for each column, counted from that column's first slot
     slots: np.ndarray  # a row for each training row
+    short: ShortRows
     starts: np.ndarray  # where each column's slots begin, and the last one's end
     categorical: np.ndarray
     has_missing: bool  # among the training rows
 
     @classmethod
-    def of(cls, matrix: Any, parts: Sequence[np.ndarray]) -> "BinnedRows":
+    def of(cls, matrix: Any, parts: Sequence[np.ndarray]) -> "CutRows":
         """From a `QuantileDMatrix`, then its rows and the scored ones in single precision."""
         X, (ends, cuts) = np.vstack(parts), matrix.get_quantile_cut()
         categorical = np.array([kind == "c" for kind in matrix.feature_types or "q" * X.shape[1]])
@@ -52,10 +54,11 @@ class BinnedRows(NamedTuple):
             sizes.append(len(edges) - 1 + EXTRA_SLOTS)
         starts = np.cumsum([0, *sizes])
         slots = (bins[:, : len(parts[0])].T + starts[:-1]).astype(np.uint32, order="C")
-        return cls(bins, slots, starts, categorical, bool(np.isnan(parts[0]).any()))
+        has_missing = bool(np.isnan(parts[0]).any())
+        return cls(bins, slots, ShortRows.of(slots, starts), starts, categorical, has_missing)
 
 
-class TreeParameters(NamedTuple):
+class XGBoostParameters(NamedTuple):
     """XGBoost's parameters of these names, with its defaults."""
 
     learning_rate: float = 0.3
@@ -67,7 +70,7 @@ class TreeParameters(NamedTuple):
     scale_pos_weight: float = 1
 
 
-class _Workspace(NamedTuple):
+class _XGBoostWorkspace(NamedTuple):
     """The arrays that trees are grown in."""
 
     gradients: np.ndarray
@@ -88,22 +91,24 @@ class XGBoostRun:
     """Boosts under squared error or the logistic loss, and keeps each row's margin."""
 
     def __init__(
-        self, X: BinnedRows, matrix: Any, logistic: bool, first_margin: float, params: dict
+        self, X: CutRows, matrix: Any, logistic: bool, first_margin: float, params: dict
     ) -> None:
-        given = {name: params[name] for name in TreeParameters._fields if name in params}
-        self._params = TreeParameters(*map(np.float32, TreeParameters(**given)))
+        given = {name: params[name] for name in XGBoostParameters._fields if name in params}
+        self._params = XGBoostParameters._make(np.array(XGBoostParameters(**given), np.float32))
         self._X, self._logistic, self._y = X, logistic, matrix.get_label()
         weights, positive = matrix.get_weight(), self._params.scale_pos_weight
         self._weights = np.where(self._y == 1, positive, _ONE) * (weights if len(weights) else _ONE)
         rows, widest = X.bins.shape[1], np.diff(X.starts).max()
         self._margins = np.full(rows, first_margin, dtype=np.float32)
         depth = int(self._params.max_depth)
-        self._space = _Workspace(
-            *(np.empty(len(self._y), dtype=np.float32) for _ in range(2)),
-            *(np.empty(rows, dtype=np.uint32) for _ in range(2)),
+        self._space = _XGBoostWorkspace(
+            gradients=np.empty(len(self._y), dtype=np.float32),
+            hessians=np.empty(len(self._y), dtype=np.float32),
+            order=np.empty(rows, dtype=np.uint32),
+            spare=np.empty(rows, dtype=np.uint32),
             goes_left=np.empty(rows, dtype=np.uint8),
             nodes=np.zeros(depth + 1, dtype=_NODE),
-            histograms=new_histograms(depth + 1, X.starts[-1]),
+            histograms=new_histograms(depth + 1, X.short.size),
             sides=np.zeros(widest, dtype=np.uint8),
             ascending=np.arange(widest),
             categories=np.arange(widest),
@@ -137,7 +142,7 @@ def self_check() -> None:
         stock = xgboost.train(params, matrix, 3)
         trees = json.loads(stock.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
         gains = np.array([gain for tree in trees for gain in tree["loss_changes"]], np.float32)
-        binned = BinnedRows.of(matrix, [X[:150], X[150:]])
+        binned = CutRows.of(matrix, [X[:150], X[150:]])
         run = XGBoostRun(binned, matrix, first_margin == 0, first_margin, params)
         same_gains = math.isclose(run.boost(3), gains.sum(dtype=float), rel_tol=1e-13)
         if not (same_gains and np.array_equal(run.outputs(), stock.inplace_predict(X[150:]))):
@@ -156,39 +161,35 @@ def _to_probabilities(margins: Any) -> None:
 
 
 @inlined
-def _fill_histogram(X: Any, place: int, space: Any) -> None:
+def _fill_histogram(X: Any, place: int, exact: bool, space: Any) -> None:
     histogram, node = pointer(space.histograms[place]), space.nodes[place]
-    for at in range(space.histograms.shape[1]):
-        histogram[at] = 0.0
     rows = offset(pointer(space.order), node.start)
-    first, second = pointer(space.gradients), pointer(space.hessians)
-    accumulate(histogram, pointer(X.slots), X.slots.shape[1], rows, node.count, first, second)
+    gradients, hessians = pointer(space.gradients), pointer(space.hessians)
+    fill_histogram(histogram, X, rows, node.count, gradients, hessians, exact)
 
 
 @inlined
-def _start_tree(X: Any, space: Any) -> None:
-    """Make the root. Where no value is missing, XGBoost totals it over the first column's bins."""
+def _start_tree(X: Any, space: Any) -> bool:
+    """Make the root. Gives whether `ShortRows` can serve this tree."""
     root, histogram = space.nodes[0], space.histograms[0]
     for row in range(len(space.order)):
         space.order[row] = row
     root.start = root.depth = 0
     root.count = root.scored_start = len(X.slots)
     root.scored_count = len(space.order) - root.count
-    _fill_histogram(X, 0, space)
+    exact = (
+        root.count >= X.short.least_rows
+        and sums_are_exact(pointer(space.hessians), pointer(space.order), root.count)
+        and sums_are_exact(pointer(space.gradients), pointer(space.order), root.count)
+    )
+    _fill_histogram(X, 0, exact, space)
     gradient = hessian = 0.0
+    # Where no value is missing, XGBoost totals the root over the first column's bins.
     for at in range(root.count if X.has_missing else X.starts[1]):
         gradient += space.gradients[at] if X.has_missing else histogram[BIN * at]
         hessian += space.hessians[at] if X.has_missing else histogram[BIN * at + 1]
     root.gradient, root.hessian = gradient, hessian
-
-
-@inlined
-def _mark_left(bins: Any, start: int, count: int, space: Any) -> Any:
-    rows, sides = offset(pointer(space.order), start), pointer(space.sides)
-    goes_left = pointer(space.goes_left)
-    for at in range(count):
-        goes_left[at] = sides[bins[rows[at]]]
-    return goes_left
+    return exact
 
 
 @inlined
@@ -197,19 +198,13 @@ def _add_leaves(node: Any, bins: Any, left: Any, right: Any, margins: Any, space
     order, values = pointer(space.order), pointer(space.leaf_values)
     values[0], values[1] = right, left
     for start, count in ((node.start, node.count), (node.scored_start, node.scored_count)):
-        goes_left = _mark_left(bins, start, count, space)
+        goes_left = mark_left(bins, pointer(space.sides), offset(order, start), count, space)
         for at in range(count):
             margins[order[start + at]] += values[goes_left[at]]
 
 
 @inlined
-def _partition(bins: Any, start: int, count: int, space: Any) -> int:
-    rows = offset(pointer(space.order), start)
-    return move_left(rows, _mark_left(bins, start, count, space), count, pointer(space.spare))
-
-
-@inlined
-def _split(X: Any, bins: Any, top: int, space: Any) -> None:
+def _split(X: Any, bins: Any, top: int, exact: bool, space: Any) -> None:
     """Replace the top node by its children, with the one of the smaller hessian on top."""
     node = space.nodes[top]
     start, count, scored_start, scored = (
@@ -218,8 +213,9 @@ def _split(X: Any, bins: Any, top: int, space: Any) -> None:
         node.scored_start,
         node.scored_count,
     )
-    kept = _partition(bins, start, count, space)
-    scored_kept = _partition(bins, scored_start, scored, space)
+    order, sides = pointer(space.order), pointer(space.sides)
+    kept = partition(bins, sides, offset(order, start), count, space)
+    scored_kept = partition(bins, sides, offset(order, scored_start), scored, space)
     right_on_top = node.right_hessian < node.left_hessian
     left, right = space.nodes[top + 1 - right_on_top], space.nodes[top + right_on_top]
     left.start, left.count, right.start, right.count = start, kept, start + kept, count - kept
@@ -228,9 +224,9 @@ def _split(X: Any, bins: Any, top: int, space: Any) -> None:
     left.gradient, left.hessian = node.left_gradient, node.left_hessian
     right.gradient, right.hessian = node.right_gradient, node.right_hessian
     left.depth = right.depth = node.depth + 1
-    _fill_histogram(X, top + 1, space)
+    _fill_histogram(X, top + 1, exact, space)
     rest, summed = pointer(space.histograms[top]), pointer(space.histograms[top + 1])
-    for at in range(space.histograms.shape[1]):
+    for at in range(BIN * X.starts[-1]):
         rest[at] -= summed[at]
 
 
@@ -245,8 +241,7 @@ def _boost(
             curvature = max(output * (_ONE - output), _TINY) if logistic else _ONE
             space.gradients[row] = (output - y[row]) * weights[row]
             space.hessians[row] = curvature * weights[row]
-        _start_tree(X, space)
-        top = 0
+        exact, top = _start_tree(X, space), 0
         while top >= 0:
             node = space.nodes[top]
             column = find_split(X, pointer(space.histograms[top]), node, params, space)
@@ -255,7 +250,7 @@ def _boost(
             if node.gain > _LEAST_GAIN and node.gain >= params.gamma and two_sided:
                 gains += node.gain
                 if node.depth + 1 < params.max_depth:
-                    _split(X, bins, top, space)
+                    _split(X, bins, top, exact, space)
                     top += 1
                     continue
                 left = node_weight(node.left_gradient, node.left_hessian, params)

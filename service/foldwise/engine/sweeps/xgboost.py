@@ -139,7 +139,7 @@ def _boost_compiled(
         kept[start] = booster.predict(matrix, output_margin=True, validate_features=False)[0]
     if "rows" not in kept:
         parts = [np.asarray(rows, dtype=np.float32) for rows in (fold.X, *fold.queries)]
-        kept["rows"] = kernel.BinnedRows.of(matrix, parts)
+        kept["rows"] = kernel.CutRows.of(matrix, parts)
     logistic, done, answers = params["objective"] == "binary:logistic", 0, []
     run = kernel.XGBoostRun(kept["rows"], matrix, logistic, kept[start], params)
     ends = np.cumsum([query.num_row() for query in queries])

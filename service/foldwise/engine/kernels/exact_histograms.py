@@ -1,0 +1,126 @@
+"""Quicker histograms for nodes in which no sum can round, so that the order of adding is free.
+
+Each row is then added to fewer slots, in whichever of two ways costs less:
+
+- Each column's commonest slot is left out and found by subtraction, which suits one-hot columns.
+- Columns of few values are joined, with a slot for each combination that occurs. Those slots are
+  afterwards added to the columns' own.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise.engine.kernels.intrinsics import offset, pointer
+from foldwise.engine.kernels.jit import inlined
+from foldwise.engine.kernels.sums import BIN, accumulate, without_slots
+
+_MOST_COMBINATIONS = 48
+_LEAST_SLOTS_SAVED = 3  # for each row, to repay the test of exactness
+_COST_OF_A_SHARE = 3  # in additions of a row to a slot
+_USUAL_NODE = 1 / 16  # as a share of the rows
+_NEVER = 2**62
+
+
+class ShortRows(NamedTuple):
+    """Each row's slots in the shorter form, and how to complete a histogram made of them."""
+
+    slots: np.ndarray
+    commonest: np.ndarray  # for each column, the slot that is left out, or -1
+    shares: np.ndarray  # pairs of a combination's slot and a column's slot that it is part of
+    size: int  # of a histogram, whose extra slots follow the columns' own
+    least_rows: int  # of a node that gains by this
+
+    @classmethod
+    def of(cls, slots: np.ndarray, starts: np.ndarray) -> "ShortRows":
+        """From each row's slot in each column, and where the columns' slots begin and end."""
+        counts = np.split(np.bincount(slots.ravel(), minlength=starts[-1]), starts[1:-1])
+        commonest = starts[:-1] + [each.argmax() for each in counts]
+        commonest[[2 * each.max() < len(slots) for each in counts]] = -1
+        commonest[0] = -1  # the first column's slots give a node's totals
+        rare, none = without_slots(slots, commonest, starts[-1]), np.full_like(commonest, -1)
+        joined, shares, size = _join_columns(slots, starts)
+        widest, sharing = len(none) - _LEAST_SLOTS_SAVED, _COST_OF_A_SHARE * len(shares)
+        if rare.shape[1] <= min(widest, joined.shape[1] + sharing / (_USUAL_NODE * len(slots))):
+            return cls(rare, commonest, shares[:0], int(starts[-1] + rare.shape[1]), 0)
+        if joined.shape[1] <= widest:
+            return cls(joined, none, shares, size, sharing // (len(none) - joined.shape[1]))
+        return cls(slots, none, shares[:0], int(starts[-1]), _NEVER)
+
+
+def _join_columns(slots: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """The rows' slots, the shares, and the number of slots in all."""
+    joined, runs = [], list[tuple[list[int], np.ndarray]]()
+    for column, (start, size) in enumerate(zip(starts, np.diff(starts), strict=False)):
+        if size > _MOST_COMBINATIONS // 2:
+            joined.append(slots[:, column])
+            continue
+        own = slots[:, column].astype(np.int64) - start
+        if runs:
+            both = runs[-1][1] * size + own
+            numbers = np.cumsum(np.bincount(both) > 0) - 1
+            if numbers[-1] < _MOST_COMBINATIONS:
+                runs[-1] = [*runs[-1][0], column], numbers[both]
+                continue
+        runs.append(([column], own))
+    shares, size = [np.empty((0, 2), dtype=np.int64)], int(starts[-1])
+    for columns, codes in runs:
+        if len(columns) == 1:
+            joined.append(slots[:, columns[0]])
+            continue
+        examples = np.empty(codes.max() + 1, dtype=np.int64)
+        examples[codes] = np.arange(len(codes))
+        combinations = size + np.arange(len(examples))
+        shares += [np.column_stack([combinations, slots[examples, each]]) for each in columns]
+        joined.append(size + codes)
+        size += len(examples)
+    return np.column_stack(joined).astype(np.uint32), np.concatenate(shares), size
+
+
+@inlined
+def sums_are_exact(values: Any, rows: Any, count: int) -> bool:
+    """Whether each value is a multiple of the last bit of the largest sum that any could have."""
+    total = magnitude = 0.0
+    for at in range(count):
+        value = np.float64(values[rows[at]])
+        total, magnitude = total + value, magnitude + abs(value)
+    largest = 0.501 * (magnitude + abs(total))
+    for at in range(count):
+        value = abs(np.float64(values[rows[at]]))
+        if (value + largest) - largest != value:
+            return False
+    return True
+
+
+@inlined
+def fill_histogram(
+    histogram: Any, X: Any, rows: Any, count: int, gradients: Any, hessians: Any, exact: bool
+) -> None:
+    """Sum some rows. `X` has their `slots`, the columns' `starts`, and `ShortRows` as `short`."""
+    short, starts = X.short, pointer(X.starts)
+    shortened = exact and count >= short.least_rows
+    for at in range(BIN * (short.size if shortened else X.starts[-1])):
+        histogram[at] = 0.0
+    slots = short.slots if shortened else X.slots
+    accumulate(histogram, pointer(slots), slots.shape[1], rows, count, gradients, hessians)
+    if not shortened:
+        return
+    for at in range(len(short.shares)):
+        part = offset(histogram, BIN * short.shares[at, 0])
+        sums = offset(histogram, BIN * short.shares[at, 1])
+        sums[0], sums[1], sums[2] = sums[0] + part[0], sums[1] + part[1], sums[2] + part[2]
+    gradient, hessian, number = _sum_slots(histogram, 0, starts[1])
+    for column in range(len(short.commonest)):
+        if short.commonest[column] >= 0:
+            rest = _sum_slots(histogram, starts[column], starts[column + 1])
+            sums = offset(histogram, BIN * short.commonest[column])
+            sums[0], sums[1], sums[2] = gradient - rest[0], hessian - rest[1], number - rest[2]
+
+
+@inlined
+def _sum_slots(histogram: Any, start: int, end: int) -> tuple[float, float, float]:
+    gradient = hessian = count = 0.0
+    for slot in range(start, end):
+        sums = offset(histogram, BIN * slot)
+        gradient, hessian, count = gradient + sums[0], hessian + sums[1], count + sums[2]
+    return gradient, hessian, count
