@@ -32,7 +32,7 @@ _TO_SPACES = bytes(code if code == ord("\n") else ord(" ") for code in range(256
 
 def parse(body: bytes, loads: Loads, lazy: Paths = _NOWHERE) -> Any:
     """What `loads(body)` gives or raises, but with a `LazyList` for each list at a `lazy` path."""
-    parser = _Parser(body, loads, 3 * body.startswith("\ufeff".encode()))
+    parser = _BodyParser(body, loads, 3 * body.startswith("\ufeff".encode()))
     try:
         value = parser.value(lazy)
         if not parser.next_byte():
@@ -42,7 +42,7 @@ def parse(body: bytes, loads: Loads, lazy: Paths = _NOWHERE) -> Any:
     return loads(parser.without_valid_items())
 
 
-class _Parser:
+class _BodyParser:
     """A position in a body. It raises `Invalid` at a fault, and leaves the wording to `parse`."""
 
     def __init__(self, body: bytes, loads: Loads, at: int) -> None:
@@ -65,7 +65,9 @@ class _Parser:
             return list(chain.from_iterable(self._pieces(lazy, depth)))
         start = (self._body, self._loads, self._at)
         length = sum(map(len, self._pieces(_NOWHERE, depth)))
-        return LazyList(length, lambda: chain.from_iterable(_Parser(*start)._pieces(_NOWHERE, 0)))
+        return LazyList(
+            length, lambda: chain.from_iterable(_BodyParser(*start)._pieces(_NOWHERE, 0))
+        )
 
     def without_valid_items(self) -> bytes:
         """The body with spaces for most of what was parsed: quick to parse, with the same fault."""
