@@ -74,9 +74,11 @@ def test_rare_values_are_listed_only_for_nodes_that_try_many_columns():
     assert kernel.RareValues.of(ranked, 1).ranks.tolist() == [-1] * 10
 
 
-def test_the_kernel_is_loaded_once_the_work_adds_up():
+@pytest.mark.parametrize(("loaded", "seconds"), [({}, 0.3), (KERNELS, 0.06)], ids=["first", "next"])
+def test_the_kernel_is_loaded_once_the_work_adds_up(monkeypatch, loaded, seconds):
+    monkeypatch.setattr("foldwise.engine.kernels.loading.KERNELS", loaded)
     fresh = KernelLoader("counting")
-    assert [fresh.for_work(0.3) is None for _ in range(2)] == [True, False]
+    assert [fresh.for_work(seconds) is None for _ in range(2)] == [True, False]
 
 
 def test_the_self_check_compiles_the_one_signature_that_searches_use():

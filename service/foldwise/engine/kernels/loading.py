@@ -24,6 +24,7 @@ from foldwise.engine.fast_paths import report_failure
 SUPPORTED = platform.machine().lower() in ("x86_64", "amd64")
 
 _SECONDS_TO_LOAD = 0.5  # about what importing Numba and reading its cache cost a process
+_SECONDS_TO_LOAD_ANOTHER = 0.1
 
 may_compile = ContextVar("may_compile", default=False)
 
@@ -54,7 +55,9 @@ class KernelLoader:
         """
         with self._lock:
             self._stock_seconds += stock_seconds
-            if self._stock_seconds >= _SECONDS_TO_LOAD and not self.load():
+            has_numba = any(kernel.module for kernel in KERNELS.values())
+            cost = _SECONDS_TO_LOAD_ANOTHER if has_numba else _SECONDS_TO_LOAD
+            if self._stock_seconds >= cost and not self.load():
                 self._start_compiler()
         return self.module
 
