@@ -25,7 +25,7 @@ from foldwise.search.automatic.search import AutomaticSearch
 from foldwise.search.results import Leaderboard
 from foldwise.search.strategies import choose, nested_scores, search
 from foldwise.search.trials import OutOfTime, Round, Trial, provisional_means
-from foldwise.serving.packing import pack_rows
+from foldwise.serving.packing import PackedRows, pack_rows
 from foldwise.settings import Settings
 from foldwise.store.cells import StoredRound
 from foldwise.store.queue import Claim
@@ -70,6 +70,7 @@ class JobExecution:
         self._deadline = clock.now() + limit - claim.searched_seconds
         self._scheduler: RoundScheduler | None = None  # of the latest round
         self._refits: dict[int, Call[tasks.Fitted]] = {}
+        self._packing_rows: Call[PackedRows] | None = None
         self._warnings: list[Notice] = []
         self._members: list[Member] | None = None
 
@@ -84,7 +85,7 @@ class JobExecution:
             self._start_refit(best, trials[best].params)
         stricter = None if checked is None else self._start_stricter_splits(trials, checked, best)
         # These are short, so they come last, for whichever worker is free first.
-        rows = Call(self._session, pack_rows, time_limit=self._settings.time_limit)
+        rows = self._start_packing_rows()
         dummy = Call(self._session, baseline, time_limit=self._settings.time_limit)
         nested = self._nested() if best is not None and self._problem.outer_cv else None
         self._cache.flush()
@@ -221,7 +222,14 @@ class JobExecution:
         so_far = [Trial(t.params, [t.cells[i] for i in common]) for t in trials]
         if common and (leader := choose(so_far, self._problem.spec)) is not None:
             self._start_refit(leader, trials[leader].params)
+            if not self._problem.suspects:
+                self._start_packing_rows()
         return True
+
+    def _start_packing_rows(self) -> Call[PackedRows]:
+        limit = self._settings.time_limit
+        self._packing_rows = self._packing_rows or Call(self._session, pack_rows, time_limit=limit)
+        return self._packing_rows
 
     def _start_refit(self, index: int, params: Params) -> None:
         if index in self._refits:
