@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from foldwise.engine.candidates import CandidateStep
 from foldwise.engine.sweeps.adaboost import AdaBoost
 from foldwise.engine.sweeps.bagging import Bagging
-from foldwise.engine.sweeps.base import Sweep
+from foldwise.engine.sweeps.base import Sweep, cost_of_penalty
 from foldwise.engine.sweeps.elastic_net import ElasticNet
 from foldwise.engine.sweeps.forest import Forest, RegressionForest
 from foldwise.engine.sweeps.gradient_boosting import GradientBoosting
@@ -73,7 +73,7 @@ def _find_sharing(model: CandidateStep) -> Sharing:
     model_key = model.key(unused) if unused else model.identity
     sweep = _BY_ESTIMATOR.get(f"{library}.{model.kind.__name__}")
     if sweep is None or not sweep.accepts(model.params):
-        return Sharing(None, model_key, model_key, 1.0)
+        return Sharing(None, model_key, model_key, cost_of_penalty(model.params))
     return Sharing(
         sweep, (sweep, model.key(unused + sweep.axes)), model_key, sweep.cost(model.params)
     )

@@ -133,6 +133,12 @@ def ordered_map(function: Callable[[Any], T], items: Sequence[Any], threads: int
         yield from (future.result() for future in ahead)
 
 
+def cost_of_penalty(params: Mapping[str, Any]) -> float:
+    """A cost that rises with `C`, if there is one: a weaker penalty takes more iterations."""
+    C = params.get("C")
+    return 1 + float(np.log1p(min(C, 1e9))) if isinstance(C, int | float) and C > 0 else 1.0
+
+
 def is_length(value: Any) -> bool:
     """Whether a parameter that its library does not declare limits for is a count of members."""
     return isinstance(value, int | np.integer) and bool(value > 0)

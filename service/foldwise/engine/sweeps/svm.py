@@ -11,7 +11,15 @@ from sklearn import config_context
 
 from foldwise.engine.kernels.loading import KERNELS
 from foldwise.engine.kernels.svm_training import covers, fit_on_matrix
-from foldwise.engine.sweeps.base import Fold, Predictors, Sweep, as_float64, copy_with, ordered_map
+from foldwise.engine.sweeps.base import (
+    Fold,
+    Predictors,
+    Sweep,
+    as_float64,
+    copy_with,
+    cost_of_penalty,
+    ordered_map,
+)
 from foldwise.engine.sweeps.kernel_matrix import SvmKernel, query_kernel, training_kernel
 
 _WIDTH_WORTH_KEEPING = 100  # with fewer columns, a product is as quick to make as to read
@@ -33,7 +41,7 @@ class SupportVectors(Sweep):
         return built_in and votes and params["max_iter"] == -1
 
     def cost(self, params: Mapping[str, Any]) -> float:
-        return 1 + np.log1p(min(params.get("C", 1), 1e9))
+        return cost_of_penalty(params)
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         rows = len(fold.y)
