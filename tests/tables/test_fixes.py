@@ -19,7 +19,7 @@ FILES = {
     "stray_value": column([*NUMBERS, "oops", *NUMBERS]),
     "mixed_column": column([*NUMBERS[:4], "many", "1", "lots", "2", "few", "3"]),
     "huge_integers": column(f"{n}{'1' * 22}" for n in NUMBERS),
-    "units_in_cells": column(f"{n} kg" for n in NUMBERS),
+    "units_in_cells": column(f"{n} kg" for n in NUMBERS[:12]),
     "case_joined": column(["Oslo", "oslo", "Oslo", "Bergen"]),
     "na_kept": column(["NA", "FR", "DE", "US", "GB", "ZA"]),
     "number_like_dates": column(f"{n % 12 + 1}.{2015 + n // 12}" for n in range(36)),

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from foldwise.errors import Invalid, did_you_mean
-from foldwise.interrupts import checkpoint
+from foldwise.interrupts import interruptible
 from foldwise.schemas.common import Params
 
 _RANGES = ("range", "linspace", "logspace")
@@ -49,14 +49,18 @@ def as_list(param_grid: Params | list[Params] | Literal["auto"]) -> list[Params]
     return [{} if param_grid == "auto" else param_grid]
 
 
+def grid_keys(param_grid: Params | list[Params] | Literal["auto"]) -> list[str]:
+    """The parameters that any of the grids sets, each once."""
+    return list(dict.fromkeys(key for grid in interruptible(as_list(param_grid)) for key in grid))
+
+
 def read_grids(param_grid: Params | list[Params], most_values: int) -> list[Grid]:
     """The grids with their ranges expanded, provided that those hold `most_values` in all."""
     if not (listed := as_list(param_grid)):
         raise Invalid("param_grid is an empty list. Use {} to try one setting.", "param_grid")
     grids: list[Grid] = []
     left = most_values
-    for written in listed:
-        checkpoint()
+    for written in interruptible(listed):
         grids.append({})
         for key, form in written.items():
             values = grids[-1][key] = _read(form, left, f"param_grid.{key}")
@@ -66,10 +70,13 @@ def read_grids(param_grid: Params | list[Params], most_values: int) -> list[Grid
 
 def count(grids: list[Grid]) -> int | None:
     """How many candidates the grids hold; None if any draws from a distribution."""
-    lists = [[each for each in grid.values() if isinstance(each, list)] for grid in grids]
-    if any(len(listed) < len(grid) for listed, grid in zip(lists, grids, strict=True)):
-        return None
-    return sum(math.prod(map(len, listed)) for listed in lists)
+    total = 0
+    for grid in interruptible(grids):
+        lengths = [len(each) for each in grid.values() if isinstance(each, list)]
+        if len(lengths) < len(grid):
+            return None
+        total += math.prod(lengths)
+    return total
 
 
 def _read(form: Any, most: int, field: str) -> list[Any] | Distribution:

@@ -8,7 +8,8 @@ from typing import Any
 from foldwise.catalogue.layout import MONOTONIC, MOST_CATEGORIES
 from foldwise.catalogue.registry import ENTRIES
 from foldwise.columns.auto import EstimatorNeeds
-from foldwise.problem.grids import as_list
+from foldwise.interrupts import checkpoint
+from foldwise.problem.grids import as_list, grid_keys
 from foldwise.schemas.common import Params
 from foldwise.schemas.spec import JobSpec
 
@@ -30,7 +31,7 @@ def needs_by_estimator(spec: JobSpec) -> dict[str, EstimatorNeeds]:
     keys has one preprocessing.
     """
     own = {branch.name for branch in spec.branches}
-    paths = [key.split("__") for grid in as_list(spec.param_grid) for key in grid]
+    paths = [key.split("__") for key in grid_keys(spec.param_grid)]
     if any(path[0] == "preprocessing" and own.isdisjoint(path[1:2]) for path in paths):
         return {spec.estimator: shared_needs(spec)}
     settings: dict[str, list[_Setting]] = defaultdict(list)
@@ -39,7 +40,7 @@ def needs_by_estimator(spec: JobSpec) -> dict[str, EstimatorNeeds]:
         models, others = grid.get("model"), {k: v for k, v in grid.items() if k != "model"}
         for model in models if isinstance(models, list) else [spec.estimator]:
             if name := class_named(model):
-                settings[name] += [*_settings({"model": model}), *_tried(others)]
+                settings[name] += [*_settings({"model": model} if models else {}), *_tried(others)]
     return {name: _as_native(name, spec, each) for name, each in settings.items()}
 
 
@@ -95,13 +96,18 @@ def _tried(grid: Params) -> Iterator[_Setting]:
 
 
 def _settings(value: Any) -> Iterator[_Setting]:
-    """Those of an object of parameters, and of every estimator inside it."""
+    """Those of an object of parameters, and of every estimator inside it.
+
+    Numbers, which are most of a long grid, are left out: only `max_bins` bears on preprocessing.
+    """
     if isinstance(value, list):
         for each in value:
             yield from _settings(each)
     elif isinstance(value, dict):
+        checkpoint()
         for key, each in value.items():
-            yield key.rpartition("__")[2], each
+            if not isinstance(each, int | float) or key.endswith("max_bins"):
+                yield key.rpartition("__")[2], each
             yield from _settings(each)
 
 
@@ -109,5 +115,6 @@ def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, list | dict):
+        checkpoint()
         for each in value.values() if isinstance(value, dict) else value:
             yield from _strings(each)

@@ -15,7 +15,7 @@ from foldwise.columns.layout import layout_of
 from foldwise.columns.words import has_unspaced_script
 from foldwise.engine.search_data import Split
 from foldwise.problem.automatic import learners_needs
-from foldwise.problem.grids import as_list
+from foldwise.problem.grids import grid_keys
 from foldwise.problem.needs import mentions, needs_by_estimator, shared_needs
 from foldwise.schemas.column_plan import Branch, ColumnPlan
 from foldwise.schemas.datasets import Column
@@ -107,7 +107,7 @@ def _width_may_vary(spec: JobSpec, X: pd.DataFrame, splits: Sequence[Split]) -> 
 
     A grid may swap its steps or add indicators, and an imputer drops a column that is empty.
     """
-    paths = [key.split("__") for grid in as_list(spec.param_grid) for key in grid]
+    paths = [key.split("__") for key in grid_keys(spec.param_grid)]
     into_branches = (path for path in paths if path[0] == "preprocessing")
     if any(len(path) == 3 or path[-1] == "add_indicator" for path in into_branches):
         return True

@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from foldwise.interrupts import checkpoint
 from foldwise.schemas.common import Input, Label, Params, Task, optional
 from foldwise.schemas.names import Line, Tags
 from foldwise.schemas.scoring import Metric, Scoring, entries_of, name_of
@@ -134,8 +135,13 @@ def _unchanged(grid: Params) -> Any:
     return grid
 
 
+def _after_checkpoint(grid: Params) -> Params:
+    checkpoint()
+    return grid
+
+
 # pydantic holds the interpreter for a whole list, unless it has Python to call for each item.
-_OneOfManyGrids = Annotated[Params, AfterValidator(_unchanged), PlainSerializer(_unchanged)]
+_OneOfManyGrids = Annotated[Params, AfterValidator(_after_checkpoint), PlainSerializer(_unchanged)]
 
 
 class JobSpec(Input):
