@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from statistics import median
+from statistics import median, median_low
 
 from foldwise.catalogue.learners import LEARNERS
 from foldwise.problem.definition import Problem
@@ -44,7 +44,7 @@ class FitTimes:
         if not seconds:
             return None
         # The lower median, since a worker's first fit also loads the kernel.
-        ratio = sorted(seconds)[(len(seconds) - 1) // 2] / self.formula(setting, rows)
+        ratio = median_low(seconds) / self.formula(setting, rows)
         self._ratios[setting.learner].append(ratio)
         return ratio
 
@@ -83,7 +83,7 @@ class FitTimes:
     @property
     def _slowness(self) -> float:
         known = [median(ratios) for ratios in self._ratios.values()]
-        return min(max(median(known), 1.0), 4.0) if known else _UNMEASURED
+        return min(max(median_low(known), 1.0), 4.0) if known else _UNMEASURED
 
     def _ratio(self, learner: str) -> float:
         return median(self._ratios[learner]) if learner in self._ratios else self._slowness
@@ -96,7 +96,7 @@ class FitTimes:
         match learner:
             case "linear":
                 width = min(width, _WIDTH_OF_SPARSE_COLUMN * len(self._problem.columns))
-                seconds = rows * (width + 20) * (3e-8 * outputs if classes else 4e-9)
+                seconds = rows * (width + 20) * (8e-8 * outputs if classes else 4e-9)
             case "histogram_boosting":
                 leaves = max(2, min(params["max_leaf_nodes"], rows / params["min_samples_leaf"]))
                 tree = leaves * width * 7e-7 + rows * (width * math.log2(leaves) * 4e-10 + 3e-8)
@@ -109,17 +109,17 @@ class FitTimes:
             case "random_forest" | "extra_trees":
                 depth = math.log2(2 + rows / params["min_samples_leaf"])
                 counts = learner == "random_forest" and classes
-                tree = rows * depth * (tried + 2) * (3e-9 if counts else 8e-9)
+                tree = rows * depth * (tried + 2) * (5e-9 if counts else 1.3e-8)
                 seconds = params["n_estimators"] * (3e-4 + tree)
             case "neural_network":
                 sizes = [width, *params["hidden_layer_sizes"], outputs]
                 weights = sum(a * b for a, b in pairwise(sizes))
-                step = 3e-5 + weights * (5e-9 + params["batch_size"] * 3e-10)
+                step = 4e-5 + weights * (7e-9 + params["batch_size"] * 4.5e-10)
                 seconds = params["max_iter"] * rows / params["batch_size"] * step
             case "svm":
                 seconds = rows**2 * (width * 1.5e-9 + 3e-8) * (1 + math.sqrt(params["C"]) / 3)
             case _:
-                seconds = rows**2 * (width + 10) * 1e-10
+                seconds = rows**2 * (width + 10) * 1.7e-10
         return 0.003 + seconds
 
     def _trees(self, learner: str, params: Params) -> int:

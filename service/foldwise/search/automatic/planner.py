@@ -20,12 +20,13 @@ _REFIT_SHARE = 0.5  # of the budget, at most
 _ONE_SETTING = 0.45  # of the time that is left for searching
 _UNTRIED = 0.1  # the same, for each unit of a learner's worth
 _TRAILING = 0.06
-_ONE_ROUND = 0.7
+_ONE_ROUND = 0.6
 _HALVINGS = 2  # of a setting that is too slow, before it is passed over
 _DRAWS = (3, 2, 1)  # in a round of tuning, for the learners in the order that they lead
 _PATIENCE = 3  # rounds of tuning that gain nothing
 _GAIN = 0.1  # of the best score's standard error
 _LIKELY_MEMBERS = 4
+_ROWS_WORTH_THREADS = 100_000
 
 
 class Proposal(NamedTuple):
@@ -62,7 +63,9 @@ class Planner:
         self.rows = self.splits = 0  # of the search, once it has chosen them
         self.overhead = 1.0  # the clock's time over the fits' own, as when the pool is shared
         self._problem, self._workers = problem, workers
-        self.refit_threads = 1 + 0.5 * (min(cores, 5) - 1)  # what members fitted together gain
+        # Members are refitted in threads, which on a small table mostly wait for the interpreter.
+        gain = 0.7 if len(problem.train.y) > _ROWS_WORTH_THREADS else 0.15
+        self.refit_threads = 1 + gain * (min(cores, 5) - 1)
         tiers = enumerate(self.portfolio.tiers())
         self._pending = dict(enumerate((tier, each) for tier, own in tiers for each in own))
         self._history: list[tuple[Proposal, range, float | None]] = []
@@ -109,6 +112,10 @@ class Planner:
                 best.setdefault(each.learner, each.refit_seconds)
         likely = list(best.values())[: _LIKELY_MEMBERS if self._problem.spec.ensemble else 1]
         return min(most, max([sum(likely) / self.refit_threads, *likely]))
+
+    def beyond_reserve(self, settings: Sequence[Setting]) -> float:
+        """How much more than the reserve a refit would take, if the slowest of these won."""
+        return max(0.0, max(map(self._longest_refit, settings)) - self.refit_reserve())
 
     def seconds(self, settings: Sequence[Setting]) -> float:
         """To score these on every split."""
@@ -191,15 +198,19 @@ class Planner:
 
     def _fitting(self, setting: Setting, chosen: list[Proposal], left: float) -> Setting | None:
         """The setting or a shorter one, if there is time to score it beside those, and refit it."""
-        share, reserve = self._share(setting.learner), self.refit_reserve()
+        share = self._share(setting.learner)
+        most = min(self._most_for_refit, self.refit_reserve() + left / 2)
         for _ in range(_HALVINGS + 1):
-            refit = max(self.times.of_refit(setting.learner, each) for each in setting.each())
             quick = self.seconds([setting]) <= share * left
-            if quick and refit <= min(self._most_for_refit, reserve + left / 2):
-                together = self.seconds([setting, *(each.setting for each in chosen)])
-                return self._runnable(setting) if together <= _ONE_ROUND * left else None
+            if quick and self._longest_refit(setting) <= most:
+                together = [setting, *(each.setting for each in chosen)]
+                room = _ONE_ROUND * (left - self.beyond_reserve(together))
+                return self._runnable(setting) if self.seconds(together) <= room else None
             setting = setting.shortened()
         return None
+
+    def _longest_refit(self, setting: Setting) -> float:
+        return max(self.times.of_refit(setting.learner, each) for each in setting.each())
 
     def _runnable(self, setting: Setting) -> Setting | None:
         """None for one that the job rules out, as with neighbours and weights."""

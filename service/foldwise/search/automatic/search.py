@@ -27,6 +27,8 @@ from foldwise.search.trials import Decide, Evaluate, OutOfTime, Round, Trial
 _TYPICAL_FITS = 10  # on every split, for which the budget must have room
 _BLENDING_SHARE = 0.04  # of the budget
 _CHECKING_SHARE = 0.1
+_REFIT_LEEWAY = 0.05
+_NEW_WORKER_SECONDS = 0.8  # stopping a round kills its workers, and new ones load the kernels again
 _FITS_OF_A_CHECK = 5
 _LATE = 4  # a round is stopped after this many times its estimate
 _LEAST_PATIENCE = 0.4  # or after this share of the budget, if that is longer
@@ -80,6 +82,7 @@ class AutomaticSearch:
         planner.rows = round(np.mean([split.train_size for split in self._splits]))
         self._fewer_rows = any(s.train_size > self._sample.train_rows for s in problem.splits)
         self._rounds = 0
+        self._was_stopped = False  # the latest round
 
     def run(self) -> Choice:
         """Search for as long as leaves time to refit."""
@@ -135,15 +138,18 @@ class AutomaticSearch:
     def _attempt(self, whole: Round, proposals: list[Proposal]) -> list[int]:
         """Score a round for as long as it may take, and return the candidates left unfinished."""
         host, planner, started = self._host, self._planner, self._host.seconds_left()
-        estimate = planner.seconds([each.setting for each in proposals])
-        seconds = min(self._left_to_search(), max(_LATE * estimate, _LEAST_PATIENCE * self._budget))
+        settings = [each.setting for each in proposals]
+        patience = max(_LATE * planner.seconds(settings), _LEAST_PATIENCE * self._budget)
+        seconds = min(self._left_to_search() - planner.beyond_reserve(settings), patience)
         is_last_resort = len(proposals) == 1 and not planner.scored()
         evaluate = host.evaluator(math.inf if is_last_resort else seconds)
+        self._was_stopped = True
         with suppress(OutOfTime):
             if proposals[0].choices is None:  # a blend needs the portfolio's weaker models too
                 evaluate(whole)
             else:
                 race.run(whole, self._problem.spec, evaluate, host.decide)
+            self._was_stopped = False
         trials = host.trials()[len(planner.trials) :]
         worked = sum(c.fit_seconds + c.score_seconds for trial in trials for c in trial.cells if c)
         if worked and self._rounds:  # the first round also waits for the workers to start
@@ -152,8 +158,9 @@ class AutomaticSearch:
         return [at for at, trial in enumerate(trials) if not trial.complete]
 
     def _refit_seconds(self) -> float:
-        """A search that ran late still gets the refit that it planned for."""
-        return max(self._left_to_refit(), self._planner.refit_reserve())
+        """The most that the refit may be estimated at. Estimates err on the long side."""
+        left = self._left_to_refit() - (_NEW_WORKER_SECONDS if self._was_stopped else 0)
+        return max(left, 0) + _REFIT_LEEWAY * self._budget
 
     def _best(self) -> Scored:
         return _best_within(self._planner.scored(), self._refit_seconds())
@@ -169,7 +176,7 @@ class AutomaticSearch:
 
     def _find_blends(self) -> list[list]:
         blending = _BLENDING_SHARE * self._budget
-        seconds = max(self._left_to_refit() - blending, self._planner.refit_reserve())
+        seconds = self._refit_seconds() - blending
         entrants = {
             each.position: Entrant(each.learner, responses, each.refit_seconds)
             for each in self._planner.scored()
