@@ -28,7 +28,6 @@ _THREADS = 64
 _STARTING_AT_ONCE = 3
 _QUICK_SECONDS = 0.25  # work that lasts longer is slow, and makes way for new work
 _SLICE_SECONDS = 0.005
-_LEAST_PAUSE = 0.0005  # enough for the event loop to answer a prediction undisturbed
 _LONGEST_PAUSE = 0.25
 _POOL_GRACE_SECONDS = 2.0  # stopping a call costs a warm worker, so a short one may finish
 
@@ -40,21 +39,18 @@ class _PacedSignal(StopSignal):
 
     The event loop queues for the interpreter with every busy thread. So after each slice, work
     pauses for the slices of the others, and few are busy at once. New work ignores slow work.
-    Slow work pauses even when alone, so that predictions never pile up behind it.
     """
 
     def __init__(self, new: set[StopSignal], slow: set[StopSignal]) -> None:
         super().__init__()
         self._new, self._slow = new, slow
         self._slice_end = time.monotonic() + _SLICE_SECONDS
-        self._slow_from = time.monotonic() + _QUICK_SECONDS
 
     def check(self) -> None:
         super().check()
-        if (now := time.monotonic()) > self._slice_end:
+        if time.monotonic() > self._slice_end:
             others = len(self._new) - 1 + (len(self._slow) if self in self._slow else 0)
-            least = _LEAST_PAUSE if now > self._slow_from else 0
-            time.sleep(min(max(others * _SLICE_SECONDS, least), _LONGEST_PAUSE))
+            time.sleep(min(max(others, 0) * _SLICE_SECONDS, _LONGEST_PAUSE))
             self._slice_end = time.monotonic() + _SLICE_SECONDS
 
 
@@ -125,7 +121,7 @@ class HeavyWork:
         grace: float = 0,
     ) -> Result:
         """Admit `work`, hand it to `run`, and stop it `grace` seconds after its client leaves."""
-        stop, loop = signal or _PacedSignal(set(), set()), asyncio.get_running_loop()
+        stop, loop = signal or StopSignal(), asyncio.get_running_loop()
 
         def watched() -> Result:
             with stop.watching():
