@@ -111,6 +111,17 @@ def slow_checks(server, size):
     return check
 
 
+def job_of_many_grids(server, size):
+    grids = long_grid(size.of(100_000))
+
+    def follow(clients):
+        job_id = server.submit(param_grid=grids)["id"]
+        clients.enter_context(begin(server, "GET", f"/jobs/{job_id}/events"))
+        return repeatedly(lambda: server.http.get("/jobs").raise_for_status(), size, 1)
+
+    return follow
+
+
 def unseen_category(server, size):
     rows = np.arange(4 * size.of(100_000))
     frame = pd.DataFrame({"code": [f"c{row // 4}x" for row in rows], "target": rows // 4 % 2})
@@ -208,6 +219,7 @@ CASES = {
     "job_body": partial(job_body, lambda size: [0] + [123456] * size.of(2_000_000)),
     "job_body_of_text": partial(job_body, lambda size: ["x" * 35] * size.of(400_000)),
     "slow_checks": slow_checks,
+    "job_of_many_grids": job_of_many_grids,
     "unseen_category": unseen_category,
     "cancelled_planning": cancelled_planning,
     "deleted_jobs_work": deleted_jobs_work,

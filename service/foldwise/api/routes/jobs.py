@@ -1,11 +1,12 @@
 """Starting, watching and ending jobs."""
 
 from collections.abc import AsyncIterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from anyio import to_thread
 from fastapi import Body, Depends, Query, Response
-from fastapi.sse import EventSourceResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import BaseModel
 
 from foldwise.api import estimates
 from foldwise.api.routing import Filters, IdempotencyKey, Limit, Offset, make_router
@@ -71,30 +72,28 @@ def _job(services: ServicesDep, id: str) -> Job:
 FoundJob = Annotated[Job, Depends(_job)]
 
 
-@router.post("", summary="Start a tuning job", status_code=202)
+@router.post("", summary="Start a tuning job", status_code=202, response_model=Job)
 async def create_job(
     services: ServicesDep,
-    response: Response,
     spec: Spec,
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
-) -> Job:
+) -> Response:
     """A job that cannot succeed is refused with a 422 that gives the fix."""
     memory = await dataset_memory(services, spec.dataset)
     job = await services.reading(services.jobs.submit, spec, idempotency_key, memory=memory)
-    return await accepted(services, response, job, wait)
+    return await accepted(services, job, wait)
 
 
 @router.post("/check", summary="Check a job without starting it", response_model=JobCheck)
 async def check_job(services: ServicesDep, spec: Spec) -> Response:
-    def check() -> Response:  # written here, as FastAPI would write a long grid on the event loop
-        reply = services.jobs.check(spec).model_dump_json(by_alias=True)
-        return Response(reply, media_type="application/json")
+    def check() -> Response:
+        return _written(services.jobs.check(spec))
 
     return await services.reading(check, memory=await dataset_memory(services, spec.dataset))
 
 
-@router.get("", summary="List jobs, by default newest first")
+@router.get("", summary="List jobs, by default newest first", response_model=Page[Job])
 def list_jobs(
     services: ServicesDep,
     filters: Filters,
@@ -106,40 +105,47 @@ def list_jobs(
     ] = "desc",
     limit: Limit = 100,
     offset: Offset = 0,
-) -> Page[Job]:
-    return jobs.page(services.db, limit, offset, dataset, status, sort, order == "desc", filters)
+) -> Response:
+    page = jobs.page(services.db, limit, offset, dataset, status, sort, order == "desc", filters)
+    return _written(page)
 
 
-@router.get("/{id}", summary="See a job's progress and outcome")
-async def get_job(services: ServicesDep, job: FoundJob, wait: Wait = 0) -> Job:
-    return await services.job_watcher.until_ended(job, wait, services.jobs.get)
+@router.get("/{id}", summary="See a job's progress and outcome", response_model=Job)
+async def get_job(services: ServicesDep, job: FoundJob, wait: Wait = 0) -> Response:
+    job = await services.job_watcher.until_ended(job, wait, services.jobs.get)
+    return await to_thread.run_sync(_written, job)
 
 
 @router.get("/{id}/events", summary="Follow a job", response_class=EventSourceResponse)
 async def follow_job(services: ServicesDep, job: FoundJob) -> AsyncIterable[Job]:
     """Server-sent events. Each holds the whole job, and the last is the ended job."""
     async for state in services.job_watcher.states(job.id, services.jobs.get):
-        yield state
+        data = (await to_thread.run_sync(_written, state)).body
+        yield cast(Job, ServerSentEvent(raw_data=bytes(data).decode()))
 
 
-@router.post("/{id}/cancel", summary="Stop a job, keeping its results so far")
-def cancel_job(services: ServicesDep, id: str) -> Job:
-    return services.jobs.cancel(id)
+@router.post("/{id}/cancel", summary="Stop a job, keeping its results so far", response_model=Job)
+def cancel_job(services: ServicesDep, id: str) -> Response:
+    return _written(services.jobs.cancel(id))
 
 
-@router.post("/{id}/models", summary="Make a model of a candidate or a threshold", status_code=202)
+@router.post(
+    "/{id}/models",
+    summary="Make a model of a candidate or a threshold",
+    status_code=202,
+    response_model=Job,
+)
 async def refit_candidate(
     services: ServicesDep,
-    response: Response,
     earlier: FoundJob,
     choice: Choice,
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
-) -> Job:
+) -> Response:
     """Starts a job whose grid is that one candidate. Its `model_id` is the new model."""
     submit, memory = services.jobs.submit_candidate, estimates.of_job(earlier)
     job = await services.reading(submit, earlier.id, choice, idempotency_key, memory=memory)
-    return await accepted(services, response, job, wait)
+    return await accepted(services, job, wait)
 
 
 @router.delete("/{id}", summary="Delete an ended job; its model stays", status_code=204)
@@ -155,7 +161,13 @@ async def dataset_memory(services: Services, dataset_id: str) -> int:
         return 0  # the check words the refusal
 
 
-async def accepted(services: Services, response: Response, job: Job, wait: float) -> Job:
+async def accepted(services: Services, job: Job, wait: float) -> Response:
     """The reply to a request that queued this job."""
-    response.headers["Location"] = f"/jobs/{job.id}"
-    return await services.job_watcher.until_ended(job, wait, services.jobs.get)
+    reply = await get_job(services, job, wait)
+    reply.status_code, reply.headers["Location"] = 202, f"/jobs/{job.id}"
+    return reply
+
+
+def _written(reply: BaseModel) -> Response:
+    """Call it in a thread. FastAPI would write a job on the event loop, however long its grid."""
+    return Response(reply.model_dump_json(by_alias=True), media_type="application/json")

@@ -43,20 +43,21 @@ class CompareOptions(ScoreOptions):
     other: str = Field(alias="with", description="The other model's id or alias.")
 
 
-@router.post("/retrain", summary="Repeat a model's job on new data", status_code=202)
+@router.post(
+    "/retrain", summary="Repeat a model's job on new data", status_code=202, response_model=Job
+)
 async def retrain_model(
     services: ServicesDep,
-    response: Response,
     model: FoundModel,
     asked: Annotated[RetrainRequest, Body(openapi_examples=_RETRAIN_EXAMPLES)],
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
-) -> Job:
+) -> Response:
     """What the first job left to the defaults is decided afresh. No alias moves."""
     spec = repeats.on_new_data(model, asked)
     memory = await dataset_memory(services, spec.dataset)
     job = await services.reading(services.jobs.submit, spec, idempotency_key, memory=memory)
-    return await accepted(services, response, job, wait)
+    return await accepted(services, job, wait)
 
 
 @router.post(
