@@ -93,3 +93,9 @@ def test_a_served_model_takes_its_usual_rows_and_answers_as_by_the_general_code(
     general = ok(model.post("predict", json={"rows": rows}, params={"probabilities": True}))
     assert model.predict(rows, probabilities=True) == general
     assert [each["code"] for each in general["warnings"]] == ["out_of_range"]
+
+
+@pytest.mark.parametrize("known", [{None}, {" north"}])
+def test_a_column_with_no_usual_category_is_left_to_the_row_reader(known):
+    usual = UsualRequests([column("area", "category", missing=1)], {"area": frozenset(known)})
+    assert usual.read(b'{"rows": [["north"]]}', is_short=True) is None

@@ -25,8 +25,8 @@ _NAN = float("nan")
 class UsualRequests:
     """Reads `{"rows": [...]}`, perhaps with `probabilities`, as `RowReader` would.
 
-    It covers no model with a time of day, a number that stands for missing, or a column whose name
-    JSON has to escape.
+    It covers no model with a time of day, a number that stands for missing, a column whose name
+    JSON has to escape, or one with no known category that is sent as it is read.
     """
 
     def __init__(self, columns: Sequence[Column], usual: KnownCategories) -> None:
@@ -47,7 +47,8 @@ class UsualRequests:
             and not any(each in '"\\' or each < " " for name in self._names for each in name)
         ):
             kinds = [self._type(at, column, usual) for at, column in enumerate(columns)]
-            self._decoder = msgspec.json.Decoder(_request_type(self._names, kinds))
+            if None not in kinds:
+                self._decoder = msgspec.json.Decoder(_request_type(self._names, kinds))
 
     def read(self, body: bytes, is_short: bool) -> tuple[Values, Outputs] | None:
         """The rows and the outputs asked for, if all is usual. It is quick enough for the loop."""
@@ -75,7 +76,8 @@ class UsualRequests:
         if kind is str and column.name in usual:
             known = [each for each in usual[column.name] if each is not None]
             pairs = zip(known, self._reader.plain(at, known), strict=True)
-            unchanged = tuple(sent for sent, read in pairs if sent == read)
+            if not (unchanged := tuple(sent for sent, read in pairs if sent == read)):
+                return None
             kind = Literal[unchanged]
         return kind | None if column.missing else kind
 
