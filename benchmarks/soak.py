@@ -72,13 +72,7 @@ def outcome(server, job):
 def use(client, seen, number):
     """Upload, tune and predict; and one time in three, delete it all."""
     dataset = client.create("/datasets", content=table(number).to_csv(index=False))
-    while True:
-        job = client.job(client.create("/jobs", json=spec(number, dataset["id"]))["id"])
-        errors = [job["error"], *(each["error"] for each in client.results(job["id"]))]
-        if not any("worker process died" in (error or "") for error in errors):
-            break
-        seen.sent_again.append(job["id"])
-    assert job["status"] == "succeeded", job
+    job = client.tune(spec(number, dataset["id"]))
     found = outcome(client, job)
     if number % 3 == 2:
         paths = [f"/models/{job['model_id']}", f"/jobs/{job['id']}", f"/datasets/{dataset['id']}"]
@@ -97,7 +91,7 @@ def abuse(client, seen, number):
 
 
 def repeat(action, url, seen, numbers, stop, at_least):
-    with closing(PatientClient(url)) as client:
+    with closing(PatientClient(url, seen.sent_again)) as client:
         for done in itertools.count():
             if stop.is_set() and done >= at_least:
                 return

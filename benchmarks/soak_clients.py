@@ -31,7 +31,8 @@ class PatientClient:
 
     results = Server.results
 
-    def __init__(self, url):
+    def __init__(self, url, sent_again):
+        self.sent_again = sent_again
         self.http = _Retrying(base_url=url, timeout=60, trust_env=False)
 
     def close(self):
@@ -47,6 +48,16 @@ class PatientClient:
         while (job := ok(self.http.get(f"/jobs/{job_id}?wait=5")))["finished_at"] is None:
             assert time.monotonic() < deadline, f"Stuck: {job}"
         return job
+
+    def tune(self, spec):
+        """A job that has succeeded. One with a fit that was killed three times is sent again."""
+        while True:
+            job = self.job(self.create("/jobs", json=spec)["id"])
+            errors = [job["error"], *(each["error"] for each in self.results(job["id"]))]
+            if not any("worker process died" in (error or "") for error in errors):
+                assert job["status"] == "succeeded", job
+                return job
+            self.sent_again.append(job["id"])
 
     def remove(self, path):
         """The reply to an earlier try may have been lost, so a 404 is success too."""
@@ -102,7 +113,7 @@ def many_endless_jobs(client):
 
 def deleted_during_its_predictions(client):
     forest = {"estimator": "ExtraTreesClassifier", "param_grid": {"n_estimators": [60]}}
-    job = client.job(client.create("/jobs", json=IRIS | forest)["id"])
+    job = client.tune(IRIS | forest)
     with ThreadPoolExecutor(1) as other:
         asked = other.submit(client.expect, "GET", f"/jobs/{job['id']}/predictions", (200, 404))
         time.sleep(0.05)
@@ -121,7 +132,7 @@ def many_probabilities(client):
     rows = "".join(f"{n % 200}.{n // 200},c{n % 200}\n" for n in range(2000))
     dataset = client.create("/datasets", content="x,target\n" + rows)
     spec = {"dataset": dataset["id"], "estimator": "GaussianNB", "param_grid": {}, "cv": 2}
-    job = client.job(client.create("/jobs", json=IRIS | spec)["id"])
+    job = client.tune(IRIS | spec)
     body = {"rows": [[1]] * 5000, "probabilities": True}
     client.expect("POST", f"/models/{job['model_id']}/predict", (200, 413), json=body)
     client.discard(job)
