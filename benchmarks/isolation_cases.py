@@ -101,6 +101,9 @@ def job_body(values, server, size):
 
 def slow_checks(server, size):
     body = json.dumps(IRIS | {"param_grid": long_grid(size.of(100_000))}).encode()
+    server.stop()
+    server.settings["max_candidates"] = 2_000_000  # or so many grids are refused
+    server.start()
 
     def check(clients):
         for _ in range(4):
@@ -112,7 +115,7 @@ def slow_checks(server, size):
 
 
 def job_of_many_grids(server, size):
-    grids = long_grid(size.of(100_000))
+    grids = long_grid(size.of(5000))  # the most that a job may have
 
     def follow(clients):
         job_id = server.submit(param_grid=grids)["id"]

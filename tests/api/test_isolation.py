@@ -186,3 +186,11 @@ def test_models_in_memory_and_metrics_outlast_the_database(tmp_path):
         postgres.start()
         ok(server.http.put("/aliases/live", json={"model_id": unused}))
         assert ok(server.http.post("/models/live/predict", json=ROW))["model_id"] == unused
+
+
+def test_too_many_separate_grids_are_refused_though_their_candidates_are_few(server):
+    grids = [{"n_neighbors": [1]}] * 5000
+    assert ok(server.http.post("/jobs/check", json=IRIS | {"param_grid": grids}))["cells"] == 15_000
+    for path in ("/jobs/check", "/jobs"):
+        reply = server.http.post(path, json=IRIS | {"param_grid": [*grids, {}]})
+        assert "5,001 grids, and may have 5,000" in problem(reply, 422)

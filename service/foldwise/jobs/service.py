@@ -7,6 +7,7 @@ from foldwise.jobs import idempotency, repeats
 from foldwise.jobs.datasets import Datasets
 from foldwise.jobs.runner import JobRunner
 from foldwise.problem.definition import Problem
+from foldwise.problem.grids import as_list
 from foldwise.schemas.column_plan import ColumnPlan
 from foldwise.schemas.common import Notice, Params
 from foldwise.schemas.jobs import Job, JobCheck, Progress, RefitRequest, RowCounts
@@ -19,6 +20,10 @@ from foldwise.store.database import Database
 from foldwise.store.tables import new_id, now
 from foldwise.tables.samples import SAMPLES
 from foldwise.workers import Pool
+
+# Every reading of a job parses all its grids, and holds the interpreter meanwhile.
+_MOST_GRIDS = 5000
+_CANDIDATES_FOR_A_GRID = 20
 
 
 class JobService:
@@ -123,6 +128,13 @@ class JobService:
         return job
 
     def _problem(self, spec: JobSpec, plan: ColumnPlan | None) -> Problem:
+        most = max(_MOST_GRIDS, self._settings.max_candidates // _CANDIDATES_FOR_A_GRID)
+        if (grids := len(as_list(spec.param_grid))) > most:
+            raise Invalid(
+                f"param_grid is a list of {grids:,} grids, and may have {most:,}. Join grids that "
+                'set the same parameters, use a "random" search, or raise FOLDWISE_MAX_CANDIDATES.',
+                "param_grid",
+            )
         try:
             return self._datasets.problem(repeats.with_candidate_in_grid(spec), plan)
         except NotFound:
