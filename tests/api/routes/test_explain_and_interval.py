@@ -98,3 +98,10 @@ def test_what_cannot_be_given_is_refused_with_the_fix(server):
         (regressor, {"explain": True, "rows": ROWS * 251}, 413, "10,000 rows"),
     ]:
         assert words in problem(model.post("predict", json={"rows": ROWS} | body), status)
+
+
+def test_a_first_interval_answers_every_row_of_a_long_file(server):
+    job = server.tune(dataset="diabetes", estimator="Ridge", param_grid={})
+    rows = ",".join(job["features"]) + "\n" + (",".join(["0.0123456"] * 10) + "\n") * 20_000
+    path = f"/models/{job['model_id']}/predict?interval=0.9&format=json"
+    assert len(ok(server.http.post(path, content=rows, timeout=60))["intervals"]) == 20_000
