@@ -8,6 +8,7 @@ from sklearn.model_selection import GridSearchCV
 from foldwise.problem.prepare import prepare
 from foldwise.schemas.datasets import Column, ReadAs
 from foldwise.schemas.spec import JobSpec
+from foldwise.serving.packing import pack_pipeline, pack_rows
 from foldwise.settings import Settings
 from foldwise.tables.samples import sample
 from foldwise.tables.table import Table
@@ -93,3 +94,8 @@ def stock_search(problem, error_score="raise"):
         error_score=error_score,
         return_train_score=problem.spec.return_train_score,
     ).fit(problem.train.X, problem.train.y)
+
+
+def pack(pipeline, problem):
+    """A model's whole package, made in this process."""
+    return pack_pipeline(pipeline, problem).with_rows(pack_rows(problem), problem)

@@ -3,9 +3,10 @@ import json
 
 import joblib
 
-from foldwise.serving.packing import PIPELINE_FILE, pack
+from foldwise.serving.packing import PIPELINE_FILE
 from foldwise.serving.probes import ANSWERS_FILE, ROWS_FILE, Probes
 from foldwise.tables.rows import to_rows
+from tests.made_tables import pack
 from tests.serving.fitting import Fitted, table_of, tickets
 
 

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from foldwise.schemas.datasets import ReadOptions
-from foldwise.serving.packing import PIPELINE_FILE, pack
+from foldwise.serving.packing import PIPELINE_FILE
 from foldwise.settings import Settings
 from foldwise.tables.read import read_table
-from tests.made_tables import messy_table, pipeline_of, problem_of
+from tests.made_tables import messy_table, pack, pipeline_of, problem_of
 
 DAYS = pd.date_range("2023-01-01", periods=12, freq="725h")
 

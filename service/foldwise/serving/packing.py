@@ -77,11 +77,6 @@ def library_versions() -> dict[str, str]:
     return versions
 
 
-def pack(pipeline: "Pipeline", problem: "Problem") -> Package:
-    """A whole package, made in this process."""
-    return pack_pipeline(pipeline, problem).with_rows(pack_rows(problem), problem)
-
-
 def pack_pipeline(
     pipeline: "Pipeline", problem: "Problem", holdout_predictions: np.ndarray | None = None
 ) -> PackedPipeline:

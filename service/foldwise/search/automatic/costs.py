@@ -57,10 +57,8 @@ class FitTimes:
         fits = sum(self._one_fit(learner, params, rows) for rows in self._refit_rows)
         if learner == "gradient_boosting" and self._problem.classes:
             fits *= 2  # a search counts rows by rank, where a refit has to sort them
-        values, trees = (
-            sum(self._refit_rows) * len(self._problem.columns),
-            self._trees(learner, params),
-        )
+        values = sum(self._refit_rows) * len(self._problem.columns)
+        trees = self._trees(learner, params)
         held_out = self._all_rows - len(self._problem.train.y)
         besides = 0.03 + values * _SECONDS_TO_PREPARE_VALUE
         besides += trees * (_SECONDS_TO_KEEP_TREE + held_out * _SECONDS_TO_WALK_TREE)
