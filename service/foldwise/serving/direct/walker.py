@@ -7,6 +7,7 @@ It matches the traversal of scikit-learn and LightGBM: left if `x <= threshold`,
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import joblib
 import numba
@@ -17,8 +18,10 @@ from foldwise.serving.direct.compiling import compiled
 # A node's children are side by side. A leaf is its own child, with a threshold nothing passes.
 # `test` is four times the column, plus two for a split by category, plus one if NaN goes right.
 NODE = np.dtype([("threshold", "f8"), ("child", "u4"), ("test", "u4")], align=True)
-_WALKS = 256
-_WALKS_WORTH_A_THREAD = 25_000
+_LANES = 8
+_ROWS, _WALKS = 1024, 4096  # at a time: a tree stays in the cache for its rows, and then its values
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+_WALKS_WORTH_A_THREAD = 15_000
 _THREADS = min(joblib.cpu_count(), 4)
 _helpers = ThreadPoolExecutor(max(1, _THREADS - 1), "walker")
 
@@ -48,6 +51,59 @@ def add_leaves(
     return None
 
 
+@numba.njit(**_INLINED)
+def _step(at: Any, row: Any, nodes: Any, sets: Any, plain: bool) -> Any:
+    """The node after `at`, for a row of features. `plain` rules out NaN and categories."""
+    node = nodes[at]
+    x = row[np.uint64(node.test) >> np.uint64(2)]
+    right = np.uint64(x > node.threshold)
+    if not plain:
+        right |= np.uint64(x != x) & node.test
+        if node.test & 2 and x == x:
+            begins, right = np.intp(node.threshold), np.uint64(1)
+            if -1 < x < 32 * sets[begins]:
+                code = np.intp(x)
+                right = np.uint64(~sets[begins + 1 + (code >> 5)] >> (code & 31) & 1)
+    return np.uint64(node.child) + right
+
+
+@numba.njit(**_INLINED)
+def _step_four(at: Any, rows: Any, nodes: Any, sets: Any, plain: bool) -> Any:
+    return (
+        _step(at[0], rows[0], nodes, sets, plain),
+        _step(at[1], rows[1], nodes, sets, plain),
+        _step(at[2], rows[2], nodes, sets, plain),
+        _step(at[3], rows[3], nodes, sets, plain),
+    )
+
+
+@numba.njit(**_INLINED)
+def _four(values: Any, first: int) -> Any:
+    return values[first], values[first + 1], values[first + 2], values[first + 3]
+
+
+@numba.njit(**_INLINED)
+def _to_leaves(
+    X: Any, rows: Any, roots: Any, leaves: Any, walks: int, nodes: Any, sets: Any, plain: bool
+) -> None:
+    """Take each row from its root to a leaf, eight at a time.
+
+    Their nodes stay in registers, and only categories branch, so the processor overlaps their waits
+    for memory. A child comes after its parent, so all have arrived once their sum stops growing.
+    """
+    for first in range(0, walks, _LANES):
+        a, b = _four(roots, first), _four(roots, first + 4)
+        i, j = _four(rows, first), _four(rows, first + 4)
+        rows_a, rows_b = (X[i[0]], X[i[1]], X[i[2]], X[i[3]]), (X[j[0]], X[j[1]], X[j[2]], X[j[3]])
+        before, total = np.uint64(1), np.uint64(0)
+        while total != before:
+            a = _step_four(a, rows_a, nodes, sets, plain)
+            b = _step_four(b, rows_b, nodes, sets, plain)
+            before, total = total, a[0] + a[1] + a[2] + a[3] + b[0] + b[1] + b[2] + b[3]
+        for lane in range(4):
+            leaves[first + lane], leaves[first + 4 + lane] = a[lane], b[lane]
+
+
 @compiled(_SIGNATURE)
 def _walk(
     X: np.ndarray,
@@ -60,44 +116,30 @@ def _walk(
     """Add to each row of `sums` the values of the leaves that it reaches, tree after tree.
 
     The first `trees` nodes are the roots. If `sums` is wider than `values`, trees take turns at
-    its columns. Many walks advance together, and only categories branch, so the processor overlaps
-    their waits for memory. Unsigned indices spare Numba's test for negative ones.
+    its columns. Unsigned indices spare Numba's test for negative ones.
     """
-    cells, width, two = X.reshape(-1), values.shape[1], np.uint64(2)
+    width, plain = values.shape[1], not len(sets) and not np.isnan(X.sum())
     turns = sums.shape[1] // width
-    at = np.empty(_WALKS, np.uint32)
-    start = np.empty(_WALKS, np.uint64)
-    going = np.empty(_WALKS, np.uint32)
-    for first in range(0, len(X), _WALKS):
-        rows = min(_WALKS, len(X) - first)
+    size = min(_WALKS, len(X) * trees) + _LANES
+    row_of, root_of, leaves = np.zeros((3, size), np.uint64)
+    for first in range(0, len(X), _ROWS):
+        rows = min(_ROWS, len(X) - first)
         for first_tree in range(0, trees, _WALKS // rows):
             group = min(_WALKS // rows, trees - first_tree)
             for tree in range(group):
                 for row in range(rows):
                     slot = np.uint64(tree * rows + row)
-                    at[slot], going[slot] = first_tree + tree, slot
-                    start[slot] = (first + row) * X.shape[1]
-            left = np.uint64(group * rows)
-            while left:
-                kept = np.uint64(0)
-                for position in range(left):
-                    walk = going[position]
-                    here = at[walk]
-                    node = nodes[here]
-                    x = cells[start[walk] + (np.uint64(node.test) >> two)]
-                    right = np.uint64(x > node.threshold) | (np.uint64(x != x) & node.test)
-                    if node.test & 2 and x == x:
-                        begins, right = np.intp(node.threshold), np.uint64(1)
-                        if -1 < x < 32 * sets[begins]:
-                            code = np.intp(x)
-                            right = np.uint64(~sets[begins + 1 + (code >> 5)] >> (code & 31) & 1)
-                    at[walk] = node.child + right
-                    going[kept] = walk
-                    kept += np.uint64(node.child != here)
-                left = kept
-            for tree in range(group):
-                column = (first_tree + tree) % turns * width
-                for k in range(width):
-                    into = sums[first : first + rows, column + k]
-                    for row in range(rows):
-                        into[np.uint64(row)] += values[at[np.uint64(tree * rows + row)], k]
+                    row_of[slot], root_of[slot] = first + row, first_tree + tree
+            # Any spare lanes at the end repeat earlier walks. Each call is compiled on its own.
+            if plain:
+                _to_leaves(X, row_of, root_of, leaves, group * rows, nodes, sets, True)
+            else:
+                _to_leaves(X, row_of, root_of, leaves, group * rows, nodes, sets, False)
+            for turn in range(min(turns, group)):
+                column = (first_tree + turn) % turns * width
+                for row in range(rows):
+                    for k in range(width):
+                        total = sums[first + row, column + k]
+                        for walk in range(turn * rows + row, group * rows, turns * rows):
+                            total += values[leaves[np.uint64(walk)], k]
+                        sums[first + row, column + k] = total
