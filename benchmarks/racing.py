@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from foldwise.search.strategies import race
 from foldwise.search.strategies.selection import standard_error
-from foldwise.search.trials import Round, score_table
+from foldwise.search.trials import Round, decide_afresh, score_table
 from tests.finished import made_up, trials_of
 from tests.made_tables import problem_of, table_of
 
@@ -75,8 +75,8 @@ def by_race(scores, problem):
         read[np.ix_(alive, proposed.only_splits)] = True
         return [made_up(row) for row in np.where(read, scores, None)]
 
-    whole = Round([{}] * len(scores), problem.splits)
-    race.run(whole, problem.spec, evaluate, lambda _, make: make())
+    raced = Round([{}] * len(scores), problem.splits), problem.spec, evaluate, decide_afresh
+    race.recheck(*raced, race.run(*raced))
     return read
 
 

@@ -210,6 +210,8 @@ class JobExecution:
 
     def _refit_leader(self, scheduler: RoundScheduler) -> bool:
         """Start to refit the likely winner beside the last fits. False if it is too soon."""
+        if self._refits:  # a race is rechecking others against it
+            return True
         is_idle = scheduler.has_idle_worker
         # Stricter splits keep one worker busy after the search, so another can refit then.
         if not is_idle and (self._problem.suspects or not scheduler.can_spare_a_worker):

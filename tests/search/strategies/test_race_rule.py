@@ -19,7 +19,7 @@ def test_after_one_split_the_better_half_and_its_ties_go_on():
 
 
 def test_nothing_is_judged_on_a_few_rows():
-    assert kept([[n] for n in range(8)], test_rows=10) == list(range(8))
+    assert kept([[n] for n in range(8)], test_rows=9) == list(range(8))
 
 
 def test_a_steady_gap_drops_a_candidate_however_much_the_splits_differ():
@@ -41,15 +41,30 @@ def test_splits_in_time_order_start_in_the_middle():
     assert race.stages(5, in_time=True) == [[2], [3], [1], [4], [0]]
 
 
-def test_if_every_survivor_fails_the_dropped_are_finished():
-    problem = problem_of("breast_cancer")
-    scores = np.repeat(np.arange(8.0)[:, None], 5, axis=1)
-    scores[7, 4], read = np.nan, np.zeros((8, 5), dtype=bool)
+def raced(scores):
+    problem, read = problem_of("breast_cancer"), np.zeros((8, 5), dtype=bool)
 
     def evaluate(proposed):
         alive = [c for c in range(8) if c not in proposed.dropped]
         read[np.ix_(alive, proposed.only_splits)] = True
         return [made_up(row) for row in np.where(read, scores, None)]
 
-    trials = race.run(Round([{}] * 8, problem.splits), problem.spec, evaluate, decide_afresh)
-    assert trials[6].mean() == 6
+    arguments = Round([{}] * 8, problem.splits), problem.spec, evaluate, decide_afresh
+    return race.recheck(*arguments, race.run(*arguments))
+
+
+def steady_scores():
+    return np.repeat(np.arange(8.0)[:, None], 5, axis=1)
+
+
+def test_if_every_survivor_fails_the_dropped_are_finished():
+    scores = steady_scores()
+    scores[7, 4] = np.nan
+    assert raced(scores)[6].mean() == 6
+
+
+def test_a_winner_with_one_very_bad_late_split_is_overtaken():
+    scores = steady_scores()
+    assert [trial.splits_scored for trial in raced(scores)] == [1, 1, 1, 1, 2, 4, 4, 5]
+    scores[7, 4] = -20
+    assert raced(scores)[6].mean() == 6

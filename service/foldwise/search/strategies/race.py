@@ -1,7 +1,8 @@
 """Racing: score candidates split by split, and drop those that have no real chance.
 
 `run` races any round, so a strategy that proposes rounds of its own can call it for each.
-`survivors` is the rule alone. Its constants were chosen on simulated searches; check a change with
+`survivors` is the rule alone, and `recheck` gives two of those that it dropped another chance. The
+constants were chosen on simulated searches; check a change with
 `python -m benchmarks.strategies --part simulation`.
 """
 
@@ -9,6 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +23,8 @@ MOST_STAGES = 10
 _STANDARD_ERRORS = 1.2  # how far behind the leader a candidate must be to be dropped
 _POOLED_WEIGHT = 2  # the others' spread counts as this many degrees of freedom of one's own
 _EARLY_SURVIVORS = 3  # kept through the first half, while spreads are poorly known
-_LEAST_ROWS = 40  # of test rows, before any candidate is judged
+_LEAST_ROWS = 10  # of test rows, before any candidate is judged
+_RECHECKED = 2
 
 
 def run(whole: Round, spec: JobSpec, evaluate: Evaluate, decide: Decide) -> list[Trial]:
@@ -52,6 +55,56 @@ def run(whole: Round, spec: JobSpec, evaluate: Evaluate, decide: Decide) -> list
         alive = [index for index in everyone if not trials[index].error]
         trials = score(_joined(plan), ())
     return trials
+
+
+def recheck(
+    whole: Round, spec: JobSpec, evaluate: Evaluate, decide: Decide, trials: list[Trial]
+) -> list[Trial]:
+    """After `run`, try the closest of the dropped candidates where the winner did worst.
+
+    A winner that is best on most splits and far worse on a few, as an overconfident model is under
+    log loss, may have led only because those few came late. A candidate goes on, from the winner's
+    worst stage up, for as long as it is ahead on the splits that both have.
+    """
+    means = mean_scores(trials)
+    if not np.isfinite(means).any():
+        return trials
+    plan = stages(len(whole.splits), in_time_order(spec))
+
+    def by_stage(trials: list[Trial]) -> np.ndarray:
+        table = score_table(trials)
+        return np.column_stack([table[:, stage].mean(axis=1) for stage in plan])
+
+    def start() -> dict[str, Any]:
+        scores = by_stage(trials)
+        winner = int(np.nanargmax(means))
+        known = np.isfinite(scores).sum(axis=1)
+        dropped = [c for c, t in enumerate(trials) if not (t.complete or t.error) and known[c]]
+        # Those that lasted longer were closer, and their gaps are better known.
+        dropped.sort(key=lambda c: np.nanmean(scores[winner] - scores[c]) / known[c])
+        return {
+            "winner": winner,
+            "worst first": np.argsort(scores[winner], kind="stable").tolist(),
+            "stages done": [[c, int(known[c])] for c in dropped[:_RECHECKED]],
+            "out": [c for c, trial in enumerate(trials) if not trial.complete],
+        }
+
+    first = decide(f"round {whole.iteration}: rechecking", start)
+    done = {candidate: set(range(count)) for candidate, count in first["stages done"]}
+
+    def score(splits: Sequence[int]) -> list[Trial]:
+        dropped = [candidate for candidate in first["out"] if candidate not in done]
+        return evaluate(replace(whole, only_splits=splits, dropped=dropped))
+
+    for stage in first["worst first"]:
+        if tried := [candidate for candidate in done if stage not in done[candidate]]:
+            scores = by_stage(score(plan[stage]))
+            for candidate in tried:
+                done[candidate].add(stage)
+                lead = (scores[candidate] - scores[first["winner"]])[sorted(done[candidate])].mean()
+                if not lead > 0 and len(done[candidate]) < len(plan):
+                    del done[candidate]
+    return score(())
 
 
 def stages(splits: int, in_time: bool = False) -> list[list[int]]:

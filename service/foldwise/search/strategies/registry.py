@@ -30,7 +30,8 @@ def _in_full(
 def _raced(
     problem: Problem, scope: Scope, splits: Sequence[Split], evaluate: Evaluate, decide: Decide
 ) -> list[Trial]:
-    return race.run(Round(_listed(problem), splits), problem.spec, evaluate, decide)
+    raced = Round(_listed(problem), splits), problem.spec, evaluate, decide
+    return race.recheck(*raced, race.run(*raced))
 
 
 STRATEGIES = {
