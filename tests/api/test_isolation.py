@@ -86,7 +86,6 @@ def test_work_stops_at_its_time_limit():
             checkpoint()
 
     async def request():
-        caller.connection.set(asyncio.Event().wait)
         await HeavyWork(Settings(request_time_limit=0.05)).compute(forever, 0)
 
     with pytest.raises(Unavailable, match="FOLDWISE_REQUEST_TIME_LIMIT"):
@@ -94,16 +93,14 @@ def test_work_stops_at_its_time_limit():
 
 
 def test_a_wait_for_the_workers_ends_when_its_client_leaves():
-    async def leave():
-        return {"type": "http.disconnect"}
-
     def wait():
         closed = threading.Event()
         with on_stop(closed.set):
             return closed.wait(60)
 
     async def request():
-        caller.connection.set(leave)
+        caller.closed.set(closed := asyncio.Future())
+        closed.set_result(None)
         return await HeavyWork(Settings()).wait_for_pool(wait, 0)
 
     assert asyncio.run(request())

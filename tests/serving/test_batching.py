@@ -6,6 +6,7 @@ import pytest
 
 from foldwise.errors import Invalid
 from foldwise.serving.batching import Batcher
+from foldwise.serving.drift.counting import InputRecorder
 from foldwise.serving.outputs import PREDICTIONS, WITH_PROBABILITIES
 from foldwise.tables.rows import to_rows
 from tests.fast_paths import failed_paths
@@ -21,7 +22,7 @@ def tree():
 def together(fitted, requests):
     async def ask():
         with ThreadPoolExecutor(1) as threads:
-            batcher = Batcher(fitted.predictor, threads)
+            batcher = Batcher(fitted.predictor, InputRecorder(None, {}), threads)
             asked = [batcher.submit(fitted.read(r), len(r), wanted) for r, wanted in requests]
             return await asyncio.gather(*asked, return_exceptions=True)
 
@@ -82,7 +83,7 @@ def test_a_slow_model_leaves_the_loop_free_and_outlasts_a_caller_that_left():
 
     async def ask():
         with ThreadPoolExecutor(1) as threads:
-            batcher = Batcher(fitted.predictor, threads)
+            batcher = Batcher(fitted.predictor, InputRecorder(None, {}), threads)
             left = batcher.submit(fitted.read(ROWS[:1]), 1, PREDICTIONS)
             await asyncio.sleep(0.01)
             assert not left.done()

@@ -10,7 +10,6 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp
 
 from foldwise import __version__
 from foldwise.api import openapi, problems
@@ -69,7 +68,7 @@ def create_api(routers: Sequence[APIRouter] = ()) -> FastAPI:
     return api
 
 
-def create_app(services: Services, routers: Sequence[APIRouter] = ()) -> ASGIApp:
+def create_app(services: Services, routers: Sequence[APIRouter] = ()) -> RequestGuard:
     """The API behind its guard."""
     api = create_api(routers)
     api.state.services = services

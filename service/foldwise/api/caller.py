@@ -5,23 +5,27 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from starlette.types import Receive
+CLOSED = "connection_closed"
+"""The key, in a request's ASGI state, of a future that is done once its connection has closed."""
 
-connection: ContextVar[Receive] = ContextVar("connection")
-"""The request's ASGI `receive`, which the guard sets."""
+closed: ContextVar["asyncio.Future[None] | None"] = ContextVar("closed", default=None)
+"""That future, which the guard sets. A command that runs the API in its own process has none."""
 
 
 @contextmanager
 def on_leaving(callback: Callable[[], object]) -> Iterator[None]:
-    """Call `callback` if the client leaves during the block. Any unread body is discarded."""
+    """Call `callback` if the client leaves during the block, or has left."""
+    future, is_watching = closed.get(), True
 
-    async def watch(receive: Receive) -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        callback()
+    def call(_: object) -> None:
+        if is_watching:  # a done future's callback cannot be taken back
+            callback()
 
-    watcher = asyncio.create_task(watch(connection.get()))
+    if future:
+        future.add_done_callback(call)
     try:
         yield
     finally:
-        watcher.cancel()
+        is_watching = False
+        if future:
+            future.remove_done_callback(call)

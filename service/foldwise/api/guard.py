@@ -47,27 +47,32 @@ class RequestGuard:
         if scope["type"] != "http":
             return
         started = time.perf_counter()
-        scope["request_id"] = request_id = f"{self._prefix}-{next(self._numbers)}"
-        scope["api_path"] = path = self._under_root(scope) if self._root else scope["path"]
+        path, headers = self.open(scope)
         scope["status"] = 0
-        caller.connection.set(receive)
+        caller.closed.set(scope.get("state", {}).get(caller.CLOSED))
 
         def stamped(message: Message) -> Awaitable[None]:
             if not scope["status"]:
                 scope["status"] = message["status"]
                 message["headers"] = [
                     *message.get("headers", ()),
-                    (b"x-request-id", request_id.encode()),
+                    (b"x-request-id", scope["request_id"].encode()),
                     (b"x-content-type-options", b"nosniff"),
                 ]
                 if message["status"] != 200:
                     self._relocate(message)
             return send(message)
 
-        scope["header_values"] = headers = dict(scope["headers"])
         shared = self._services.access.shares_with(scope["method"], path, headers)
         await (self._answer_other_site if shared else self._answer)(scope, receive, stamped)
-        self._record(scope, request_id, scope["status"], time.perf_counter() - started)
+        self.record(scope, scope["status"], time.perf_counter() - started)
+
+    def open(self, scope: Scope) -> tuple[str, dict[bytes, bytes]]:
+        """Give a request its id, and return its path in the API and its headers."""
+        scope["request_id"] = f"{self._prefix}-{next(self._numbers)}"
+        scope["api_path"] = path = self._under_root(scope) if self._root else scope["path"]
+        scope["header_values"] = headers = dict(scope["headers"])
+        return path, headers
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["api_path"]
@@ -102,8 +107,9 @@ class RequestGuard:
             whole = url._replace(scheme="", netloc="").geturl()
             headers["location"] = f"/{whole.lstrip('/')}" if url.netloc else self._root + location
 
-    def _record(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
-        path = scope["api_path"]
+    def record(self, scope: Scope, status: int, seconds: float) -> None:
+        """Count and log a request that has been answered."""
+        path, request_id = scope["api_path"], scope["request_id"]
         method = scope["method"] if scope["method"] in _METHODS else "OTHER"
         route = getattr(scope.get("route"), "path", "other")
         self._services.metrics.request_seconds(method, route, status).observe(seconds)

@@ -55,7 +55,7 @@ class _PacedSignal(StopSignal):
 
 
 class HeavyWork:
-    """Admits, runs and stops heavy work. Call it from a request whose body has been read."""
+    """Admits, runs and stops heavy work."""
 
     def __init__(self, settings: Settings) -> None:
         self.budget = MemoryBudget(usable_resources(settings).memory_bytes // 4)

@@ -6,7 +6,6 @@ from functools import cache, partial
 from anyio import CapacityLimiter, to_thread
 from prometheus_client import (
     CollectorRegistry,
-    Counter,
     Histogram,
     ProcessCollector,
     generate_latest,
@@ -43,9 +42,7 @@ class Metrics(Collector):
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
-        self.predicted_rows = Counter(
-            "foldwise_predictions", "Rows predicted.", registry=self.registry
-        )
+        self.predicted_rows = 0  # only the event loop adds to it
         seconds = Histogram(
             "foldwise_request_seconds",
             "Time to answer a request.",
@@ -69,6 +66,7 @@ class Metrics(Collector):
         yield unfinished
         yield from self._requests()
         yield GaugeMetricFamily("foldwise_models_loaded", "Models in memory.", self._models.count)
+        yield CounterMetricFamily("foldwise_predictions", "Rows predicted.", self.predicted_rows)
         pool = self._pool
         yield GaugeMetricFamily("foldwise_workers", "Workers in the pool.", pool.size)
         yield GaugeMetricFamily("foldwise_workers_busy", "Workers in a call.", pool.busy)

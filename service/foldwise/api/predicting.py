@@ -1,8 +1,9 @@
 """The steps of a prediction that the predict route, its shortcut, MLflow and `/v2` share."""
 
+from asyncio import Future
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, Protocol, TypeGuard
+from typing import Any, NamedTuple, Protocol, TypeGuard
 
 from starlette.responses import Response
 from starlette.types import Receive
@@ -13,10 +14,11 @@ from foldwise.api.services import Services
 from foldwise.errors import TooLarge
 from foldwise.schemas.common import Notice
 from foldwise.schemas.lazy_list import Items
+from foldwise.schemas.models import Model
 from foldwise.schemas.predict import PredictRequest
 from foldwise.serving.inputs import FrameReader, count
 from foldwise.serving.loaded_model import LoadedModel, Piece, Reply
-from foldwise.serving.outputs import OutputOptions, Outputs, requested_outputs
+from foldwise.serving.outputs import AnswerLists, OutputOptions, Outputs, requested_outputs
 from foldwise.settings import MB, Settings
 
 Pieces = Callable[[list[Notice]], Iterable[Piece]]
@@ -34,6 +36,27 @@ class QueryOptions(OutputOptions, ExtraOptions, Protocol):
 
     @property
     def keep(self) -> list[str] | None: ...
+
+
+class UsualPrediction(NamedTuple):
+    """A request that `UsualRequests` has read, and whose answers are on their way."""
+
+    model: Model
+    answers: "Future[AnswerLists]"
+    warnings: list[Notice]
+
+    def reply(self, services: Services, answers: AnswerLists) -> bytes:
+        """The reply's body, once the answers have come."""
+        services.metrics.predicted_rows += len(answers["predictions"])
+        return replies.as_json(self.model, Reply(answers, {}, self.warnings))
+
+
+def start_usual(loaded: LoadedModel, body: bytes) -> UsualPrediction | None:
+    """Start on a JSON body, unless any of its values is unusual or its reply would be large."""
+    usual = loaded.usual_requests.read(body, bodies.is_short(body))
+    if not usual or count(usual[0]) * loaded.width(usual[1]) > _MOST_VALUES_HELD:
+        return None
+    return UsualPrediction(loaded.model, *loaded.predict_usual(*usual))
 
 
 def kept_names(*options: QueryOptions | None) -> list[str]:
@@ -60,7 +83,7 @@ async def predict_small(
 ) -> Reply:
     """Answer the rows that were read from `body`, if their reply `is_small`."""
     reply = await loaded.predict(rows, outputs, keep, bodies.is_short(body))
-    services.metrics.predicted_rows.inc(len(rows))
+    services.metrics.predicted_rows += len(rows)
     return reply
 
 
@@ -108,13 +131,9 @@ async def predict_json(
 ) -> bytes | Response:
     """Answer a JSON request, for rows or for a stored dataset."""
     body = await bodies.json_bytes(receive, services.settings)
-    usual = None
-    if query is None and media_type == replies.JSON and len(body) <= sources.WHOLE_BYTES:
-        usual = loaded.usual_requests.read(body, bodies.is_short(body))
-    if usual and (size := count(usual[0])) * loaded.width(usual[1]) <= _MOST_VALUES_HELD:
-        reply = await loaded.predict_usual(*usual)
-        services.metrics.predicted_rows.inc(size)
-        return replies.as_json(loaded.model, reply)
+    is_plain = query is None and media_type == replies.JSON and len(body) <= sources.WHOLE_BYTES
+    if is_plain and (usual := start_usual(loaded, body)):
+        return usual.reply(services, await usual.answers)
     asked = await sources.parse_request(PredictRequest, body, services)
     outputs = requested_outputs(asked, query)
     keep = kept_names(asked, query) if asked.keep or query else ()
@@ -162,7 +181,7 @@ async def _spooled(
         body = await services.on_pool(spool, within_limit(), warnings, memory=estimates.EXPLAINING)
     else:
         body = await services.in_pieces(spool, within_limit(), warnings)
-    services.metrics.predicted_rows.inc(body.rows)
+    services.metrics.predicted_rows += body.rows
     return replies.sent(body)
 
 

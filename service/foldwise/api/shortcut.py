@@ -9,7 +9,7 @@ from foldwise.api.predicting import predict_json
 from foldwise.api.services import Services
 
 _PATH = re.compile(r"/models/([^/]+)/predict")
-_ROUTE = SimpleNamespace(path="/models/{ref}/predict")
+ROUTE = SimpleNamespace(path="/models/{ref}/predict")
 _JSON = b"application/json"
 
 
@@ -20,11 +20,10 @@ class PredictShortcut:
         self._app, self._services = app, services
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path = _PATH.fullmatch(scope["api_path"])
-        if path is None or not _is_plain(scope):
+        if not (ref := model_to_predict(scope)):
             return await self._app(scope, receive, send)
-        scope["route"], services = _ROUTE, self._services
-        loaded = await services.model_cache.get(path[1])
+        scope["route"], services = ROUTE, self._services
+        loaded = await services.model_cache.get(ref)
         reply = await predict_json(services, loaded, receive, scope["role"])
         if not isinstance(reply, bytes):
             return await reply(scope, receive, send)
@@ -33,12 +32,13 @@ class PredictShortcut:
         return await send({"type": "http.response.body", "body": reply})
 
 
-def _is_plain(scope: Scope) -> bool:
-    """JSON in, JSON out, and no options in the URL."""
-    headers = scope["header_values"]
-    return (
+def model_to_predict(scope: Scope) -> str | None:
+    """The id or alias in a predict request with JSON in, JSON out, and no options in the URL."""
+    path, headers = _PATH.fullmatch(scope["api_path"]), scope["header_values"]
+    is_plain = (
         scope["method"] == "POST"
         and not scope["query_string"]
         and headers.get(b"content-type", b"").partition(b";")[0] == _JSON
         and b"csv" not in headers.get(b"accept", b"")
     )
+    return path[1] if path and is_plain else None

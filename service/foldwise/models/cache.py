@@ -66,6 +66,12 @@ class ModelCache:
         entry.used = next(self._clock)
         return entry.loaded
 
+    def in_memory(self, ref: str) -> LoadedModel | None:
+        """What `get` would give, if it would not have to wait."""
+        if entry := self._by_ref.get(ref):
+            entry.used = next(self._clock)
+        return entry.loaded if entry else None
+
     @property
     def count(self) -> int:
         """How many models are in memory."""

@@ -4,12 +4,14 @@ No request is ever delayed so that others can join it.
 """
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 from foldwise.engine.fast_paths import report_failure
+from foldwise.serving.drift.counting import InputRecorder
 from foldwise.serving.inputs import joined
-from foldwise.serving.outputs import PREDICTIONS, AnswerLists, Outputs, as_lists
+from foldwise.serving.outputs import PREDICTIONS, AnswerLists, Answers, Outputs, as_lists
 from foldwise.serving.predictor import Predictor
 from foldwise.tables.rows import Values
 
@@ -26,8 +28,8 @@ class _Request(NamedTuple):
 class Batcher:
     """Queues one model's requests on the event loop, and runs one batch of them at a time."""
 
-    def __init__(self, predictor: Predictor, threads: Executor) -> None:
-        self._predictor, self._threads = predictor, threads
+    def __init__(self, predictor: Predictor, recorder: InputRecorder, threads: Executor) -> None:
+        self._predictor, self.recorder, self._threads = predictor, recorder, threads
         self._waiting: list[_Request] = []
         self._busy = False
 
@@ -69,10 +71,10 @@ class Batcher:
         """Each request's answers from one pass, or the error that the pass raised."""
         try:
             if len(batch) == 1:
-                return [as_lists(self._predictor.at_once(batch[0].values, batch[0].outputs))]
+                return [self._answer(self._predictor.at_once, batch[0].values, batch[0].outputs)]
             values = joined([request.values for request in batch])
             wanted = PREDICTIONS.union(*[request.outputs for request in batch])
-            lists = as_lists(self._predictor.at_once(values, wanted)).items()
+            lists = self._answer(self._predictor.at_once, values, wanted).items()
         except Exception as error:
             return error
         answers: list[AnswerLists] = []
@@ -84,9 +86,16 @@ class Batcher:
 
     def _alone(self, request: _Request) -> AnswerLists | Exception:
         try:
-            return as_lists(self._predictor.answer(request.values, request.outputs))
+            return self._answer(self._predictor.answer, request.values, request.outputs)
         except Exception as error:
             return error
+
+    def _answer(
+        self, method: Callable[[Values, Outputs], Answers], values: Values, outputs: Outputs
+    ) -> AnswerLists:
+        answers = as_lists(method(values, outputs))
+        self.recorder.record(values, answers["predictions"])
+        return answers
 
     def _finish(self, batch: list[_Request], outcomes: list[Any]) -> None:
         for (_, _, _, reply), outcome in zip(batch, outcomes, strict=True):

@@ -1,5 +1,6 @@
 """A model in memory: the one path from rows to predictions, whatever the route."""
 
+from asyncio import Future
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -103,12 +104,12 @@ class LoadedModel:
         widest = max(len(model.columns), self.width(self.predictor.outputs))
         self._few_rows = min(_FEW_ROWS, _FEW_VALUES // widest)
         self._threads = threads
-        self._batcher = Batcher(self.predictor, threads.models)
+        self._batcher = Batcher(self.predictor, self.recorder, threads.models)
 
     def watch(self, profile: TrainingProfile) -> None:
         """Compare later rows with this summary of the training rows."""
         self.validator.ranges |= profile.plausible
-        self.recorder = InputRecorder(profile, self.recorder.known)
+        self._batcher.recorder = self.recorder = InputRecorder(profile, self.recorder.known)
 
     def width(self, outputs: Outputs) -> int:
         """How many values these outputs hold for each row."""
@@ -124,20 +125,20 @@ class LoadedModel:
                 return Reply(await self._answer_soon(values, outputs), kept, warnings)
         return await self._threads.run_batch(self.predict_now, rows, outputs, keep)
 
-    async def predict_usual(self, values: Values, outputs: Outputs) -> Reply:
-        """Answer what `usual_requests` has read."""
+    def predict_usual(
+        self, values: Values, outputs: Outputs
+    ) -> tuple["Future[AnswerLists]", list[Notice]]:
+        """The coming answers for what `usual_requests` has read, and any warnings."""
         self.check_offered(outputs)
         unusual: Unusual = {}
         self.validator.check_gaps_and_ranges(values, unusual)
-        return Reply(await self._answer_soon(values, outputs), {}, self._warnings(unusual))
+        return self._answer_soon(values, outputs), self._warnings(unusual)
 
-    async def _answer_soon(self, values: Values, outputs: Outputs) -> AnswerLists:
+    def _answer_soon(self, values: Values, outputs: Outputs) -> "Future[AnswerLists]":
         """With other requests, unless that would hold them up."""
         if (rows := count(values)) > self._few_rows and rows > self.predictor.inline_rows:
-            return as_lists(await self._threads.run_batch(self._answer, values, outputs))
-        answers = await self._batcher.submit(values, rows, outputs)
-        self.recorder.record(values, answers["predictions"])
-        return answers
+            return self._threads.run_batch(lambda: as_lists(self._answer(values, outputs)))
+        return self._batcher.submit(values, rows, outputs)
 
     def predict_now(self, rows: Sequence[Any], outputs: Outputs, keep: Sequence[str] = ()) -> Reply:
         """Answer JSON rows in this thread."""

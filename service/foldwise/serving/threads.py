@@ -38,9 +38,9 @@ class ThreadPools:
         self._loads: set[int] = set()
         self._last_load = 0.0
 
-    async def run_batch(self, function: Callable[..., Result], *args: Any) -> Result:
+    def run_batch(self, function: Callable[..., Result], *args: Any) -> "asyncio.Future[Result]":
         """Run one big batch."""
-        return await asyncio.get_running_loop().run_in_executor(self._bulk, function, *args)
+        return asyncio.get_running_loop().run_in_executor(self._bulk, function, *args)
 
     async def run_table(self, function: Callable[..., Result], *args: Any) -> Result:
         """Work through a file or a dataset."""

@@ -8,6 +8,7 @@ import traceback
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from types import TracebackType
 from typing import Any
 
@@ -33,6 +34,7 @@ def run(args: Namespace) -> None:
         from foldwise import web
         from foldwise.api.app import create_app
         from foldwise.api.garbage import collect_on_a_timer
+        from foldwise.api.protocol import ServerConnection
         from foldwise.api.services import Services
         from foldwise.jobs import compiling
         from foldwise.store import keys
@@ -44,8 +46,10 @@ def run(args: Namespace) -> None:
                 print(
                     f"This address needs a key. Here is one, shown only once: {secret}", flush=True
                 )
+            app = create_app(services, [web.router])
             config = uvicorn.Config(
-                create_app(services, [web.router]),
+                app,
+                http=partial(ServerConnection, app, services),  # type: ignore[arg-type]
                 lifespan="off",
                 ws="none",
                 log_config=None,

@@ -1,5 +1,6 @@
 """Steps that turn categories into numbers."""
 
+import struct
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -189,7 +190,10 @@ class _OneHotLookup:
         places: list[int] = []
         for lookup in self._lookups:
             places += lookup(cells)
-        hot = np.fromiter(places, np.intp, len(places)).reshape(len(self._lookups), -1)
+        hot = np.frombuffer(
+            struct.pack(f"{len(places)}n", *places), np.intp
+        )  # quicker than `array`
+        hot = hot.reshape(len(self._lookups), -1)
         X = np.zeros((hot.shape[1], self._width + 1))
         X[np.arange(len(X)), hot] = 1
         return X[:, :-1]
