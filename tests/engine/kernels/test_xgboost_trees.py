@@ -32,7 +32,7 @@ def kernel():
 @pytest.mark.parametrize("seed", range(10 * int(os.environ.get("SEARCH_SEEDS", 3))))
 def test_compiled_trees_predict_as_xgboosts_do(kernel, seed):
     rng, n = np.random.default_rng(seed), [30, 300, 1500][seed % 3]
-    X, y = awkward_table(rng, n, classes := 2 * (seed % 2))
+    X, y = awkward_table(rng, n, classes := [0, 2, 4, 2][seed % 4])
     params = drawn(rng, OPTIONS) | {"n_jobs": 1}
     if rng.random() < 0.6:
         codes = rng.integers([2, 3, 4, 9, 90], size=(n, 5))
@@ -43,7 +43,8 @@ def test_compiled_trees_predict_as_xgboosts_do(kernel, seed):
     gaps[: one_of(rng, [0, n])] &= rng.random(X.shape[1]) < 0.5
     gaps[-2] = True
     X[gaps], cut = np.nan, n * 2 // 3
-    y = (y == y[0]).astype(int) if classes else y * one_of(rng, [1, 1e5])
+    y = np.unique(y, return_inverse=True)[1] if classes else y * one_of(rng, [1, 1e5])
+    y[:classes] = range(classes)
     weights = one_of(rng, [None, rng.random(cut).round(1)])
     fold = Fold(X[:cut], y[:cut], weights, [X[cut:], X[:cut]])
     kind, method = (XGBClassifier, "predict_proba") if classes else (XGBRegressor, "predict")
@@ -61,7 +62,7 @@ def test_compiled_trees_predict_as_xgboosts_do(kernel, seed):
     ("classes", "params", "covered"),
     [
         (2, {}, True),
-        (3, {}, False),
+        (3, {}, True),
         (2, {"subsample": 0.5}, False),
         (2, {"max_depth": 0}, False),
         (2, {"missing": 0}, False),

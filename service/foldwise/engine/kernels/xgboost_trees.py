@@ -22,6 +22,7 @@ from foldwise.engine.kernels.sums import BIN, new_histograms
 from foldwise.engine.kernels.xgboost_splits import EXTRA_SLOTS, find_split, node_weight
 
 _ONE, _LEAST_GAIN, _TINY, _LARGEST_EXPONENT = map(np.float32, (1, 1e-6, 1e-16, 88.7))
+_LEAST_SHIFT = np.finfo(np.float32).tiny  # where training starts to look for softmax's maximum
 _NODE = np.dtype(
     [(name, np.int64) for name in ("start", "count", "scored_start", "scored_count", "depth")]
     + [(side + sums, float) for side in ("", "left_", "right_") for sums in ("gradient", "hessian")]
@@ -88,18 +89,21 @@ class _XGBoostWorkspace(NamedTuple):
 
 
 class XGBoostRun:
-    """Boosts under squared error or the logistic loss, and keeps each row's margin."""
+    """Boosts under squared error or log loss, and keeps each row's margins.
 
-    def __init__(
-        self, X: CutRows, matrix: Any, logistic: bool, first_margin: float, params: dict
-    ) -> None:
+    `first_margins` has one for each class if there are more than two, and otherwise just one.
+    """
+
+    def __init__(self, X: CutRows, matrix: Any, first_margins: np.ndarray, params: dict) -> None:
         given = {name: params[name] for name in XGBoostParameters._fields if name in params}
         self._params = XGBoostParameters._make(np.array(XGBoostParameters(**given), np.float32))
-        self._X, self._logistic, self._y = X, logistic, matrix.get_label()
-        weights, positive = matrix.get_weight(), self._params.scale_pos_weight
+        self._X, self._y = X, matrix.get_label()
+        self._classifies = params["objective"] != "reg:squarederror"
+        weights = matrix.get_weight()
+        positive = self._params.scale_pos_weight if len(first_margins) == 1 else _ONE
         self._weights = np.where(self._y == 1, positive, _ONE) * (weights if len(weights) else _ONE)
         rows, widest = X.bins.shape[1], np.diff(X.starts).max()
-        self._margins = np.full(rows, first_margin, dtype=np.float32)
+        self._margins = first_margins.astype(np.float32)[:, None].repeat(rows, axis=1)
         depth = int(self._params.max_depth)
         self._space = _XGBoostWorkspace(
             gradients=np.empty(len(self._y), dtype=np.float32),
@@ -118,32 +122,38 @@ class XGBoostRun:
 
     def boost(self, rounds: int) -> float:
         """Add so many trees. Gives the sum of their splits' gains."""
-        rows = self._X, self._y, self._weights, self._margins
-        return _boost(*rows, self._logistic, rounds, self._params, self._space)
+        rows = self._X, self._y, self._weights, self._margins, self._margins.copy()
+        return _boost(*rows, self._classifies, rounds, self._params, self._space)
 
     def outputs(self) -> np.ndarray:
         """What `Booster.predict` would give for the scored rows."""
-        outputs = self._margins[len(self._y) :].copy()
-        if self._logistic:
+        outputs = self._margins[:, len(self._y) :].copy()
+        if self._classifies:
             _to_probabilities(outputs)
-        return outputs
+        return outputs[0] if len(outputs) == 1 else outputs.T.copy()
 
 
 def self_check() -> None:
     """Raise unless small ensembles have the installed XGBoost's gains and predictions."""
     xgboost, random = import_module("xgboost"), np.random.default_rng(0)
     X = np.column_stack([random.normal(size=200), random.integers([3, 9], size=(200, 2))])
-    y = np.sin(X).sum(axis=1) + random.normal(size=200) > 1
+    y = np.digitize(np.sin(X).sum(axis=1) + random.normal(size=200), [0.5, 1.5])
     X = np.where(random.random(X.shape) < 0.1, np.nan, X).astype(np.float32)
     reading = {"feature_types": list("qcc"), "enable_categorical": True, "nthread": 1}
-    matrix = xgboost.QuantileDMatrix(X[:150], y[:150], **reading)
-    for objective, first_margin in (("reg:squarederror", 0.5), ("binary:logistic", 0)):
+    objectives: dict[str, list[float]] = {
+        "reg:squarederror": [0.5],
+        "binary:logistic": [0],
+        "multi:softprob": [-1] * 3,
+    }
+    for objective, first_margins in objectives.items():
         params = {"objective": objective, "base_score": 0.5, "reg_alpha": 0.1, "nthread": 1}
+        params |= {"num_class": 3, "base_score": -1} if (several := len(first_margins) > 1) else {}
+        matrix = xgboost.QuantileDMatrix(X[:150], y[:150].clip(0, 1 + several), **reading)
         stock = xgboost.train(params, matrix, 3)
         trees = json.loads(stock.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
         gains = np.array([gain for tree in trees for gain in tree["loss_changes"]], np.float32)
         binned = CutRows.of(matrix, [X[:150], X[150:]])
-        run = XGBoostRun(binned, matrix, first_margin == 0, first_margin, params)
+        run = XGBoostRun(binned, matrix, np.array(first_margins), params)
         same_gains = math.isclose(run.boost(3), gains.sum(dtype=float), rel_tol=1e-13)
         if not (same_gains and np.array_equal(run.outputs(), stock.inplace_predict(X[150:]))):
             raise RuntimeError("The compiled trees differ from XGBoost's.")
@@ -154,10 +164,26 @@ def _sigmoid(margin: Any) -> Any:
     return _ONE / (math.exp(min(-margin, _LARGEST_EXPONENT)) + _ONE)
 
 
+@inlined
+def _link(margins: Any, into: Any, rows: int, least_shift: Any) -> None:
+    """The probabilities of the first rows. As in XGBoost, softmax sums in double precision."""
+    for row in range(rows):
+        if len(margins) == 1:
+            into[0, row] = _sigmoid(margins[0, row])
+            continue
+        largest, total = least_shift, 0.0
+        for k in range(len(margins)):
+            largest = max(largest, margins[k, row])
+        for k in range(len(margins)):
+            into[k, row] = math.exp(margins[k, row] - largest)
+            total += into[k, row]
+        for k in range(len(margins)):
+            into[k, row] /= np.float32(total)
+
+
 @entry_point
 def _to_probabilities(margins: Any) -> None:
-    for row in range(len(margins)):
-        margins[row] = _sigmoid(margins[row])
+    _link(margins, margins, margins.shape[1], np.float32(-np.inf))
 
 
 @inlined
@@ -232,15 +258,30 @@ def _split(X: Any, bins: Any, top: int, exact: bool, space: Any) -> None:
 
 @entry_point
 def _boost(
-    X: Any, y: Any, weights: Any, margins: Any, logistic: bool, rounds: int, params: Any, space: Any
+    X: Any,
+    y: Any,
+    weights: Any,
+    margins: Any,
+    chances: Any,
+    classifies: bool,
+    rounds: int,
+    params: Any,
+    space: Any,
 ) -> float:
-    gains, rate = 0.0, params.learning_rate
-    for _ in range(rounds):
+    gains, rate, width = 0.0, params.learning_rate, len(margins)
+    for tree in range(rounds * width):
+        k = tree % width
+        if classifies and not k:
+            _link(margins, chances, len(y), _LEAST_SHIFT)
         for row in range(len(y)):
-            output = _sigmoid(margins[row]) if logistic else margins[row]
-            curvature = max(output * (_ONE - output), _TINY) if logistic else _ONE
-            space.gradients[row] = (output - y[row]) * weights[row]
-            space.hessians[row] = curvature * weights[row]
+            output, weight = chances[k, row] if classifies else margins[k, row], weights[row]
+            truth = np.float32(y[row] == k) if width > 1 else y[row]
+            space.gradients[row] = (output - truth) * weight
+            if width > 1:
+                space.hessians[row] = max((output + output) * (_ONE - output) * weight, _TINY)
+            else:
+                curvature = max(output * (_ONE - output), _TINY) if classifies else _ONE
+                space.hessians[row] = curvature * weight
         exact, top = _start_tree(X, space), 0
         while top >= 0:
             node = space.nodes[top]
@@ -257,6 +298,6 @@ def _boost(
                 right = node_weight(node.right_gradient, node.right_hessian, params)
             else:
                 left = right = node_weight(node.gradient, node.hessian, params)
-            _add_leaves(node, bins, left * rate, right * rate, pointer(margins), space)
+            _add_leaves(node, bins, left * rate, right * rate, pointer(margins[k]), space)
             top -= 1
     return gains

@@ -22,6 +22,7 @@ from foldwise.engine.sweeps.binned_rows import answers_from, binned_once
 # LightGBM has many other names for the length, the booster and early stopping.
 _ALIASES = ("iter", "round", "num_tree", "n_tree", "early_stop", "boosting", "boost_")
 _CHANGE_PREDICTIONS = ("pred_", "predict_")
+_WIDEST_BY_ROWS = 100
 # What binning does not read. It does read `min_child_samples`, to drop columns that cannot split.
 _AFTER_BINNING = (
     *("learning_rate", "num_leaves", "max_depth", "min_child_weight", "min_split_gain"),
@@ -54,6 +55,9 @@ class LightGBM(EnsembleSweep):
         lengths = by_length(models)
         params = params | {name: own[name] for name in _AFTER_BINNING if name in own}
         params["num_iterations"] = lengths[-1][0]
+        if params["num_threads"] == 1 and dataset.num_feature() <= _WIDEST_BY_ROWS:
+            # On one thread both layouts add each bin's rows in order, and this one is quicker.
+            params |= {"force_col_wise": False, "force_row_wise": True}
         booster, done = import_module("lightgbm").Booster(params, dataset), 0
         # A round that finds no split adds no tree, and a later round on another sample still may.
         for length, at in lengths:

@@ -41,10 +41,10 @@ _VALUES_PER_SECOND = 2e8  # that XGBoost boosts on in a round, roughly
 # The kernel covers any value of these parameters, and the listed values of the next. No others.
 _COMPILED_FOR_ANY = {
     *("learning_rate", "min_child_weight", "gamma", "reg_alpha", "reg_lambda", "scale_pos_weight"),
-    *("base_score", "max_bin", "random_state", "verbosity", "eval_metric"),
+    *("base_score", "max_bin", "random_state", "verbosity", "eval_metric", "num_class"),
 }
 _COMPILED_FOR: dict[str, Container[Any]] = {
-    "objective": ("reg:squarederror", "binary:logistic"),
+    "objective": ("reg:squarederror", "binary:logistic", "multi:softprob"),
     "booster": ("gbtree",),
     "tree_method": ("hist",),
     "grow_policy": ("depthwise",),
@@ -136,12 +136,13 @@ def _boost_compiled(
         # After a round that learns nothing, every margin is the one that XGBoost starts from.
         booster.set_param({"learning_rate": 0, "max_depth": 1})
         booster.update(matrix, 0)
-        kept[start] = booster.predict(matrix, output_margin=True, validate_features=False)[0]
+        margins = booster.predict(matrix, output_margin=True, validate_features=False)
+        kept[start] = np.atleast_1d(margins[0])
     if "rows" not in kept:
         parts = [np.asarray(rows, dtype=np.float32) for rows in (fold.X, *fold.queries)]
         kept["rows"] = kernel.CutRows.of(matrix, parts)
-    logistic, done, answers = params["objective"] == "binary:logistic", 0, []
-    run = kernel.XGBoostRun(kept["rows"], matrix, logistic, kept[start], params)
+    done, answers = 0, []
+    run = kernel.XGBoostRun(kept["rows"], matrix, kept[start], params)
     ends = np.cumsum([query.num_row() for query in queries])
     for length, at in lengths:
         run.boost(int(length - done))
