@@ -14,7 +14,6 @@ from multiprocessing import get_context
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -28,8 +27,8 @@ from foldwise.serving.explaining.explainer import Explained, Explainer, as_extra
 from foldwise.serving.extras import Extra
 from foldwise.serving.inputs import part
 from foldwise.serving.loaded_model import LoadedModel
+from foldwise.serving.packing import unpack_pipeline
 from foldwise.serving.probes import ANSWERS_FILE, ROWS_FILE, Probes
-from foldwise.serving.read_step import without_read_step
 from foldwise.settings import Settings
 from foldwise.store import models
 from foldwise.store.database import Database
@@ -181,7 +180,7 @@ def _explain(
             if stored is None:
                 return None
             model, pickled, background, probes = stored
-            pipeline = without_read_step(joblib.load(io.BytesIO(pickled)))
+            pipeline = unpack_pipeline(pickled)
             _explainers[model_id] = Explainer(model, pipeline, background, probes)
             if len(_explainers) > _MODELS_KEPT:
                 _explainers.popitem(last=False)

@@ -6,7 +6,6 @@ becomes a new model.
 """
 
 import hashlib
-import io
 import logging
 import math
 import warnings
@@ -14,16 +13,19 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-import joblib
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import Pipeline
 
 from foldwise.engine.capture_warnings import describe
 from foldwise.errors import FoldwiseError, NotFound, StorageFull, Unavailable
 from foldwise.schemas.models import Model
-from foldwise.serving.packing import FINGERPRINTS_FILE, PIPELINE_FILE, library_versions
+from foldwise.serving.packing import (
+    FINGERPRINTS_FILE,
+    PIPELINE_FILE,
+    library_versions,
+    unpack_pipeline,
+)
 from foldwise.serving.probes import ANSWERS_FILE, RELATIVE_ROUNDING, ROWS_FILE, Probes
-from foldwise.serving.read_step import without_read_step
 from foldwise.store import models
 from foldwise.store.database import Database
 from foldwise.store.tables import now
@@ -126,7 +128,7 @@ class ModelLoader:
         # The probes settle what this warning can only suspect.
         warnings.filterwarnings("ignore", category=InconsistentVersionWarning)
         try:
-            pipeline = without_read_step(joblib.load(io.BytesIO(pickled)))
+            pipeline = unpack_pipeline(pickled)
             return pipeline, Probes.of(pipeline, self.probes.rows)
         except MemoryError:
             raise

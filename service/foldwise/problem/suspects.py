@@ -90,7 +90,8 @@ def _rows_look_alike(
     That tells a numbering of groups from a measurement that goes with the other features.
     """
     others = [each.name for each in features if each.type == "number" and each is not column]
-    at = np.argsort(codes[: 20 * _SAMPLE_ROWS], kind="stable")[:_SAMPLE_ROWS]
+    narrow = codes[: 20 * _SAMPLE_ROWS].astype(np.min_scalar_type(codes.max()))  # sorts by radix
+    at = np.argsort(narrow, kind="stable")[:_SAMPLE_ROWS]
     follows = codes[at][1:] == codes[at][:-1]
     if len(others) < 2 or not follows.any() or np.count_nonzero(~follows) < _FEWEST_VALUES - 1:
         return False

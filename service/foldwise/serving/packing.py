@@ -5,8 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -22,7 +24,7 @@ from foldwise.serving.drift.profile import (
 )
 from foldwise.serving.features import known_categories
 from foldwise.serving.probes import Probes
-from foldwise.serving.read_step import with_read_step
+from foldwise.serving.read_step import with_read_step, without_read_step
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
@@ -86,6 +88,13 @@ def pack_pipeline(
     pickled = pickle.dumps(with_read_step(pipeline, problem.columns, every_row, known), protocol=5)
     files = {PIPELINE_FILE: pickled, **Probes.take(pipeline, problem.train.X).files}
     return PackedPipeline(files, prediction_histogram(pipeline, problem, holdout_predictions))
+
+
+def unpack_pipeline(pickled: bytes) -> "Pipeline":
+    """The pipeline in a stored file, as it was fitted."""
+    # Format 0001 has joblib's arrays, which need its reader. That is three times slower.
+    by_joblib = b"NumpyArrayWrapper" in pickled
+    return without_read_step(joblib.load(BytesIO(pickled)) if by_joblib else pickle.loads(pickled))
 
 
 def pack_rows(problem: "Problem") -> PackedRows:
