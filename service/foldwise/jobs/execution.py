@@ -24,7 +24,7 @@ from foldwise.schemas.models import Model
 from foldwise.search.automatic.search import AutomaticSearch
 from foldwise.search.results import Leaderboard
 from foldwise.search.strategies import choose, nested_scores, search
-from foldwise.search.trials import OutOfTime, Round, Trial, provisional_means
+from foldwise.search.trials import OutOfTime, Round, Trial, provisional_means, score_table
 from foldwise.serving.packing import PackedRows, pack_rows
 from foldwise.settings import Settings
 from foldwise.store.cells import StoredRound
@@ -125,6 +125,11 @@ class JobExecution:
         for fitting in scheduler.run():
             if refits and self._refit_leader(scheduler):
                 refits = False
+            refitting = sum(call.running for call in self._refits.values())
+            if (
+                self._refits and scheduler.idle_workers > refitting
+            ):  # queued, it would delay a refit
+                self._start_packing_rows()
             if listed:
                 self._cache.mark_fitting(stored, fitting)
             self._cache.flush_if_due()
@@ -212,7 +217,7 @@ class JobExecution:
         """Start to refit the likely winner beside the last fits. False if it is too soon."""
         if self._refits:  # a race is rechecking others against it
             return True
-        is_idle = scheduler.has_idle_worker
+        is_idle = scheduler.idle_workers > 0
         # Stricter splits keep one worker busy after the search, so another can refit then.
         if not is_idle and (self._problem.suspects or not scheduler.can_spare_a_worker):
             return False
@@ -222,10 +227,16 @@ class JobExecution:
         if not is_idle and len(common) < _SHARE_FOR_A_GUESS * len(splits):
             return False
         so_far = [Trial(t.params, [t.cells[i] for i in common]) for t in trials]
-        if common and (leader := choose(so_far, self._problem.spec)) is not None:
-            self._start_refit(leader, trials[leader].params)
-            if not self._problem.suspects:
-                self._start_packing_rows()
+        leader = choose(so_far, self._problem.spec) if common else None
+        if leader is None:
+            return True
+        if is_idle and scheduler.may_use_idle_cores:
+            scores = score_table(so_far)
+            if (scores > scores[leader]).any():  # a doubtful guess is not worth their cores
+                return True
+        self._start_refit(leader, trials[leader].params)
+        if not is_idle:
+            self._start_packing_rows()
         return True
 
     def _start_packing_rows(self) -> Call[PackedRows]:

@@ -96,10 +96,16 @@ class RoundScheduler:
         return not self._left
 
     @property
-    def has_idle_worker(self) -> bool:
-        """Whether all of the round is handed out, and a worker has nothing left to do."""
+    def idle_workers(self) -> int:
+        """How many workers the round has nothing more for, while it waits for the others."""
         more_to_come = self._backlog or self.round.later_splits
-        return not more_to_come and 0 < len(self._flying) < self._session.width
+        return 0 if more_to_come or not self._flying else self._session.width - len(self._flying)
+
+    @property
+    def may_use_idle_cores(self) -> bool:
+        """Whether the last units were given threads, and have the candidates to keep them busy."""
+        units = (unit for flight in self._flying.values() for unit in flight.units)
+        return self._last_wave > 0 and any(len(unit.candidates) > 2 for unit in units)
 
     @property
     def can_spare_a_worker(self) -> bool:

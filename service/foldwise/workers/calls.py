@@ -24,6 +24,11 @@ class Call(Generic[Result]):
         self._start = lambda: session.submit(function, *args, time_limit=time_limit)
         self._future = self._start()
 
+    @property
+    def running(self) -> bool:
+        """Whether it has yet to end."""
+        return not self._future.done()
+
     def result(self) -> Result:
         """Wait for the function's result, or its exception."""
         for _ in range(_RETRIES):
