@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -68,34 +69,37 @@ def _shaped_like_groups(
 ) -> Iterator[Column]:
     """Labels or whole numbers whose rows come in runs, in equal numbers, or look alike."""
     varied = sorted(columns, key=lambda column: -column.distinct)[:_SAMPLE_COLUMNS]
+    names = [each.name for each in features if each.type == "number"][: _SAMPLE_COLUMNS + 1]
+
+    @cache
+    def numbers() -> np.ndarray:
+        return table.frame.iloc[: 20 * _SAMPLE_ROWS][names].to_numpy(dtype=float, na_value=0)
+
     for column in (each for each in varied if not _words(each) & _CALENDAR):
         values = table.frame[column.name]
-        if column.type == "number" and (values.iloc[:_SAMPLE_ROWS].dropna() % 1).any():
+        if column.type == "number" and (values.to_numpy()[:_SAMPLE_ROWS] % 1 > 0).any():
             continue
+        others = [at for at, name in enumerate(names) if name != column.name][:_SAMPLE_COLUMNS]
         codes = pd.factorize(values, sort=True, use_na_sentinel=False)[0]
         sizes = np.bincount(codes)
         in_runs = np.count_nonzero(np.diff(codes)) < 1.5 * len(sizes)
         # Drawn at random, the sizes would have a variance of about their mean.
         equal = sizes.var() < sizes.mean() / 4
         small = column.type == "category" and sizes.mean() <= 30 <= len(sizes)
-        if in_runs or equal or small or _rows_look_alike(table, column, codes, features):
+        if in_runs or equal or small or _rows_look_alike(codes, numbers(), others):
             yield column
 
 
-def _rows_look_alike(
-    table: Table, column: Column, codes: np.ndarray, features: Sequence[Column]
-) -> bool:
+def _rows_look_alike(codes: np.ndarray, numbers: np.ndarray, others: list[int]) -> bool:
     """Whether rows with one value are much more alike than rows with neighbouring values.
 
     That tells a numbering of groups from a measurement that goes with the other features.
     """
-    others = [each.name for each in features if each.type == "number" and each is not column]
-    narrow = codes[: 20 * _SAMPLE_ROWS].astype(np.min_scalar_type(codes.max()))  # sorts by radix
+    narrow = codes[: len(numbers)].astype(np.min_scalar_type(codes.max()))  # sorts by radix
     at = np.argsort(narrow, kind="stable")[:_SAMPLE_ROWS]
     follows = codes[at][1:] == codes[at][:-1]
     if len(others) < 2 or not follows.any() or np.count_nonzero(~follows) < _FEWEST_VALUES - 1:
         return False
-    values = table.frame[others[:_SAMPLE_COLUMNS]].take(at).to_numpy(dtype=float, na_value=0)
     with np.errstate(all="ignore"):
-        steps = np.diff(values, axis=0) ** 2
+        steps = np.diff(numbers[at][:, others], axis=0) ** 2
         return bool(np.mean(steps[follows].mean(axis=0) < steps[~follows].mean(axis=0) / 4) >= 0.5)

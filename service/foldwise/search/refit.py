@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from foldwise.catalogue.stock_objects import drop_cost_scorers
@@ -17,6 +18,8 @@ from foldwise.schemas.scoring import scorer_name_of
 from foldwise.search.holdout_scorer import HoldoutScorer, part_of
 from foldwise.search.interval import interval, median_interval
 from foldwise.search.trials import finite
+
+_PYTHON_STRINGS = pd.StringDtype("python", np.nan)
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def fit_on_training_rows(problem: Problem, params: Params, threads: int = 1) -> 
 def fit_on_rows(problem: Problem, params: Params, rows: Rows, threads: int = 1) -> Pipeline:
     """The candidate fitted on any of the job's rows."""
     built, inner = problem.space.build(params), InnerFolds(problem, rows)
-    X, y = rows.X.copy(deep=False), rows.y.copy()
+    X, y = _with_shared_strings(rows.X, problem), rows.y.copy()
     pipeline = fit_candidate(
         problem.search_data, inner.added_to(built), X, y, rows.sample_weight, threads
     )
@@ -61,6 +64,19 @@ def fit_on_rows(problem: Problem, params: Params, rows: Rows, threads: int = 1) 
     if problem.spec.threshold is None:
         return pipeline
     return at_threshold(pipeline, problem.spec.threshold, problem.spec.positive_label)
+
+
+def _with_shared_strings(X: pd.DataFrame, problem: Problem) -> pd.DataFrame:
+    """A shallow copy whose categories are one Python string each.
+
+    From Arrow, each of scikit-learn's input checks would make a new string for every row.
+    """
+    X = X.copy(deep=False)
+    for name in (column.name for column in problem.columns if column.type == "category"):
+        if X[name].dtype == "str":
+            codes, values = X[name].array.factorize()
+            X[name] = values.astype(_PYTHON_STRINGS).take(codes, allow_fill=True)
+    return X
 
 
 def _examine(
@@ -73,7 +89,7 @@ def _examine(
         # The interval needs rows in random order, and a separate table may be sorted.
         order = np.random.default_rng(problem.spec.seed).permutation(len(rows))
         holdout, rows = holdout.take(order), rows[order]
-    predict = holdout_scorer.predictions(pipeline, holdout.X, made)
+    predict = holdout_scorer.predictions(pipeline, _with_shared_strings(holdout.X, problem), made)
     scorers = [holdout_scorer.scorer(metric, pipeline) for metric in metrics]
     scores = [scorer(predict, rows) for scorer in scorers]
 
