@@ -7,18 +7,12 @@ from foldwise.engine.kernels.jit import inlined
 
 
 @inlined
-def mark_left(bins: Any, sides: Any, rows: Any, count: int, space: Any) -> Any:
-    """Gives `space.goes_left`, filled with the side that each row's bin is on: 1 for the left."""
+def partition(bins: Any, sides: Any, rows: Any, count: int, space: Any) -> int:
+    """`move_left`, by the side that each row's bin is on: 1 for the left."""
     goes_left = pointer(space.goes_left)
     for at in range(count):
         goes_left[at] = sides[bins[rows[at]]]
-    return goes_left
-
-
-@inlined
-def partition(bins: Any, sides: Any, rows: Any, count: int, space: Any) -> int:
-    """`move_left`, by the sides of the rows' bins."""
-    return move_left(rows, mark_left(bins, sides, rows, count, space), count, pointer(space.spare))
+    return move_left(rows, goes_left, count, pointer(space.spare))
 
 
 @inlined

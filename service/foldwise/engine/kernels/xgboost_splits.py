@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import inlined
-from foldwise.engine.kernels.sums import BIN
+from foldwise.engine.kernels.sums import BIN, may_reach
 
 EXTRA_SLOTS = 3
 _FEWEST_SORTED = 4  # `max_cat_to_onehot`: of fewer categories, each is tried alone
@@ -55,16 +55,27 @@ def _improves(node: Any, gradient: float, hessian: float, on_left: bool, params:
 
 
 @inlined
+def _bar(node: Any) -> float:
+    """A little under the merit that a better split needs, to allow for single precision."""
+    return (np.float64(node.gain) + node.merit) * (1 - 1e-6)
+
+
+@inlined
 def _scan(
     bins: Any, order: Any, step: int, count: int, on_left: bool, node: Any, params: Any
 ) -> Any:
     """Move bins to one side in turn. Gives how many make a better split, or 0, and their sums."""
     gradient, hessian, taken = 0.0, 0.0, 0
+    all_gradient, all_hessian, l2 = node.gradient, node.hessian, np.float64(params.reg_lambda)
+    bar = _bar(node)
     for at in range(count):
         sums = offset(bins, BIN * order[step * at])
         gradient, hessian = gradient + sums[0], hessian + sums[1]
-        if _improves(node, gradient, hessian, on_left, params):
-            taken = at + 1
+        # An L1 penalty only lowers a merit, so this rules out most cuts without a division.
+        rest = all_gradient - gradient, all_hessian - hessian + l2
+        is_close = may_reach(bar, gradient, hessian + l2, rest[0], rest[1])
+        if is_close and _improves(node, gradient, hessian, on_left, params):
+            taken, bar = at + 1, _bar(node)
     return taken, gradient, hessian
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from foldwise.engine.kernels.exact_histograms import ShortRows, fill_histogram, sums_are_exact
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
-from foldwise.engine.kernels.row_lists import mark_left, partition
+from foldwise.engine.kernels.row_lists import partition
 from foldwise.engine.kernels.sums import BIN, new_histograms
 from foldwise.engine.kernels.xgboost_splits import EXTRA_SLOTS, find_split, node_weight
 
@@ -79,6 +79,7 @@ class _XGBoostWorkspace(NamedTuple):
     order: np.ndarray  # the training rows and then the scored ones, each node's together
     spare: np.ndarray
     goes_left: np.ndarray
+    sums: np.ndarray  # a node's new margins
     nodes: np.ndarray  # a stack of those still to split
     histograms: np.ndarray  # of those
     sides: np.ndarray
@@ -107,10 +108,11 @@ class XGBoostRun:
         depth = int(self._params.max_depth)
         self._space = _XGBoostWorkspace(
             gradients=np.empty(len(self._y), dtype=np.float32),
-            hessians=np.empty(len(self._y), dtype=np.float32),
+            hessians=self._weights.copy(),
             order=np.empty(rows, dtype=np.uint32),
             spare=np.empty(rows, dtype=np.uint32),
             goes_left=np.empty(rows, dtype=np.uint8),
+            sums=np.empty(rows, dtype=np.float32),
             nodes=np.zeros(depth + 1, dtype=_NODE),
             histograms=new_histograms(depth + 1, X.short.size),
             sides=np.zeros(widest, dtype=np.uint8),
@@ -195,18 +197,21 @@ def _fill_histogram(X: Any, place: int, exact: bool, space: Any) -> None:
 
 
 @inlined
-def _start_tree(X: Any, space: Any) -> bool:
-    """Make the root. Gives whether `ShortRows` can serve this tree."""
-    root, histogram = space.nodes[0], space.histograms[0]
+def _start_tree(X: Any, same_hessians: bool, space: Any) -> bool:
+    """Make the root. Gives whether `ShortRows` can serve this tree.
+
+    `same_hessians` says that they could serve the last tree, whose hessians these still are.
+    """
+    root, histogram, order = space.nodes[0], space.histograms[0], pointer(space.order)
     for row in range(len(space.order)):
-        space.order[row] = row
+        order[row] = row
     root.start = root.depth = 0
     root.count = root.scored_start = len(X.slots)
     root.scored_count = len(space.order) - root.count
     exact = (
         root.count >= X.short.least_rows
-        and sums_are_exact(pointer(space.hessians), pointer(space.order), root.count)
-        and sums_are_exact(pointer(space.gradients), pointer(space.order), root.count)
+        and (same_hessians or sums_are_exact(pointer(space.hessians), order, root.count))
+        and sums_are_exact(pointer(space.gradients), order, root.count)
     )
     _fill_histogram(X, 0, exact, space)
     gradient = hessian = 0.0
@@ -221,12 +226,18 @@ def _start_tree(X: Any, space: Any) -> bool:
 @inlined
 def _add_leaves(node: Any, bins: Any, left: Any, right: Any, margins: Any, space: Any) -> None:
     """Add to each of the node's rows the value for its side of the split."""
-    order, values = pointer(space.order), pointer(space.leaf_values)
+    order, values, sides = pointer(space.order), pointer(space.leaf_values), pointer(space.sides)
     values[0], values[1] = right, left
     for start, count in ((node.start, node.count), (node.scored_start, node.scored_count)):
-        goes_left = mark_left(bins, pointer(space.sides), offset(order, start), count, space)
-        for at in range(count):
-            margins[order[start + at]] += values[goes_left[at]]
+        rows, sums = offset(order, start), pointer(space.sums)
+        for at in range(count):  # reading first, for the reason that `sums.accumulate` gives
+            sums[at] = margins[rows[at]] + values[sides[bins[rows[at]]]]
+        for at in range(0, count - 3, 4):
+            a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
+            four = sums[at], sums[at + 1], sums[at + 2], sums[at + 3]
+            margins[a], margins[b], margins[c], margins[d] = four
+        for at in range(count // 4 * 4, count):
+            margins[rows[at]] = sums[at]
 
 
 @inlined
@@ -256,6 +267,25 @@ def _split(X: Any, bins: Any, top: int, exact: bool, space: Any) -> None:
         rest[at] -= summed[at]
 
 
+@inlined
+def _differentiate(
+    outputs: Any, y: Any, weights: Any, k: int, width: int, classifies: bool, space: Any
+) -> None:
+    """Fill in the gradients and hessians for tree `k` of a round. Each loop runs on vectors."""
+    rows, output, truth, weight = len(y), pointer(outputs), pointer(y), pointer(weights)
+    gradients, hessians = pointer(space.gradients), pointer(space.hessians)
+    if width > 1:
+        for at in range(rows):
+            p = output[at]
+            gradients[at] = (p - np.float32(truth[at] == k)) * weight[at]
+            hessians[at] = max((p + p) * (_ONE - p) * weight[at], _TINY)
+        return
+    for at in range(rows):
+        gradients[at] = (output[at] - truth[at]) * weight[at]
+    for at in range(rows if classifies else 0):  # else they stay the weights
+        hessians[at] = max(output[at] * (_ONE - output[at]), _TINY) * weight[at]
+
+
 @entry_point
 def _boost(
     X: Any,
@@ -268,21 +298,15 @@ def _boost(
     params: Any,
     space: Any,
 ) -> float:
-    gains, rate, width = 0.0, params.learning_rate, len(margins)
+    gains, rate, width, exact = 0.0, params.learning_rate, len(margins), False
     for tree in range(rounds * width):
         k = tree % width
         if classifies and not k:
             _link(margins, chances, len(y), _LEAST_SHIFT)
-        for row in range(len(y)):
-            output, weight = chances[k, row] if classifies else margins[k, row], weights[row]
-            truth = np.float32(y[row] == k) if width > 1 else y[row]
-            space.gradients[row] = (output - truth) * weight
-            if width > 1:
-                space.hessians[row] = max((output + output) * (_ONE - output) * weight, _TINY)
-            else:
-                curvature = max(output * (_ONE - output), _TINY) if classifies else _ONE
-                space.hessians[row] = curvature * weight
-        exact, top = _start_tree(X, space), 0
+        _differentiate(
+            chances[k] if classifies else margins[k], y, weights, k, width, classifies, space
+        )
+        exact, top = _start_tree(X, exact and not classifies, space), 0
         while top >= 0:
             node = space.nodes[top]
             column = find_split(X, pointer(space.histograms[top]), node, params, space)
