@@ -72,7 +72,8 @@ class Server:
         self.url = f"http://127.0.0.1:{eventually(self._port)}"
         key = self.settings.get("api_key")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self.http = httpx2.Client(base_url=self.url, headers=headers, timeout=320, trust_env=False)
+        plain = {"trust_env": False, "verify": False}  # there is no TLS, so load no certificates
+        self.http = httpx2.Client(base_url=self.url, headers=headers, timeout=320, **plain)
         self.http.get("/health").raise_for_status()
         return self
 

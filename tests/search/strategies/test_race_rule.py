@@ -65,6 +65,6 @@ def test_if_every_survivor_fails_the_dropped_are_finished():
 
 def test_a_winner_with_one_very_bad_late_split_is_overtaken():
     scores = steady_scores()
-    assert [trial.splits_scored for trial in raced(scores)] == [1, 1, 1, 1, 2, 4, 4, 5]
+    assert [trial.splits_scored for trial in raced(scores)] == [1, 1, 1, 1, 2, 3, 3, 5]
     scores[7, 4] = -20
     assert raced(scores)[6].mean() == 6

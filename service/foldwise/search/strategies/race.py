@@ -22,7 +22,7 @@ MOST_STAGES = 10
 
 _STANDARD_ERRORS = 1.2  # how far behind the leader a candidate must be to be dropped
 _POOLED_WEIGHT = 2  # the others' spread counts as this many degrees of freedom of one's own
-_EARLY_SURVIVORS = 3  # kept through the first half, while spreads are poorly known
+_EARLY_SURVIVORS = 3  # kept through the first third, while spreads are poorly known
 _LEAST_ROWS = 10  # of test rows, before any candidate is judged
 _RECHECKED = 2
 
@@ -139,7 +139,7 @@ def survivors(scores: np.ndarray, stages: int, rows: int, keep_close: bool = Fal
         return sorted(ranked[kept].tolist())
     margin = scores[ranked[0]].std(ddof=1) / math.sqrt(stages) if keep_close else 0.0
     kept = _best_case(scores[ranked] - scores[ranked[0]], stages) >= -margin
-    if done < stages / 2:
+    if done <= stages / 3:
         kept[:_EARLY_SURVIVORS] = True
     return sorted(ranked[kept].tolist())
 
