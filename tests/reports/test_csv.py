@@ -58,3 +58,12 @@ def test_results_of_a_running_job_keep_1_and_1_point_0_apart():
     assert found.param_max_features.tolist() == ["1", "1.0"]
     assert found.rank_test_score.tolist() == ["1", ""]
     assert len(rows_of(results_csv([], job))) == 1
+
+
+def test_numbers_are_spelt_as_pandas_spells_them():
+    rng = np.random.default_rng(0)
+    drawn = rng.normal(size=4000) * 10.0 ** rng.integers(-8, 20, 4000)
+    edges = [0.0, -0.0, 1.0, 1e-4, 1e15, 1e16, 5e-324, np.inf, -np.inf, np.nan]
+    frame = pd.DataFrame({"x": [*drawn, *drawn.round(2), *edges]})
+    for each in (frame, frame.assign(y=frame.x[::-1].to_numpy()), frame[:0]):
+        assert frame_csv(each) == each.to_csv(index=False, lineterminator="\r\n").encode()

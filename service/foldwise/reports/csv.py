@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from foldwise.diagnostics.formatting import value_text
@@ -17,12 +18,26 @@ def frame_csv(frame: pd.DataFrame, header: bool = True) -> bytes:
     """UTF-8, with an apostrophe before any text that a spreadsheet would take for a formula."""
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biufmM":
+        if dtype == np.float64 and len(frame):
+            values = _float_texts(np.ascontiguousarray(frame.iloc[:, position]))
+        elif dtype.kind not in "biufmM":
             values = [escape_formula(value) for value in frame.iloc[:, position].tolist()]
-            safe.isetitem(position, pd.Series(values, index=frame.index, dtype=object))
+        else:
+            continue
+        safe.isetitem(position, pd.Series(values, index=frame.index, dtype=object))
     names = [escape_formula(str(name)) for name in frame.columns]
     # With this line ending, a value that holds either half of it is quoted.
     return safe.to_csv(index=False, header=header and names, lineterminator="\r\n").encode()
+
+
+def _float_texts(numbers: np.ndarray) -> list[Any]:
+    """Each number's `repr`, far sooner than pandas makes it. Those that JSON spells otherwise stay."""
+    listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    texts: list[Any] = listed[1:-1].split(",")
+    sizes = np.abs(numbers)
+    for at in np.flatnonzero(~((sizes >= 1e-4) & (sizes < 1e15)) & (sizes != 0)).tolist():
+        texts[at] = numbers.item(at)
+    return texts
 
 
 def results_csv(trials: Sequence[Trial], job: Job) -> bytes:
