@@ -31,7 +31,7 @@ def frame_csv(frame: pd.DataFrame, header: bool = True) -> bytes:
 
 
 def _float_texts(numbers: np.ndarray) -> list[Any]:
-    """Each number's `repr`, far sooner than pandas makes it. Those that JSON spells otherwise stay."""
+    """Each number as its `repr`, far sooner than by pandas. Any that JSON respells is left."""
     listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY).decode()
     texts: list[Any] = listed[1:-1].split(",")
     sizes = np.abs(numbers)
