@@ -136,12 +136,21 @@ def test_a_body_that_looks_like_a_request_stays_a_body(guard, services, post):
     asyncio.run(run())
 
 
+def test_a_wrong_key_is_refused_before_its_body_is_sent(guard, services, post):
+    async def run():
+        async with connected(guard, services, post()) as exchange:
+            [reply] = await exchange.replies(post(key="wrong")[:-5])
+            assert reply.startswith(b"HTTP/1.1 401")
+
+    asyncio.run(run())
+
+
 def test_a_server_that_stops_first_answers_the_request_in_hand(guard, services, post):
     async def run():
         async with connected(guard, services, post()) as exchange:
             await exchange.replies(post()[:-5], count=0)
             [connection] = exchange.state.connections
-            while not connection._head:  # noqa: ASYNC110
+            while not connection._request:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
             connection.shutdown()
             assert (await exchange.replies(post()[-5:]))[0].startswith(b"HTTP/1.1 200")

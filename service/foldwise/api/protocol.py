@@ -22,6 +22,8 @@ from foldwise.api.predicting import UsualPrediction, start_usual
 from foldwise.api.services import Services
 from foldwise.api.shortcut import ROUTE, model_to_predict
 from foldwise.api.sources import WHOLE_BYTES
+from foldwise.errors import FoldwiseError
+from foldwise.serving.loaded_model import LoadedModel
 from foldwise.serving.outputs import AnswerLists
 
 _LONGEST_HEAD = 4096
@@ -33,11 +35,20 @@ _REPLY = (
 
 
 class _Head(NamedTuple):
-    """A request's line and headers, with their size in bytes and the body's."""
+    """A request's line and headers, and the size of its body in bytes."""
 
     scope: Scope
-    size: int
     body_size: int
+
+
+class _TakenRequest(NamedTuple):
+    """A request that the fast path has, and where its body lies among the bytes received."""
+
+    scope: Scope
+    loaded: LoadedModel
+    body_start: int
+    end: int
+    started: float
 
 
 @lru_cache(maxsize=512)  # a client's requests differ in little but their length
@@ -68,7 +79,7 @@ def _read_head(head: bytes) -> _Head | None:
     )
     line = {"method": "POST", "path": path, "query_string": b"", "http_version": "1.1"}
     scope = line | {"headers": headers, "route": ROUTE}
-    return _Head(scope, len(head), body_size) if is_covered else None
+    return _Head(scope, body_size) if is_covered else None
 
 
 class ServerConnection(HttpToolsProtocol):
@@ -80,7 +91,7 @@ class ServerConnection(HttpToolsProtocol):
         self._closed: asyncio.Future[None] = self.loop.create_future()
         self.app_state = {caller.CLOSED: self._closed}
         self._is_parsing = False  # uvicorn has part of a request
-        self._head: _Head | None = None  # of the request that the fast path has
+        self._request: _TakenRequest | None = None
         self._received = bytearray()  # since that request began
         self._is_stopping = False
 
@@ -98,69 +109,71 @@ class ServerConnection(HttpToolsProtocol):
 
     def shutdown(self) -> None:
         self._is_stopping = True
-        if not self._head:
+        if not self._request:
             super().shutdown()
 
     def data_received(self, data: bytes) -> None:
-        if not (head := self._head or self._take(data)):
+        request = self._request = self._request or self._take(data)
+        if not request:
             return super().data_received(data)
-        missing = head.size + head.body_size - len(self._received)
+        missing = request.end - len(self._received)
         self._received += data
         if missing <= 0:  # the next request, which has to wait for this one's reply
             self.flow.pause_reading()
         elif len(data) >= missing:
-            self._answer(head)
+            self._answer(request)
         return None
 
-    def _take(self, data: bytes) -> _Head | None:
-        """Take the request that begins here, if the fast path covers its head."""
+    def _take(self, data: bytes) -> _TakenRequest | None:
+        """The request that begins here, if it is admitted and the fast path covers its head."""
         is_busy = self._is_parsing or (self.cycle and not self.cycle.response_complete)
         if is_busy or self.flow.write_paused or not data.startswith(b"POST /"):
             return None
-        if (end := data.find(b"\r\n\r\n", 0, _LONGEST_HEAD)) > 0:
-            self._head = _read_head(data[: end + 4])
-            self._unset_keepalive_if_required()
-        return self._head
-
-    def _answer(self, head: _Head) -> None:
+        size = data.find(b"\r\n\r\n", 0, _LONGEST_HEAD) + 4
+        if size < 4 or not (head := _read_head(data[:size])):
+            return None
         started, scope = time.perf_counter(), {**head.scope, "server": self.server}
-        with suppress(Exception):  # which the application will meet too, and put into words
+        try:
             self._services.access.admit(scope, *self._guard.open(scope))
-            ref = model_to_predict(scope)
-            loaded = self._services.model_cache.in_memory(ref) if ref else None
-            body = bytes(memoryview(self._received)[head.size : head.size + head.body_size])
-            if usual := loaded and start_usual(loaded, body):
-                return usual.answers.add_done_callback(partial(self._reply, scope, usual, started))
+        except FoldwiseError:
+            return None
+        ref = model_to_predict(scope)
+        if not (loaded := ref and self._services.model_cache.in_memory(ref)):
+            return None
+        self._unset_keepalive_if_required()
+        return _TakenRequest(scope, loaded, size, size + head.body_size, started)
+
+    def _answer(self, request: _TakenRequest) -> None:
+        body = bytes(memoryview(self._received)[request.body_start : request.end])
+        with suppress(Exception):  # which the application will meet too, and put into words
+            if usual := start_usual(request.loaded, body):
+                return usual.answers.add_done_callback(partial(self._reply, request, usual))
         return self._hand_over(0)
 
     def _reply(
-        self,
-        scope: Scope,
-        usual: UsualPrediction,
-        started: float,
-        answers: "asyncio.Future[AnswerLists]",
+        self, request: _TakenRequest, usual: UsualPrediction, answers: "asyncio.Future[AnswerLists]"
     ) -> None:
         try:
             body = usual.reply(self._services, answers.result())
             [date] = self.server_state.default_headers
         except (Exception, asyncio.CancelledError):
             return self._hand_over(0)
-        self._guard.record(scope, 200, time.perf_counter() - started)
-        reply = _REPLY % (*date, len(body), scope["request_id"].encode(), body)
+        self._guard.record(request.scope, 200, time.perf_counter() - request.started)
+        reply = _REPLY % (*date, len(body), request.scope["request_id"].encode(), body)
         # A write wakes the client, which may take this core. So a batch's replies go out together.
-        self.loop.call_soon(self._send, reply)
+        self.loop.call_soon(self._send, reply, request.end)
         return None
 
-    def _send(self, reply: bytes) -> None:
-        if self._head and not self.transport.is_closing():
+    def _send(self, reply: bytes, answered_bytes: int) -> None:
+        if not self.transport.is_closing():
             self.transport.write(reply)
             self.on_response_complete()
-            self._hand_over(self._head.size + self._head.body_size)
+            self._hand_over(answered_bytes)
 
     def _hand_over(self, answered_bytes: int) -> None:
         """Give uvicorn the connection, with all that was received and has not been answered."""
         rest = self._received[answered_bytes:]
-        self._head, self._received = None, bytearray()
+        self._request, self._received = None, bytearray()
         if rest and not self.transport.is_closing():
             self.flow.resume_reading()
             super().data_received(bytes(rest))
