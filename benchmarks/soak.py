@@ -196,6 +196,13 @@ def seconds_until(action, check):
     return round(time.perf_counter() - started, 2)
 
 
+def is_idle(worker):
+    try:
+        return worker.cpu_percent(0.02) < 10
+    except psutil.NoSuchProcess:  # cancelling has killed it
+        return True
+
+
 def reaction_times(server):
     job = server.submit(**ENDLESS)["id"]
 
@@ -217,7 +224,7 @@ def reaction_times(server):
     times["start to resumed, after kill -9"] = seconds_until(server.start, fitting)
     times["cancel to idle workers"] = seconds_until(
         lambda: server.http.post(f"/jobs/{job}/cancel"),
-        lambda: all(w.cpu_percent(0.02) < 10 for w in eventually(server.workers) if w.is_running()),
+        lambda: all(map(is_idle, eventually(server.workers))),
     )
     return times
 
