@@ -126,10 +126,8 @@ class JobExecution:
             if refits and self._refit_leader(scheduler):
                 refits = False
             refitting = sum(call.running for call in self._refits.values())
-            if (
-                self._refits and scheduler.idle_workers > refitting
-            ):  # queued, it would delay a refit
-                self._start_packing_rows()
+            if self._refits and scheduler.idle_workers > refitting:
+                self._start_packing_rows()  # not sooner, or it would delay a second refit
             if listed:
                 self._cache.mark_fitting(stored, fitting)
             self._cache.flush_if_due()

@@ -190,10 +190,8 @@ class _OneHotLookup:
         places: list[int] = []
         for lookup in self._lookups:
             places += lookup(cells)
-        hot = np.frombuffer(
-            struct.pack(f"{len(places)}n", *places), np.intp
-        )  # quicker than `array`
-        hot = hot.reshape(len(self._lookups), -1)
+        packed = struct.pack(f"{len(places)}n", *places)  # quicker than `np.array`
+        hot = np.frombuffer(packed, np.intp).reshape(len(self._lookups), -1)
         X = np.zeros((hot.shape[1], self._width + 1))
         X[np.arange(len(X)), hot] = 1
         return X[:, :-1]
