@@ -58,9 +58,9 @@ def gist(reply: httpx2.Response) -> tuple:
 def main() -> int:
     differences, peer = 0, PEERS["mlflow"]
     with tempfile.TemporaryDirectory() as name, Server(Path(name, "foldwise")) as server:
-        models = deploy(server, Path(name), 400)
+        models = deploy(server, Path(name), 400, ["knn", "logistic"])
         peer.prepare(Path(name))
-        for model in models[:2]:
+        for model in models:
             with peer.serve(Path(name), [model]) as (theirs, _):
                 urls = theirs, f"{server.url}/models/{model.name}"
                 differences += sum(server.http.get(f"{u}/ping").status_code != 200 for u in urls)
