@@ -37,8 +37,7 @@ def run(whole: Round, spec: JobSpec, evaluate: Evaluate, decide: Decide) -> list
         return evaluate(replace(whole, only_splits=now, dropped=dropped, later_splits=later))
 
     def judge(trials: list[Trial], past: list[list[int]]) -> list[int]:
-        table = score_table([trials[index] for index in alive])
-        scores = np.column_stack([table[:, stage].mean(axis=1) for stage in past])
+        scores = _stage_means([trials[index] for index in alive], past)
         rows = sum(len(whole.splits[split].test) for stage in past for split in stage)
         kept = survivors(scores, len(plan), rows, keep_close=spec.select != "best")
         return [alive[position] for position in kept]
@@ -71,12 +70,8 @@ def recheck(
         return trials
     plan = stages(len(whole.splits), in_time_order(spec))
 
-    def by_stage(trials: list[Trial]) -> np.ndarray:
-        table = score_table(trials)
-        return np.column_stack([table[:, stage].mean(axis=1) for stage in plan])
-
     def start() -> dict[str, Any]:
-        scores = by_stage(trials)
+        scores = _stage_means(trials, plan)
         winner = int(np.nanargmax(means))
         known = np.isfinite(scores).sum(axis=1)
         dropped = [c for c, t in enumerate(trials) if not (t.complete or t.error) and known[c]]
@@ -98,7 +93,7 @@ def recheck(
 
     for stage in first["worst first"]:
         if tried := [candidate for candidate in done if stage not in done[candidate]]:
-            scores = by_stage(score(plan[stage]))
+            scores = _stage_means(score(plan[stage]), plan)
             for candidate in tried:
                 done[candidate].add(stage)
                 lead = (scores[candidate] - scores[first["winner"]])[sorted(done[candidate])].mean()
@@ -153,6 +148,12 @@ def _best_case(differences: np.ndarray, stages: int) -> np.ndarray:
     # The stages so far are part of the final mean, so only the rest of it is uncertain.
     error = np.sqrt(variance / done * (1 - done / stages))
     return differences.mean(axis=1) + _STANDARD_ERRORS * error
+
+
+def _stage_means(trials: Sequence[Trial], plan: Sequence[Sequence[int]]) -> np.ndarray:
+    """A row for each trial and a column for each stage, NaN where a split has no score."""
+    table = score_table(trials)
+    return np.column_stack([table[:, stage].mean(axis=1) for stage in plan])
 
 
 def _joined(plan: Sequence[Sequence[int]]) -> list[int]:
