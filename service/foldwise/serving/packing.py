@@ -92,7 +92,7 @@ def pack_pipeline(
 
 def unpack_pipeline(pickled: bytes) -> "Pipeline":
     """The pipeline in a stored file, as it was fitted."""
-    # Format 0001 has joblib's arrays, which need its reader. That is three times slower.
+    # Format 0001 has joblib's arrays, which need its own, slower reader.
     by_joblib = b"NumpyArrayWrapper" in pickled
     return without_read_step(joblib.load(BytesIO(pickled)) if by_joblib else pickle.loads(pickled))
 

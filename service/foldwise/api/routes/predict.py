@@ -99,7 +99,6 @@ async def predict(
     if not is_json:
         outputs, keep = requested_outputs(options), kept_names(options)
         async with sources.file_frames(request, options, loaded.model, services, keep) as frames:
-            # Only now, since waiting for a first interval discards any body that is still unread.
             extras = await requested_extras(services, loaded, options)
             return await predict_table(services, loaded, frames, outputs, media_type, keep, extras)
     reply = await predict_json(services, loaded, request.receive, role, media_type, options)
