@@ -12,11 +12,11 @@ from foldwise.store.copy import copy
 from foldwise.store.migrate import open_database
 from foldwise.store.tables import JobRow
 from tests.databases import PrivatePostgres
-from tests.jobs.slow import ENDLESS, PATIENT, answer, busy_workers, wait_for_cells
+from tests.jobs.slow import ENDLESS, EPOCHS, PATIENT, answer, busy_workers, wait_for_cells
 from tests.server import IRIS, Server, eventually, ok, problem
 from tests.store.records import contents, together
 
-LONG = PATIENT | {"param_grid": {"max_iter": {"range": [300, 308]}}}
+LONG = PATIENT | {"param_grid": {"max_iter": {"range": [EPOCHS, EPOCHS + 8]}}}
 ROW = {"rows": [[5.1, 3.5, 1.4, 0.2]]}
 
 

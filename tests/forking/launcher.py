@@ -16,6 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 
+CAN_FORK = sys.platform == "linux"
 REPORTS = -1  # stands for the pipe on which a command's parent reports
 
 _templates = []
@@ -26,7 +27,7 @@ def start(command, log, env, cwd, fresh=False, own_group=False):
 
     It gets a new interpreter if `fresh` is set, outside `forking`, or on a system but Linux.
     """
-    if fresh or not _templates or sys.platform != "linux":
+    if fresh or not _templates or not CAN_FORK:
         streams, group = {"stdout": log, "stderr": log}, 0 if own_group else None
         return subprocess.Popen(command, env=env, cwd=cwd, process_group=group, **streams)
     reports, theirs = Pipe(duplex=False)

@@ -17,6 +17,7 @@ from pathlib import Path
 from types import ModuleType
 
 from tests.forking.launcher import REPORTS, message_channel, send_command
+from tests.forking.slow_fits import sleep_after_patient_epochs
 from tests.inspecting import cache_static_lookups
 
 MODULES = (
@@ -140,6 +141,7 @@ if __name__ == "__main__":
     gc.disable()
     cache_static_lookups()
     warm_up()
+    sleep_after_patient_epochs()
     gc.freeze()
     gc.enable()
     os.nice = lambda increment: 0  # or workers would starve beside the other test processes

@@ -1,9 +1,11 @@
 """Jobs that take long enough to be interrupted."""
 
+from tests.forking.launcher import CAN_FORK
 from tests.made_tables import numeric_table
 from tests.server import eventually
 
 FOREVER = 10**8
+EPOCHS = 6 if CAN_FORK else 300  # for a tenth of a second: see `tests.forking.slow_fits`
 
 # Never converges, so `max_iter` alone sets how long a fit takes. No sweep or kernel covers
 # `shuffle=False`, so every cell is a whole stock fit.
@@ -12,7 +14,7 @@ PATIENT = {
     "params": {"hidden_layer_sizes": [8], "tol": 0, "n_iter_no_change": FOREVER, "shuffle": False},
 }
 ENDLESS = PATIENT | {"param_grid": {"max_iter": [FOREVER]}}
-LONG = PATIENT | {"param_grid": {"max_iter": {"range": [300, 316]}}}
+LONG = PATIENT | {"param_grid": {"max_iter": {"range": [EPOCHS, EPOCHS + 16]}}}
 
 
 def brought_along(server):

@@ -6,7 +6,7 @@ import pandas as pd
 ENDLESS = {
     "dataset": "digits",
     "estimator": "MLPClassifier",
-    "params": {"tol": 0, "n_iter_no_change": 10**6, "hidden_layer_sizes": [4]},
+    "params": {"tol": 0, "n_iter_no_change": 10**6, "hidden_layer_sizes": [4], "shuffle": False},
     "param_grid": {"max_iter": [1, 10**6]},
     "cv": 2,
     "engine": "sklearn",  # or the two would share one fit
