@@ -32,6 +32,7 @@ GRIDS = {
     "regression_trees": ["energy-forest", "wine-regression-forest"],
     "gradient_boosting": ["phoneme-boosting", "wine-boosting"],
     "histogram_boosting": ["churn-histogram-boosting"],
+    "lightgbm_trees": ["churn-lightgbm"],
     "neighbours": ["wine-neighbours"],
     "network": ["energy-mlp"],
     "svm": ["phoneme-svc"],

@@ -19,6 +19,9 @@ OPTIONS = {
     "reg_alpha": [None, 0.2],
     "reg_lambda": [None, 0, 3.3],
     "scale_pos_weight": [None, 2.7],
+    "subsample": [None, 0.6],
+    "colsample_bytree": [None, 0.05, 0.7],
+    "random_state": [None, 7],
     "max_bin": [None, 7],
     "base_score": [None, None, 0.3],
 }
@@ -63,7 +66,8 @@ def test_compiled_trees_predict_as_xgboosts_do(kernel, seed):
     [
         (2, {}, True),
         (3, {}, True),
-        (2, {"subsample": 0.5}, False),
+        (2, {"subsample": 0.5, "colsample_bytree": 0.5}, True),
+        (2, {"colsample_bynode": 0.5}, False),
         (2, {"max_depth": 0}, False),
         (2, {"missing": 0}, False),
         (2, {"tree_method": "exact"}, False),

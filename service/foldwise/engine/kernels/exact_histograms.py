@@ -78,49 +78,75 @@ def _join_columns(slots: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np
 
 
 @inlined
-def sums_are_exact(values: Any, rows: Any, count: int) -> bool:
+def _sums_are_exact(gradients: Any, hessians: Any, rows: Any, count: int) -> bool:
     """Whether each value is a multiple of the last bit of the largest sum that any could have."""
-    total = magnitude = 0.0
+    total = magnitude = all_hessians = 0.0
     for at in range(count):
-        value = np.float64(values[rows[at]])
+        value = np.float64(gradients[rows[at]])
         total, magnitude = total + value, magnitude + abs(value)
-    largest = 0.501 * (magnitude + abs(total))
+        all_hessians += abs(hessians[rows[at]])
+    largest, all_hessians = 0.501 * (magnitude + abs(total)), 1.002 * all_hessians
     for at in range(count):
-        value = abs(np.float64(values[rows[at]]))
-        if (value + largest) - largest != value:
+        value, hessian = abs(np.float64(gradients[rows[at]])), abs(np.float64(hessians[rows[at]]))
+        if (value + largest) - largest != value or (
+            hessian + all_hessians
+        ) - all_hessians != hessian:
             return False
     return True
 
 
 @inlined
-def fill_histogram(
-    histogram: Any, X: Any, rows: Any, count: int, gradients: Any, hessians: Any, exact: bool
+def fill_node_histogram(
+    histogram: Any, size: int, X: Any, node: Any, order: Any, gradients: Any, hessians: Any
 ) -> None:
-    """Sum some rows. `X` has their `slots`, the columns' `starts`, and `ShortRows` as `short`."""
-    short, starts = X.short, pointer(X.starts)
-    shortened = exact and count >= short.least_rows
-    for at in range(BIN * (short.size if shortened else X.starts[-1])):
+    """Sum a node's rows. `X` has their `slots`, the columns' `starts`, and `ShortRows` as `short`.
+
+    The node is marked `exact` once no sum of its rows can round, which holds for its children too.
+    """
+    short, starts, rows, count = X.short, pointer(X.starts), offset(order, node.start), node.count
+    if count >= short.least_rows and not node.exact:
+        node.exact = _sums_are_exact(gradients, hessians, rows, count)
+    shortened = node.exact and count >= short.least_rows
+    for at in range(size * (short.size if shortened else X.starts[-1])):
         histogram[at] = 0.0
     slots = short.slots if shortened else X.slots
-    accumulate(histogram, pointer(slots), slots.shape[1], rows, count, gradients, hessians)
+    accumulate(histogram, size, pointer(slots), slots.shape[1], rows, count, gradients, hessians)
     if not shortened:
         return
+    shares = pointer(short.shares)
     for at in range(len(short.shares)):
-        part = offset(histogram, BIN * short.shares[at, 0])
-        sums = offset(histogram, BIN * short.shares[at, 1])
-        sums[0], sums[1], sums[2] = sums[0] + part[0], sums[1] + part[1], sums[2] + part[2]
-    gradient, hessian, number = _sum_slots(histogram, 0, starts[1])
+        part = _sums_in(histogram, size, shares[2 * at])
+        sums = _sums_in(histogram, size, shares[2 * at + 1])
+        total = sums[0] + part[0], sums[1] + part[1], sums[2] + part[2]
+        _set_sums(histogram, size, shares[2 * at + 1], total)
+    if len(short.shares):
+        return
+    gradient, hessian, number = _sum_slots(histogram, size, 0, starts[1])
     for column in range(len(short.commonest)):
         if short.commonest[column] >= 0:
-            rest = _sum_slots(histogram, starts[column], starts[column + 1])
-            sums = offset(histogram, BIN * short.commonest[column])
-            sums[0], sums[1], sums[2] = gradient - rest[0], hessian - rest[1], number - rest[2]
+            rest = _sum_slots(histogram, size, starts[column], starts[column + 1])
+            left = gradient - rest[0], hessian - rest[1], number - rest[2]
+            _set_sums(histogram, size, short.commonest[column], left)
 
 
 @inlined
-def _sum_slots(histogram: Any, start: int, end: int) -> tuple[float, float, float]:
+def _sums_in(histogram: Any, size: int, slot: int) -> tuple[float, float, float]:
+    sums = offset(histogram, size * slot)
+    return sums[0], sums[1], sums[2] if size == BIN else 0.0
+
+
+@inlined
+def _set_sums(histogram: Any, size: int, slot: int, values: Any) -> None:
+    sums = offset(histogram, size * slot)
+    sums[0], sums[1] = values[0], values[1]
+    if size == BIN:
+        sums[2] = values[2]
+
+
+@inlined
+def _sum_slots(histogram: Any, size: int, start: int, end: int) -> tuple[float, float, float]:
     gradient = hessian = count = 0.0
     for slot in range(start, end):
-        sums = offset(histogram, BIN * slot)
+        sums = _sums_in(histogram, size, slot)
         gradient, hessian, count = gradient + sums[0], hessian + sums[1], count + sums[2]
     return gradient, hessian, count

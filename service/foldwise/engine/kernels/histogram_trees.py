@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.engine.fast_paths import FastPathUnavailable
-from foldwise.engine.kernels.exact_histograms import ShortRows, fill_histogram, sums_are_exact
+from foldwise.engine.kernels.exact_histograms import ShortRows, fill_node_histogram
 from foldwise.engine.kernels.histogram_splits import MIN_HESSIAN, find_split, node_value
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
-from foldwise.engine.kernels.row_lists import partition
+from foldwise.engine.kernels.row_lists import PLACES, add_to_rows, partition
 from foldwise.engine.kernels.sums import (
     BIN,
     PAIRWISE_STACK,
@@ -27,12 +27,11 @@ _NODE = np.dtype(
     [
         # As in scikit-learn's `PREDICTOR_RECORD_DTYPE`.
         *((name, np.float64) for name in ("value", "gain")),
-        *((name, np.int64) for name in ("count", "depth", "left", "feature_idx", "bin_threshold")),
+        *((name, np.int64) for name in ("depth", "left", "feature_idx", "bin_threshold")),
         *((name, np.bool_) for name in ("missing_go_to_left", "is_categorical")),
         ("exact", np.bool_),  # whether every sum of its rows' gradients or hessians is exact
         *((name, np.float64) for name in ("gradient", "hessian", "left_gradient", "left_hessian")),
-        # Its training rows' place in `order`, and that of the rows which are only predicted.
-        *((name, np.int64) for name in ("start", "others_start", "others_count", "histogram")),
+        *((name, np.int64) for name in (*PLACES, "histogram")),
     ],
     align=True,
 )
@@ -130,17 +129,6 @@ class HistogramGrower:
 
 
 @inlined
-def _fill_histogram(X: Any, node: Any, gradients: Any, hessians: Any, space: Any) -> None:
-    rows, count = offset(pointer(space.order), node.start), node.count
-    if count >= X.short.least_rows and not node.exact:
-        node.exact = sums_are_exact(hessians, rows, count) and sums_are_exact(
-            gradients, rows, count
-        )
-    histogram = pointer(space.histograms[node.histogram])
-    fill_histogram(histogram, X, rows, count, gradients, hessians, node.exact)
-
-
-@inlined
 def _subtract_rows(
     X: Any, histogram: Any, node: Any, gradients: Any, hessians: Any, space: Any
 ) -> None:
@@ -151,7 +139,7 @@ def _subtract_rows(
         X.slots.shape[1],
     )
     summed = pointer(space.empty)
-    accumulate(summed, table, width, rows, node.count, gradients, hessians)
+    accumulate(summed, BIN, table, width, rows, node.count, gradients, hessians)
     for at in range(node.count):
         slots = offset(table, rows[at] * width)
         slot = slots[0]
@@ -243,9 +231,9 @@ def _grow(X: Any, gradients: Any, hessians: Any, raw: Any, params: Any, space: A
             nodes[smaller].histogram, held = unused[held], held + 1
             count, derivatives = nodes[smaller].count, (pointer(gradients), pointer(hessians))
             tiny_leaf = count < fewest and 3 * count * X.slots.shape[1] < X.starts[-1]
-            if not tiny_leaf:
-                _fill_histogram(X, nodes[smaller], *derivatives, space)
             summed = pointer(space.histograms[nodes[smaller].histogram])
+            if not tiny_leaf:
+                fill_node_histogram(summed, BIN, X, nodes[smaller], pointer(order), *derivatives)
             if parent < 0:
                 root.gradient = _root_sum(X, summed, np.int64(0), space)
                 root.hessian = _root_sum(X, summed, np.int64(1), space)
@@ -280,12 +268,9 @@ def _grow(X: Any, gradients: Any, hessians: Any, raw: Any, params: Any, space: A
         nodes[parent].left, size = size, size + 2
         if (size + 1) // 2 == params.max_leaf_nodes:
             break
-    rows, predictions = pointer(order), pointer(raw)
     for at in range(size):
         leaf = nodes[at]
         if not leaf.left:
-            leaf.value = value = leaf.value * params.learning_rate
-            for start, count in ((leaf.start, leaf.count), (leaf.others_start, leaf.others_count)):
-                for place in range(start, start + count):
-                    predictions[rows[place]] += value
+            leaf.value *= params.learning_rate
+            add_to_rows(pointer(raw), leaf, leaf.value, space)
     return size

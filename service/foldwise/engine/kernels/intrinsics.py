@@ -46,19 +46,28 @@ def prefetch(typing: Any, address: Any) -> Any:
     return types.void(address), generate
 
 
-@intrinsic
-def add_row(typing: Any, sums: Any, first: Any, second: Any) -> Any:
-    """`add_row(sums, first, second)`: add (first, second, 1, 0) to four doubles at once."""
-
+def _adding(sums: Any, lanes: int) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        four = ir.VectorType(ir.DoubleType(), 4)
-        row = ir.Constant(four, [0.0, 0.0, 1.0, 0.0])
+        vector = ir.VectorType(ir.DoubleType(), lanes)
+        row = ir.Constant(vector, [0.0, 0.0, 1.0, 0.0][:lanes])
         for lane in range(2):
             row = builder.insert_element(row, arguments[lane + 1], _INT32(lane))
-        address = builder.bitcast(arguments[0], four.as_pointer())
+        address = builder.bitcast(arguments[0], vector.as_pointer())
         builder.store(builder.fadd(builder.load(address, align=8), row), address, align=8)
 
     return types.void(sums, types.float64, types.float64), generate
+
+
+@intrinsic
+def add_pair(typing: Any, sums: Any, first: Any, second: Any) -> Any:
+    """`add_pair(sums, first, second)`: add to two doubles at once."""
+    return _adding(sums, 2)
+
+
+@intrinsic
+def add_and_count(typing: Any, sums: Any, first: Any, second: Any) -> Any:
+    """`add_and_count(sums, first, second)`: add (first, second, 1, 0) to four doubles at once."""
+    return _adding(sums, 4)
 
 
 @intrinsic

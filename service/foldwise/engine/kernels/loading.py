@@ -114,6 +114,7 @@ KERNELS = {
         KernelLoader("regression_trees"),
         KernelLoader("gradient_boosting"),
         KernelLoader("histogram_boosting", entry_points_in="histogram_trees"),
+        KernelLoader("lightgbm_trees", library="lightgbm"),
         KernelLoader("neighbours"),
         KernelLoader("network"),
         KernelLoader("svm"),

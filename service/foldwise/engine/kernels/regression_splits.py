@@ -47,7 +47,7 @@ def find_split(X: Any, keys: Any, node: Any, known: int, params: Any, space: Any
         space.pairs[:] = 0.0
         products, weights = pointer(space.products), pointer(space.weights)
         table, width = pointer(X.rarer), X.rarer.shape[1]
-        accumulate(pointer(space.pairs), table, width, keys, count, products, weights)
+        accumulate(pointer(space.pairs), BIN, table, width, keys, count, products, weights)
     best, chosen, cut, close = -np.inf, np.int64(-1), np.int64(-1), np.int64(0)
     groups, search = pointer(space.groups), first_search(space)
     while True:
@@ -131,7 +131,7 @@ def _group_by_tally(ranks: Any, distinct: int, keys: Any, count: int, space: Any
     """It leaves the tallies empty."""
     tallies, marks, places = pointer(space.tallies), pointer(space.marks), pointer(space.places)
     products, weights = pointer(space.products), pointer(space.weights)
-    accumulate(tallies, ranks, np.int64(1), keys, count, products, weights)
+    accumulate(tallies, BIN, ranks, np.int64(1), keys, count, products, weights)
     size = 0
     if distinct <= 2 * count:
         for rank in range(distinct):

@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import inlined
-from foldwise.engine.kernels.sums import BIN, may_reach
+from foldwise.engine.kernels.sums import PAIR, bar_for, may_pass, shrunk, stable_insert
 
 EXTRA_SLOTS = 3
 _FEWEST_SORTED = 4  # `max_cat_to_onehot`: of fewer categories, each is tried alone
@@ -18,16 +18,11 @@ _MOST_SORTED = 64  # `max_cat_threshold`
 
 
 @inlined
-def _shrunk(gradient: float, alpha: float) -> float:
-    return gradient - alpha if gradient > alpha else min(gradient + alpha, 0.0)
-
-
-@inlined
 def node_weight(gradient: float, hessian: float, params: Any) -> Any:
     """XGBoost's `CalcWeight`: a node's value before the learning rate."""
     if hessian < params.min_child_weight or hessian <= 0:
         return np.float32(0)
-    return np.float32(-_shrunk(gradient, params.reg_alpha) / (hessian + params.reg_lambda))
+    return np.float32(-shrunk(gradient, params.reg_alpha) / (hessian + params.reg_lambda))
 
 
 @inlined
@@ -35,8 +30,8 @@ def _merit(gradient: float, hessian: float, params: Any) -> Any:
     """XGBoost's `CalcGainGivenWeight`, which rounds both terms before it divides."""
     if hessian <= 0:
         return np.float32(0)
-    shrunk = _shrunk(gradient, params.reg_alpha)
-    return np.float32(shrunk * shrunk) / np.float32(hessian + params.reg_lambda)
+    value = shrunk(gradient, params.reg_alpha)
+    return np.float32(value * value) / np.float32(hessian + params.reg_lambda)
 
 
 @inlined
@@ -55,9 +50,10 @@ def _improves(node: Any, gradient: float, hessian: float, on_left: bool, params:
 
 
 @inlined
-def _bar(node: Any) -> float:
+def _bar(node: Any, params: Any) -> Any:
     """A little under the merit that a better split needs, to allow for single precision."""
-    return (np.float64(node.gain) + node.merit) * (1 - 1e-6)
+    merit = (np.float64(node.gain) + node.merit) * (1 - 1e-6)
+    return bar_for(merit, node.gradient, node.hessian, np.float64(params.reg_lambda))
 
 
 @inlined
@@ -65,17 +61,12 @@ def _scan(
     bins: Any, order: Any, step: int, count: int, on_left: bool, node: Any, params: Any
 ) -> Any:
     """Move bins to one side in turn. Gives how many make a better split, or 0, and their sums."""
-    gradient, hessian, taken = 0.0, 0.0, 0
-    all_gradient, all_hessian, l2 = node.gradient, node.hessian, np.float64(params.reg_lambda)
-    bar = _bar(node)
+    gradient, hessian, taken, bar = 0.0, 0.0, 0, _bar(node, params)
     for at in range(count):
-        sums = offset(bins, BIN * order[step * at])
+        sums = offset(bins, PAIR * order[step * at])
         gradient, hessian = gradient + sums[0], hessian + sums[1]
-        # An L1 penalty only lowers a merit, so this rules out most cuts without a division.
-        rest = all_gradient - gradient, all_hessian - hessian + l2
-        is_close = may_reach(bar, gradient, hessian + l2, rest[0], rest[1])
-        if is_close and _improves(node, gradient, hessian, on_left, params):
-            taken, bar = at + 1, _bar(node)
+        if may_pass(bar, gradient, hessian) and _improves(node, gradient, hessian, on_left, params):
+            taken, bar = at + 1, _bar(node, params)
     return taken, gradient, hessian
 
 
@@ -99,9 +90,9 @@ def _by_one_category(bins: Any, count: int, node: Any, sides: Any, params: Any) 
     """One category goes right, first without the missing values and then with them."""
     gradient = hessian = 0.0
     for at in range(count):
-        gradient, hessian = gradient + bins[BIN * at], hessian + bins[BIN * at + 1]
+        gradient, hessian = gradient + bins[PAIR * at], hessian + bins[PAIR * at + 1]
     for at in range(2 * count):
-        sums, with_missing = offset(bins, BIN * (at // 2)), at % 2
+        sums, with_missing = offset(bins, PAIR * (at // 2)), at % 2
         right_gradient = sums[0] + with_missing * (node.gradient - gradient)
         right_hessian = sums[1] + with_missing * (node.hessian - hessian)
         if _improves(node, right_gradient, right_hessian, False, params):
@@ -114,15 +105,9 @@ def _by_one_category(bins: Any, count: int, node: Any, sides: Any, params: Any) 
 def _by_categories(bins: Any, count: int, node: Any, sides: Any, params: Any, space: Any) -> None:
     """The categories of least weight go right. Missing values go left, and then right."""
     order, weights = pointer(space.categories), pointer(space.category_weights)
-    for category in range(count):  # a stable sort
-        weight, place = (
-            node_weight(bins[BIN * category], bins[BIN * category + 1], params),
-            category,
-        )
-        while place and weights[place - 1] > weight:
-            weights[place], order[place] = weights[place - 1], order[place - 1]
-            place -= 1
-        weights[place], order[place] = weight, category
+    for at in range(count):
+        weight = node_weight(bins[PAIR * at], bins[PAIR * at + 1], params)
+        stable_insert(weights, order, at, weight, at)
     tried = min(count, _MOST_SORTED) - 1
     lowest = _scan(bins, order, 1, tried, False, node, params)[0]
     highest = _scan(bins, offset(order, count - 1), -1, tried, True, node, params)[0]
@@ -135,12 +120,14 @@ def _by_categories(bins: Any, count: int, node: Any, sides: Any, params: Any, sp
 
 
 @inlined
-def find_split(X: Any, histogram: Any, node: Any, params: Any, space: Any) -> int:
+def find_split(X: Any, histogram: Any, drawn: Any, node: Any, params: Any, space: Any) -> int:
     """Gives the best split's column, and marks in `space.sides` its slots that go left."""
     chosen, sides = 0, pointer(space.sides)
     node.gain, node.merit = 0, _merit(node.gradient, node.hessian, params)
     for column in range(len(X.categorical)):
-        bins, before = offset(histogram, BIN * (X.starts[column] + 1)), node.gain
+        if not drawn[column]:
+            continue
+        bins, before = offset(histogram, PAIR * (X.starts[column] + 1)), node.gain
         count = X.starts[column + 1] - X.starts[column] - EXTRA_SLOTS
         if not X.categorical[column]:
             _by_threshold(bins, count, node, sides, params, space)

@@ -10,21 +10,23 @@ import json
 import math
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise.engine.kernels.exact_histograms import ShortRows, fill_histogram, sums_are_exact
+from foldwise.engine.kernels.exact_histograms import ShortRows, fill_node_histogram
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
-from foldwise.engine.kernels.row_lists import partition
-from foldwise.engine.kernels.sums import BIN, new_histograms
+from foldwise.engine.kernels.row_lists import PLACES, divide_rows, start_rows
+from foldwise.engine.kernels.sampling import draw_xgboost_rows, mersenne_twister, xgboost_columns
+from foldwise.engine.kernels.sums import PAIR, new_histograms
 from foldwise.engine.kernels.xgboost_splits import EXTRA_SLOTS, find_split, node_weight
 
 _ONE, _LEAST_GAIN, _TINY, _LARGEST_EXPONENT = map(np.float32, (1, 1e-6, 1e-16, 88.7))
 _LEAST_SHIFT = np.finfo(np.float32).tiny  # where training starts to look for softmax's maximum
 _NODE = np.dtype(
-    [(name, np.int64) for name in ("start", "count", "scored_start", "scored_count", "depth")]
+    [(name, np.int64) for name in (*PLACES, "depth", "exact")]
     + [(side + sums, float) for side in ("", "left_", "right_") for sums in ("gradient", "hessian")]
     + [("merit", np.float32), ("gain", np.float32)]
 )
@@ -69,6 +71,8 @@ class XGBoostParameters(NamedTuple):
     reg_alpha: float = 0
     reg_lambda: float = 1
     scale_pos_weight: float = 1
+    subsample: float = 1
+    colsample_bytree: float = 1
 
 
 class _XGBoostWorkspace(NamedTuple):
@@ -76,9 +80,10 @@ class _XGBoostWorkspace(NamedTuple):
 
     gradients: np.ndarray
     hessians: np.ndarray
-    order: np.ndarray  # the training rows and then the scored ones, each node's together
+    order: np.ndarray  # the drawn rows and then all others, each node's together
     spare: np.ndarray
     goes_left: np.ndarray
+    drawn: np.ndarray
     sums: np.ndarray  # a node's new margins
     nodes: np.ndarray  # a stack of those still to split
     histograms: np.ndarray  # of those
@@ -105,6 +110,13 @@ class XGBoostRun:
         self._weights = np.where(self._y == 1, positive, _ONE) * (weights if len(weights) else _ONE)
         rows, widest = X.bins.shape[1], np.diff(X.starts).max()
         self._margins = first_margins.astype(np.float32)[:, None].repeat(rows, axis=1)
+        self._seeds = mersenne_twister(int(params.get("random_state", 0)))
+        self._columns = xgboost_columns(
+            len(X.bins), self._params.colsample_bytree, next(self._seeds)
+        )
+        next(self._columns)  # XGBoost draws once before its first tree
+        if np.float32(len(self._y)) * self._params.subsample >= len(self._y):
+            self._params = self._params._replace(subsample=_ONE)  # type: ignore[arg-type]
         depth = int(self._params.max_depth)
         self._space = _XGBoostWorkspace(
             gradients=np.empty(len(self._y), dtype=np.float32),
@@ -112,9 +124,10 @@ class XGBoostRun:
             order=np.empty(rows, dtype=np.uint32),
             spare=np.empty(rows, dtype=np.uint32),
             goes_left=np.empty(rows, dtype=np.uint8),
+            drawn=np.ones(len(self._y), dtype=np.uint8),
             sums=np.empty(rows, dtype=np.float32),
             nodes=np.zeros(depth + 1, dtype=_NODE),
-            histograms=new_histograms(depth + 1, X.short.size),
+            histograms=new_histograms(depth + 1, X.short.size, PAIR),
             sides=np.zeros(widest, dtype=np.uint8),
             ascending=np.arange(widest),
             categories=np.arange(widest),
@@ -125,7 +138,10 @@ class XGBoostRun:
     def boost(self, rounds: int) -> float:
         """Add so many trees. Gives the sum of their splits' gains."""
         rows = self._X, self._y, self._weights, self._margins, self._margins.copy()
-        return _boost(*rows, self._classifies, rounds, self._params, self._space)
+        trees = rounds * len(self._margins)
+        seeds = np.fromiter(self._seeds, np.int64, trees)
+        columns = np.array([*islice(self._columns, trees)], np.uint8, ndmin=2)
+        return _boost(*rows, self._classifies, seeds, columns, self._params, self._space)
 
     def outputs(self) -> np.ndarray:
         """What `Booster.predict` would give for the scored rows."""
@@ -150,6 +166,7 @@ def self_check() -> None:
     for objective, first_margins in objectives.items():
         params = {"objective": objective, "base_score": 0.5, "reg_alpha": 0.1, "nthread": 1}
         params |= {"num_class": 3, "base_score": -1} if (several := len(first_margins) > 1) else {}
+        params |= {"subsample": 0.9, "colsample_bytree": 0.7, "random_state": 1} if several else {}
         matrix = xgboost.QuantileDMatrix(X[:150], y[:150].clip(0, 1 + several), **reading)
         stock = xgboost.train(params, matrix, 3)
         trees = json.loads(stock.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
@@ -189,38 +206,27 @@ def _to_probabilities(margins: Any) -> None:
 
 
 @inlined
-def _fill_histogram(X: Any, place: int, exact: bool, space: Any) -> None:
-    histogram, node = pointer(space.histograms[place]), space.nodes[place]
-    rows = offset(pointer(space.order), node.start)
-    gradients, hessians = pointer(space.gradients), pointer(space.hessians)
-    fill_histogram(histogram, X, rows, node.count, gradients, hessians, exact)
+def _fill_histogram(X: Any, place: int, space: Any) -> None:
+    histogram, order = pointer(space.histograms[place]), pointer(space.order)
+    derivatives = pointer(space.gradients), pointer(space.hessians)
+    fill_node_histogram(histogram, PAIR, X, space.nodes[place], order, *derivatives)
 
 
 @inlined
-def _start_tree(X: Any, same_hessians: bool, space: Any) -> bool:
-    """Make the root. Gives whether `ShortRows` can serve this tree.
-
-    `same_hessians` says that they could serve the last tree, whose hessians these still are.
-    """
-    root, histogram, order = space.nodes[0], space.histograms[0], pointer(space.order)
-    for row in range(len(space.order)):
-        order[row] = row
-    root.start = root.depth = 0
-    root.count = root.scored_start = len(X.slots)
-    root.scored_count = len(space.order) - root.count
-    exact = (
-        root.count >= X.short.least_rows
-        and (same_hessians or sums_are_exact(pointer(space.hessians), order, root.count))
-        and sums_are_exact(pointer(space.gradients), order, root.count)
-    )
-    _fill_histogram(X, 0, exact, space)
+def _start_tree(X: Any, seed: int, params: Any, space: Any) -> None:
+    """Make the root, of the rows that are drawn with this seed."""
+    root, histogram, order = space.nodes[0], space.histograms[0], space.order
+    if params.subsample < 1:
+        draw_xgboost_rows(space.drawn, len(space.drawn), np.float64(params.subsample), seed)
+    start_rows(root, space.drawn, params.subsample < 1, space)
+    root.depth, root.exact = 0, False
+    _fill_histogram(X, 0, space)
     gradient = hessian = 0.0
     # Where no value is missing, XGBoost totals the root over the first column's bins.
     for at in range(root.count if X.has_missing else X.starts[1]):
-        gradient += space.gradients[at] if X.has_missing else histogram[BIN * at]
-        hessian += space.hessians[at] if X.has_missing else histogram[BIN * at + 1]
+        gradient += space.gradients[order[at]] if X.has_missing else histogram[PAIR * at]
+        hessian += space.hessians[order[at]] if X.has_missing else histogram[PAIR * at + 1]
     root.gradient, root.hessian = gradient, hessian
-    return exact
 
 
 @inlined
@@ -228,7 +234,7 @@ def _add_leaves(node: Any, bins: Any, left: Any, right: Any, margins: Any, space
     """Add to each of the node's rows the value for its side of the split."""
     order, values, sides = pointer(space.order), pointer(space.leaf_values), pointer(space.sides)
     values[0], values[1] = right, left
-    for start, count in ((node.start, node.count), (node.scored_start, node.scored_count)):
+    for start, count in ((node.start, node.count), (node.others_start, node.others_count)):
         rows, sums = offset(order, start), pointer(space.sums)
         for at in range(count):  # reading first, for the reason that `sums.accumulate` gives
             sums[at] = margins[rows[at]] + values[sides[bins[rows[at]]]]
@@ -241,29 +247,19 @@ def _add_leaves(node: Any, bins: Any, left: Any, right: Any, margins: Any, space
 
 
 @inlined
-def _split(X: Any, bins: Any, top: int, exact: bool, space: Any) -> None:
+def _split(X: Any, bins: Any, top: int, space: Any) -> None:
     """Replace the top node by its children, with the one of the smaller hessian on top."""
     node = space.nodes[top]
-    start, count, scored_start, scored = (
-        node.start,
-        node.count,
-        node.scored_start,
-        node.scored_count,
-    )
-    order, sides = pointer(space.order), pointer(space.sides)
-    kept = partition(bins, sides, offset(order, start), count, space)
-    scored_kept = partition(bins, sides, offset(order, scored_start), scored, space)
     right_on_top = node.right_hessian < node.left_hessian
     left, right = space.nodes[top + 1 - right_on_top], space.nodes[top + right_on_top]
-    left.start, left.count, right.start, right.count = start, kept, start + kept, count - kept
-    left.scored_start, right.scored_start = scored_start, scored_start + scored_kept
-    left.scored_count, right.scored_count = scored_kept, scored - scored_kept
+    divide_rows(bins, pointer(space.sides), node, left, right, space)
+    left.exact = right.exact = node.exact
     left.gradient, left.hessian = node.left_gradient, node.left_hessian
     right.gradient, right.hessian = node.right_gradient, node.right_hessian
     left.depth = right.depth = node.depth + 1
-    _fill_histogram(X, top + 1, exact, space)
+    _fill_histogram(X, top + 1, space)
     rest, summed = pointer(space.histograms[top]), pointer(space.histograms[top + 1])
-    for at in range(BIN * X.starts[-1]):
+    for at in range(PAIR * X.starts[-1]):
         rest[at] -= summed[at]
 
 
@@ -294,28 +290,30 @@ def _boost(
     margins: Any,
     chances: Any,
     classifies: bool,
-    rounds: int,
+    seeds: Any,
+    columns: Any,
     params: Any,
     space: Any,
 ) -> float:
-    gains, rate, width, exact = 0.0, params.learning_rate, len(margins), False
-    for tree in range(rounds * width):
+    gains, rate, width = 0.0, params.learning_rate, len(margins)
+    for tree in range(len(seeds)):
         k = tree % width
         if classifies and not k:
             _link(margins, chances, len(y), _LEAST_SHIFT)
         _differentiate(
             chances[k] if classifies else margins[k], y, weights, k, width, classifies, space
         )
-        exact, top = _start_tree(X, exact and not classifies, space), 0
+        _start_tree(X, seeds[tree], params, space)
+        top, drawn = 0, pointer(columns[tree])
         while top >= 0:
             node = space.nodes[top]
-            column = find_split(X, pointer(space.histograms[top]), node, params, space)
+            column = find_split(X, pointer(space.histograms[top]), drawn, node, params, space)
             bins = pointer(X.bins[column])
             two_sided = node.left_hessian != 0 and node.right_hessian != 0
             if node.gain > _LEAST_GAIN and node.gain >= params.gamma and two_sided:
                 gains += node.gain
                 if node.depth + 1 < params.max_depth:
-                    _split(X, bins, top, exact, space)
+                    _split(X, bins, top, space)
                     top += 1
                     continue
                 left = node_weight(node.left_gradient, node.left_hessian, params)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from foldwise.engine.candidates import token
 from foldwise.engine.sweeps.base import Fold
@@ -24,6 +25,12 @@ def binned_once(
             del kept[next(iter(kept))]
         kept[key] = make()
     return kept[key]
+
+
+def is_dense_numbers(X: Any) -> bool:
+    """Whether the rows are an array or a frame of NumPy's numbers, which kernels can read."""
+    types = X.dtypes if isinstance(X, pd.DataFrame) else [type(X) is np.ndarray and X.dtype]
+    return all(isinstance(each, np.dtype) and each.kind in "biuf" for each in types)
 
 
 def answers_from(outputs: np.ndarray, classes: np.ndarray | None, method: str) -> np.ndarray:

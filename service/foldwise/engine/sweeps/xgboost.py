@@ -8,7 +8,6 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from foldwise.engine.fast_paths import FastPathUnavailable, with_fallback
 from foldwise.engine.kernels.loading import KERNELS
@@ -21,7 +20,7 @@ from foldwise.engine.sweeps.base import (
     copy_with,
     is_length,
 )
-from foldwise.engine.sweeps.binned_rows import answers_from, binned_once
+from foldwise.engine.sweeps.binned_rows import answers_from, binned_once, is_dense_numbers
 
 _CHANGE_EARLIER_ROUNDS = (
     "early_stopping_rounds",
@@ -38,10 +37,12 @@ _AFTER_BINNING = (
 )
 _KERNEL = KERNELS["xgboost_trees"]
 _VALUES_PER_SECOND = 2e8  # that XGBoost boosts on in a round, roughly
+_MOST_COLUMNS = 2**16 - 1  # more are shuffled in another way
 # The kernel covers any value of these parameters, and the listed values of the next. No others.
 _COMPILED_FOR_ANY = {
     *("learning_rate", "min_child_weight", "gamma", "reg_alpha", "reg_lambda", "scale_pos_weight"),
     *("base_score", "max_bin", "random_state", "verbosity", "eval_metric", "num_class"),
+    *("subsample", "colsample_bytree"),
 }
 _COMPILED_FOR: dict[str, Container[Any]] = {
     "objective": ("reg:squarederror", "binary:logistic", "multi:softprob"),
@@ -50,8 +51,7 @@ _COMPILED_FOR: dict[str, Container[Any]] = {
     "grow_policy": ("depthwise",),
     "max_depth": range(1, 31),
     **dict.fromkeys(("max_leaves", "max_delta_step"), (0,)),
-    **dict.fromkeys(("n_jobs", "subsample", "colsample_bytree"), (1,)),
-    **dict.fromkeys(("colsample_bylevel", "colsample_bynode"), (1,)),
+    **dict.fromkeys(("n_jobs", "colsample_bylevel", "colsample_bynode"), (1,)),
 }
 
 
@@ -114,12 +114,9 @@ def _is_covered(fold: Fold, model: Any, params: dict[str, Any]) -> bool:
     """Whether the kernel covers these parameters, and rows that are dense numbers."""
     others = params.keys() - _COMPILED_FOR_ANY
     listed = all(params[name] in _COMPILED_FOR.get(name, ()) for name in others)
-    X = fold.X
-    types = X.dtypes if isinstance(X, pd.DataFrame) else [type(X) is np.ndarray and X.dtype]
-    numbers = all(isinstance(each, np.dtype) and each.kind in "biuf" for each in types)
     # Several threads would add up a histogram in another order.
     plain = "n_jobs" in params and model.missing != model.missing and np.ndim(fold.y) == 1
-    return listed and numbers and plain
+    return listed and is_dense_numbers(fold.X) and plain and np.shape(fold.X)[1] <= _MOST_COLUMNS
 
 
 def _boost_compiled(
