@@ -4,8 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
+from sklearn.tree import DecisionTreeClassifier
 
-from foldwise.engine.sweeps.base import EnsembleSweep, Fold, Predictors, copy_with
+from foldwise.engine.kernels.overriding import fit_with
+from foldwise.engine.sweeps.base import EnsembleSweep, Fold, Predictors, by_length, copy_with
+from foldwise.engine.sweeps.growing import is_finite_matrix
+from foldwise.engine.sweeps.stumps import Cuts, Stump
 
 
 class AdaBoost(EnsembleSweep):
@@ -14,7 +19,12 @@ class AdaBoost(EnsembleSweep):
     estimators = ("sklearn.AdaBoostClassifier", "sklearn.AdaBoostRegressor")
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
-        longest, lengths = self.fit_longest(fold, models)
+        lengths = by_length(models)
+        longest = models[lengths[-1][1]]
+        if _has_stumps(longest) and is_finite_matrix(fold):
+            _fit_stumps(fold, longest)
+        else:
+            fold.fit(longest)
         members = [list(map(_CachedMember, longest.estimators_)) for _ in fold.queries]
         for length, at in lengths:
 
@@ -27,6 +37,25 @@ class AdaBoost(EnsembleSweep):
                 return fold.predictor(shorter)(method, query)
 
             yield at, predict
+
+
+def _has_stumps(model: Any) -> bool:
+    """Whether it is a classifier whose members are the default ones, whatever their seed."""
+    usual = DecisionTreeClassifier(max_depth=1)
+    member = usual if model.estimator is None else model.estimator
+    is_usual = type(member) is type(usual) and vars(member) | {"random_state": None} == vars(usual)
+    return is_classifier(model) and is_usual
+
+
+def _fit_stumps(fold: Fold, model: Any) -> None:
+    """Let the model's own `fit` boost. It draws a seed for each member, as it would have."""
+    cuts = fold.memo["cuts"] = fold.memo.get("cuts") or Cuts(fold)
+
+    def make_stump(random_state: np.random.RandomState) -> Stump:
+        model.estimators_.append(Stump(cuts, random_state.randint(np.iinfo(np.int32).max)))
+        return model.estimators_[-1]
+
+    fit_with(model, fold.X, fold.y, fold.weights, _make_estimator=make_stump)
 
 
 class _CachedMember:
