@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import inlined
-from foldwise.engine.kernels.sums import BIN, may_reach
+from foldwise.engine.kernels.sums import BIN, bar_for, may_pass
 
 MIN_HESSIAN = 1e-3  # `min_hessian_to_split`, which the estimators do not expose
 _MIN_CATEGORY_SUPPORT = 10.0
@@ -64,6 +64,7 @@ def _scan(bins: Any, step: int, count: int, from_right: bool, node: Any, params:
     fewest, most = float(params.min_samples_leaf), float(node.count - params.min_samples_leaf)
     loss, best, taken = all_gradient * node.value, node.gain, 0
     gradient = hessian = rows = 0.0
+    bar = bar_for(best - loss, all_gradient, all_hessian, l2)
     for at in range(count):
         sums = offset(bins, BIN * step * at)
         gradient, hessian, rows = gradient + sums[0], hessian + sums[1], rows + sums[2]
@@ -72,13 +73,14 @@ def _scan(bins: Any, step: int, count: int, from_right: bool, node: Any, params:
         other_gradient, other_hessian = all_gradient - gradient, all_hessian - hessian
         if rows > most or other_hessian < MIN_HESSIAN:
             break
-        if not may_reach(best - loss, gradient, hessian + l2, other_gradient, other_hessian + l2):
+        if not may_pass(bar, gradient, hessian):
             continue
         near = gradient * node_value(gradient, hessian, l2)
         far = other_gradient * node_value(other_gradient, other_hessian, l2)
         gain = loss - far - near if from_right else loss - near - far  # the left side goes first
         if gain > best:
             best, taken = gain, at + 1
+            bar = bar_for(best - loss, all_gradient, all_hessian, l2)
             node.gain = gain
             node.left_gradient = other_gradient if from_right else gradient
             node.left_hessian = other_hessian if from_right else hessian

@@ -63,11 +63,13 @@ def pass_back_from_one(outputs: Any, above: Any, coef: Any, activation: int, sum
 
 
 @entry_point
-def adam_step(values: Any, sums: Any, means: Any, squares: Any, alpha: float, step: Any) -> None:
-    """Move weights by Adam, given their gradients' sums over a batch and their L2 penalty."""
-    total, rate, beta_1, beta_2, epsilon = step
+def adam_step(state: Any, alphas: Any, total: float, rate: float, constants: Any) -> None:
+    """Move weights by Adam. `state` has a row each for them, their gradients' sums over a batch,
+    and their two running means. `alphas` has each one's L2 penalty."""
+    values, sums, means, squares = state[0], state[1], state[2], state[3]
+    beta_1, beta_2, epsilon = constants[0], constants[1], constants[2]
     for at in range(len(values)):
-        gradient = (sums[at] + alpha * values[at]) / total
+        gradient = (sums[at] + alphas[at] * values[at]) / total
         mean = beta_1 * means[at] + (1 - beta_1) * gradient
         square = beta_2 * squares[at] + (1 - beta_2) * (gradient * gradient)
         means[at], squares[at] = mean, square
@@ -75,11 +77,12 @@ def adam_step(values: Any, sums: Any, means: Any, squares: Any, alpha: float, st
 
 
 @entry_point
-def momentum_step(values: Any, sums: Any, velocities: Any, alpha: float, step: Any) -> None:
-    """Move weights by gradient descent with plain or Nesterov's momentum."""
-    total, rate, momentum, nesterov = step
+def momentum_step(state: Any, alphas: Any, total: float, rate: float, constants: Any) -> None:
+    """As `adam_step`, by gradient descent with plain or Nesterov's momentum."""
+    values, sums, velocities = state[0], state[1], state[2]
+    momentum, nesterov = constants[0], constants[1]
     for at in range(len(values)):
-        descent = rate * ((sums[at] + alpha * values[at]) / total)
+        descent = rate * ((sums[at] + alphas[at] * values[at]) / total)
         velocity = velocities[at] = momentum * velocities[at] - descent
         values[at] += momentum * velocity - descent if nesterov else velocity
 

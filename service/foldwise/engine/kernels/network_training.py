@@ -52,9 +52,10 @@ class _Layer:
     """One layer's weights, and room for its outputs and gradients."""
 
     def __init__(self, coef: np.ndarray, intercepts: np.ndarray, batch: int) -> None:
-        self.coef, self.flat, self.intercepts = coef, coef.ravel(), intercepts
-        self.coef_sums, self.intercept_sums = np.empty_like(coef), np.empty_like(intercepts)
-        self.outputs, self.deltas = (np.empty((batch, len(intercepts))) for _ in range(2))
+        """Both arrays have the weights first, and then room for the sums of their gradients."""
+        self.coef, self.coef_sums, self.flat = coef[0], coef[1], coef[0].ravel()
+        self.intercepts, self.intercept_sums = intercepts[:2]
+        self.outputs, self.deltas = (np.empty((batch, len(self.intercepts))) for _ in range(2))
 
 
 class _Passes:
@@ -101,7 +102,7 @@ class NetworkTrainer:
     """What `_fit_stochastic` does for one model, with the same draws from its random state."""
 
     def __init__(self, steps: ModuleType, model: Any, X: Any, y: Any, weights: Any) -> None:
-        self._steps, self._model, self._stopped = steps, model, False
+        self._model, self._stopped = model, False
         X, y, weights = _initialise(model, X, y, weights)
         if not isinstance(X, np.ndarray) or X.dtype != np.float64:
             raise FastPathUnavailable("The network needs a dense matrix in double precision.")
@@ -114,22 +115,18 @@ class NetworkTrainer:
         if model.batch_size != "auto":
             self._asked_batch = int(model.batch_size)
         self._batch = min(self._asked_batch, len(X))
-        pairs = zip(model.coefs_, model.intercepts_, strict=True)
+        self._state, arrays = _in_one_array(model.coefs_ + model.intercepts_)
+        penalised = np.arange(self._state.shape[1]) < sum(coef.size for coef in model.coefs_)
+        self._alphas = penalised * float(model.alpha)
+        pairs = zip(arrays[: len(model.coefs_)], arrays[len(model.coefs_) :], strict=True)
         self._layers = [_Layer(coef, intercepts, self._batch) for coef, intercepts in pairs]
         self._sizes = np.diff([*range(0, len(X), self._batch), len(X)])  # of an epoch's batches
         self._passes = {
             n: _Passes(steps, model, self._layers, n) for n in set(self._sizes.tolist())
         }
-        model._optimizer, states = _optimizer_of(model)
-        # For each array of weights: the arguments of its compiled step. Intercepts have no penalty.
-        arrays = [(each.flat, each.coef_sums.ravel()) for each in self._layers]
-        arrays += [(each.intercepts, each.intercept_sums) for each in self._layers]
-        self._updates: list[tuple[Any, ...]] = [
-            (*pair, *(state[at].ravel() for state in states), float(model.alpha))
-            if at < len(self._layers)
-            else (*pair, *(state[at] for state in states), 0.0)
-            for at, pair in enumerate(arrays)
-        ]
+        model._optimizer, constants = _optimizer_of(model, arrays)
+        self._constants = np.array(constants, dtype=np.float64)
+        self._step = steps.adam_step if model.solver == "adam" else steps.momentum_step
 
     def train(self, epochs: int) -> Any:
         """The model as `fit` leaves it with this `max_iter`. A later call goes on from there."""
@@ -143,7 +140,7 @@ class NetworkTrainer:
             message = f"Stochastic Optimizer: Maximum iterations ({epochs}) reached"
             message += " and the optimization hasn't converged yet."
             warnings.warn(message, ConvergenceWarning, stacklevel=1)
-        if not all(np.isfinite(update[0]).all() for update in self._updates):
+        if not np.isfinite(self._state[0]).all():
             raise FastPathUnavailable("The weights overflow.")
         if model.early_stopping:
             model.coefs_, model.intercepts_ = model._best_coefs, model._best_intercepts
@@ -196,12 +193,7 @@ class NetworkTrainer:
             state.t += 1
             unbiased = state.learning_rate_init * np.sqrt(1 - state.beta_2**state.t)
             state.learning_rate = unbiased / (1 - state.beta_1**state.t)
-            move, constants = self._steps.adam_step, [state.beta_1, state.beta_2, state.epsilon]
-        else:
-            move, constants = self._steps.momentum_step, [state.momentum, state.nesterov]
-        step = tuple(map(float, (total, state.learning_rate, *constants)))
-        for arguments in self._updates:
-            move(*arguments, step)
+        self._step(self._state, self._alphas, total, float(state.learning_rate), self._constants)
 
     def _loss(self, y: Any, predicted: Any, weights: Any, totals: Any, norms: Any) -> float:
         """The mean of the batches' penalised losses, all worked out at once in the stock order."""
@@ -253,13 +245,29 @@ def _hold_back(model: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any]:
     return (X[trained], y[trained], own[0]), (X[held], truth, own[1])
 
 
-def _optimizer_of(model: Any) -> tuple[Any, list[list[np.ndarray]]]:
-    """The stock optimizer, which `partial_fit` can go on with, and its running averages."""
+def _in_one_array(weights: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """All the weights in a row, so that one call moves them, above three rows of zeros.
+
+    Also gives each array's part of those four rows, in its own shape.
+    """
+    state = np.zeros((4, sum(each.size for each in weights)))
+    state[0] = np.concatenate([each.ravel() for each in weights])
+    parts = np.split(state, np.cumsum([each.size for each in weights])[:-1], axis=1)
+    return state, [part.reshape(4, *own.shape) for part, own in zip(parts, weights, strict=True)]
+
+
+def _optimizer_of(model: Any, arrays: list[np.ndarray]) -> tuple[Any, list[float]]:
+    """The stock optimizer, which `partial_fit` can go on with, and its constants.
+
+    Its running averages are the last two rows of `_in_one_array`'s parts.
+    """
     start = model.coefs_ + model.intercepts_, model.learning_rate_init
     if model.solver == "adam":
         adam = private.AdamOptimizer(*start, model.beta_1, model.beta_2, model.epsilon)
-        return adam, [adam.ms, adam.vs]
+        adam.ms, adam.vs = ([each[row] for each in arrays] for row in (2, 3))
+        return adam, [adam.beta_1, adam.beta_2, adam.epsilon]
     descent = private.SGDOptimizer(
         *start, model.learning_rate, model.momentum, model.nesterovs_momentum, model.power_t
     )
-    return descent, [descent.velocities]
+    descent.velocities = [each[2] for each in arrays]
+    return descent, [descent.momentum, descent.nesterov]
