@@ -8,6 +8,7 @@ import pandas as pd
 
 from foldwise.diagnostics.factors import Factor, factors, first_round
 from foldwise.engine.capture_warnings import capture_warnings
+from foldwise.engine.fitting import predictor_of
 from foldwise.problem.definition import Problem
 from foldwise.schemas.common import Notice, Params
 from foldwise.schemas.jobs import Job
@@ -83,14 +84,14 @@ def _losses(
     model, holdout_scorer = fit_on_training_rows(problem, params), HoldoutScorer(problem)
     score = holdout_scorer.scorer(problem.spec.metrics[0], model)
     rows = holdout_scorer.holdout[sample]
-    intact = score(holdout_scorer.predictions(model, X), rows)
+    intact = score(holdout_scorer.predictions(predictor_of(model, X)), rows)
     copies = pd.concat([X] * REPEATS, ignore_index=True)
     shuffles, parts = _shuffles(len(X), problem.spec.seed), np.split(copies.index.values, REPEATS)
     losses = {}
     for name in X:
         shuffled = copies.copy(deep=False)
         shuffled[name] = X[name].array[shuffles]
-        predict = holdout_scorer.predictions(model, shuffled)
+        predict = holdout_scorer.predictions(predictor_of(model, shuffled))
         losses[name] = intact - np.array([score(part_of(predict, part), rows) for part in parts])
     return losses
 

@@ -1,8 +1,8 @@
 """The engine's entry points: score candidates on a split, and fit the one that is chosen."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -93,3 +93,19 @@ def fit_candidate(
     fold, model = Fold(X, y, sample_weight, (), threads), pipeline.model.template
     with_fallback(sweep.path, partial(sweep.refit, fold, model), partial(fold.fit, model))
     return estimator
+
+
+def predictor_of(fitted: Any, X: Any, threads: int = 1) -> Callable[[str], Any]:
+    """What a fitted estimator's method of each name gives for rows that are transformed once."""
+    pipeline = CandidateReader(fitted).read({})
+    if not pipeline:
+        return lambda method: getattr(fitted, method)(X)
+    fold = Fold(None, None, None, [fitted[:-1].transform(X) if pipeline.prefix else X], threads)
+    model, sweep = pipeline.model.template, sharing(pipeline.model).sweep
+    stock = fold.predictor(model)
+    if not (sweep and sweep.predicts and passes_self_check(sweep, pipeline.model.kind)):
+        return lambda method: stock(method, 0)
+    swept = cache(partial(sweep.predictor, fold, model))
+    return lambda method: with_fallback(
+        sweep.path, lambda: swept()(method, 0), partial(stock, method, 0)
+    )

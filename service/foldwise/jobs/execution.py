@@ -24,7 +24,14 @@ from foldwise.schemas.models import Model
 from foldwise.search.automatic.search import AutomaticSearch
 from foldwise.search.results import Leaderboard
 from foldwise.search.strategies import choose, nested_scores, search
-from foldwise.search.trials import OutOfTime, Round, Trial, provisional_means, score_table
+from foldwise.search.trials import (
+    OutOfTime,
+    Round,
+    Trial,
+    provisional_means,
+    score_table,
+    with_estimates,
+)
 from foldwise.serving.packing import PackedRows, pack_rows
 from foldwise.settings import Settings
 from foldwise.store.cells import StoredRound
@@ -224,7 +231,7 @@ class JobExecution:
         common = [i for i in splits if all(t.cells[i] or t.dropped for t in trials)]
         if not is_idle and len(common) < _SHARE_FOR_A_GUESS * len(splits):
             return False
-        so_far = [Trial(t.params, [t.cells[i] for i in common]) for t in trials]
+        so_far = with_estimates(trials, common)
         leader = choose(so_far, self._problem.spec) if common else None
         if leader is None:
             return True

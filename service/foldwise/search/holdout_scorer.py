@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from foldwise.engine.coded_target import CodedTarget
 from foldwise.engine.metric_formulas import Truth
@@ -34,13 +33,12 @@ class HoldoutScorer:
             for name, scorer in problem.search_data.scorers.items()
         }
 
-    def predictions(self, model: Any, X: pd.DataFrame, made: dict | None = None) -> Predict:
-        """Each kind is made once, when first asked for. `made` gets the model's own, by method."""
-        made = {} if made is None else made
+    def predictions(self, ask: Callable[[str], Any]) -> Predict:
+        """From a model's own answers by method. Each kind is made once, when first asked for."""
 
         @cache
         def predict(method: str) -> np.ndarray:
-            response = made[method] = np.asarray(getattr(model, method)(X))
+            response = np.asarray(ask(method))
             if not len(self.labels):
                 return response.astype(float, copy=False).ravel()
             return self._codes(response) if method == "predict" else response

@@ -1,6 +1,7 @@
 """From a chosen candidate to the model that is served, and its one score on the hold-out."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from foldwise.catalogue.stock_objects import drop_cost_scorers
 from foldwise.engine.capture_warnings import capture_warnings, drain
-from foldwise.engine.fitting import fit_candidate
+from foldwise.engine.fitting import fit_candidate, predictor_of
 from foldwise.problem.definition import Problem, Rows
 from foldwise.problem.inner_folds import InnerFolds
 from foldwise.problem.portable.threshold import at_threshold
@@ -30,7 +31,7 @@ class Refit:
     holdout_scores: dict[str, float | None] | None
     holdout_interval: Interval | None  # for the first metric
     warnings: tuple[str, ...]  # each "Category: message"
-    holdout_predictions: np.ndarray | None  # this pipeline's, if a metric has needed them
+    holdout_predictions: np.ndarray | None  # this pipeline's
 
 
 def refit(problem: Problem, params: Params, threads: int = 1) -> Refit:
@@ -39,7 +40,7 @@ def refit(problem: Problem, params: Params, threads: int = 1) -> Refit:
     with capture_warnings() as log:
         pipeline = fit_on_training_rows(problem, params, threads)
         if problem.holdout:
-            scores, bounds, predictions = _examine(problem, problem.holdout, pipeline)
+            scores, bounds, predictions = _examine(problem, problem.holdout, pipeline, threads)
         if problem.holdout and problem.spec.refit_on == "all":
             pipeline = fit_on_rows(problem, params, problem.all_rows(), threads)
             predictions = None
@@ -80,16 +81,17 @@ def _with_shared_strings(X: pd.DataFrame, problem: Problem) -> pd.DataFrame:
 
 
 def _examine(
-    problem: Problem, holdout: Rows, pipeline: Pipeline
-) -> tuple[dict[str, float | None], Interval | None, np.ndarray | None]:
+    problem: Problem, holdout: Rows, pipeline: Pipeline, threads: int
+) -> tuple[dict[str, float | None], Interval | None, np.ndarray]:
     holdout_scorer, metrics = HoldoutScorer(problem), problem.spec.metrics
     rows, ordered = holdout_scorer.holdout, holdout.periods is not None
-    order, made = np.arange(len(rows)), dict[str, np.ndarray]()
+    order = np.arange(len(rows))
     if problem.spec.holdout and problem.spec.holdout.dataset and not ordered:
         # The interval needs rows in random order, and a separate table may be sorted.
         order = np.random.default_rng(problem.spec.seed).permutation(len(rows))
         holdout, rows = holdout.take(order), rows[order]
-    predict = holdout_scorer.predictions(pipeline, _with_shared_strings(holdout.X, problem), made)
+    ask = cache(predictor_of(pipeline, _with_shared_strings(holdout.X, problem), threads))
+    predict = holdout_scorer.predictions(ask)
     scorers = [holdout_scorer.scorer(metric, pipeline) for metric in metrics]
     scores = [scorer(predict, rows) for scorer in scorers]
 
@@ -101,5 +103,5 @@ def _examine(
         bounds = median_interval(np.abs(predict("predict") - holdout.y), holdout, ordered)
     else:
         bounds = interval(first, scores[0], score_on, holdout, ordered)
-    predictions = made["predict"][order.argsort()] if "predict" in made else None
+    predictions = np.asarray(ask("predict"))[order.argsort()]
     return dict(zip(metrics, map(finite, scores), strict=True)), bounds, predictions

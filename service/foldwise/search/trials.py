@@ -141,6 +141,23 @@ def estimated_means(trials: Sequence[Trial]) -> np.ndarray:
     return means
 
 
+def with_estimates(trials: Sequence[Trial], common: Sequence[int]) -> list[Trial]:
+    """The trials on every split that some have run, for guessing the winner before the end.
+
+    A missing score is the trial's mean on the `common` splits, plus how much the others gained on
+    that split. A trial that lacks one of the common splits has no mean.
+    """
+    scores = score_table(trials)
+    own = scores[:, common].sum(axis=1, keepdims=True) / max(len(common), 1)
+    has_run = np.array([[cell is not None for cell in trial.cells] for trial in trials])
+    known = np.isfinite(scores - own)
+    gained = np.where(known, scores - own, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    filled = np.where(has_run, scores, own + gained)[:, known.any(axis=0)].tolist()
+    return [
+        Trial(t.params, [Cell((s,)) for s in row]) for t, row in zip(trials, filled, strict=True)
+    ]
+
+
 def finite(number: float | np.floating) -> float | None:
     """None in place of NaN and infinity."""
     return float(number) if math.isfinite(number) else None

@@ -56,10 +56,11 @@ def _averages(present: pd.Series, count: int) -> Any:
 def _common_values(present: pd.Series, count: int) -> Any:
     """In their proportions. If all are rare, the commonest, which a model's example shows too."""
     # Ties go by value, since the order in which values first come would hint at the first rows.
-    counts = present.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    counts = counts.iloc[: max(int((counts >= _LEAST_ROWS).sum()), 1)]
-    at = counts.cumsum().searchsorted(_evenly(int(counts.sum()), count), side="right")
-    return counts.index.array.take(at)
+    codes, values = present.array.factorize()
+    counts, order = np.bincount(codes), values.argsort()
+    order = order[np.argsort(-counts[order], kind="stable")]
+    ends = counts[order[: max(int((counts >= _LEAST_ROWS).sum()), 1)]].cumsum()
+    return values.take(order[ends.searchsorted(_evenly(ends[-1], count), side="right")])
 
 
 def _evenly(total: int, count: int) -> np.ndarray:

@@ -117,13 +117,14 @@ def pack_rows(problem: "Problem") -> PackedRows:
 
 def _typical(values: pd.Series, kind: "ColumnType") -> Any:
     """The median or the commonest value, as JSON would hold it."""
+    if kind in ("category", "boolean"):
+        codes, distinct = values.array.factorize()
+        return distinct.tolist()[np.bincount(codes + 1)[1:].argmax()] if len(distinct) else None
     present = values.to_numpy()[values.notna().to_numpy()]
     if not len(present):
         return None
     if kind == "text":
         words = pd.Series(" ".join(present).split(), dtype=object)
         return " ".join(words.value_counts().index[:_EXAMPLE_WORDS])
-    if kind in ("category", "boolean"):
-        return pd.Series(present).value_counts().index[:1].tolist()[0]
     median = np.sort(present)[len(present) // 2]
     return pd.Timestamp(median).isoformat() if kind == "datetime" else median.item()

@@ -3,8 +3,20 @@ import pytest
 from scipy import sparse
 from sklearn.model_selection import ShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
-from tests.oracle import assert_like_stock, fits_per_split, grid_of, rows, splits_of, work_of
+from foldwise.engine.fitting import predictor_of
+from tests.oracle import (
+    assert_like_stock,
+    counting,
+    fits_per_split,
+    grid_of,
+    rows,
+    splits_of,
+    work_of,
+)
 
 GRID = {"n_neighbors": [1, 2, 4, 9, 16], "weights": ["uniform", "distance"]}
 ONCE = ShuffleSplit(1, test_size=0.4, random_state=0)
@@ -46,3 +58,15 @@ def test_training_rows_are_at_no_cosine_distance_from_themselves():
     model = KNeighborsRegressor(metric="cosine")
     work = work_of(model, *rows(classes=0, width=2, levels=5), return_train_score=True)
     assert_like_stock(work, grid_of(GRID))
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_the_chosen_model_predicts_to_the_bit_among_many_ties(classes, weights):
+    X, y = rows(1500, classes, levels=5)
+    model = (KNeighborsClassifier if classes else KNeighborsRegressor)(7, weights=weights)
+    fitted = make_pipeline(StandardScaler(), model).fit(X[:1200], y[:1200])
+    with counting(type(model), "predict") as stock_calls, threadpool_limits(1):
+        found = predictor_of(fitted, X[1200:], threads=2)("predict")
+    assert not stock_calls
+    np.testing.assert_array_equal(found, fitted.predict(X[1200:]))

@@ -68,6 +68,11 @@ class Sweep:
         """Whether the sweep has a quicker way to fit the chosen model too."""
         return type(self).refit is not Sweep.refit
 
+    @property
+    def predicts(self) -> bool:
+        """Whether the sweep has a quicker way to predict with the chosen model."""
+        return type(self).predictor is not Sweep.predictor
+
     def examples(self, kind: type) -> list[Any]:
         """Two new models of that class for one run. The first is compared with its own fit."""
         first, changes = self.example
@@ -88,6 +93,10 @@ class Sweep:
     def refit(self, fold: Fold, model: Any) -> None:
         """Leave the model as its own `fit` would."""
         fold.fit(model)
+
+    def predictor(self, fold: Fold, fitted: Any) -> Predict:
+        """The predictions of a fitted model for the fold's queries, to the last bit."""
+        return fold.predictor(fitted)
 
 
 def as_float64(X: Any) -> np.ndarray:

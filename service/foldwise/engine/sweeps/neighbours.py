@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import weighted_mode
 
-from foldwise.engine.sweeps.base import Fold, Predictors, Sweep
+from foldwise.engine.sweeps.base import Fold, Predict, Predictors, Sweep
 from foldwise.engine.sweeps.nearest import NeighbourLists
 
 _ROUNDING = 1e-12
@@ -40,13 +40,17 @@ class Neighbours(Sweep):
         many = [at for at in order[len(few) :] if models[at].n_neighbors <= rows]
         for members in filter(None, (few, many)):
             largest = fold.fit(models[members[-1]])
-            kind = _Votes if hasattr(largest, "classes_") else _Averages
-            by_query = [
-                kind(largest, NeighbourLists(largest, query, fold.threads))
-                for query in fold.queries
-            ]
+            by_query = _neighbours_of(fold, largest, exact=False)
             for at in members:
                 yield at, partial(_predict, by_query, models[at])
+
+    def predictor(self, fold: Fold, fitted: Any) -> Predict:
+        return partial(_predict, _neighbours_of(fold, fitted, exact=True), fitted)
+
+
+def _neighbours_of(fold: Fold, fitted: Any, exact: bool) -> list[Any]:
+    kind: Any = _Votes if hasattr(fitted, "classes_") else partial(_Averages, exact=exact)
+    return [kind(fitted, NeighbourLists(fitted, query, fold.threads)) for query in fold.queries]
 
 
 def _predict(by_query: Sequence[Any], model: Any, method: str, query: int) -> np.ndarray:
@@ -123,9 +127,9 @@ class _Votes:
 class _Averages:
     """A regressor's predictions: the mean of the first k neighbours' targets."""
 
-    def __init__(self, model: Any, nearest: NeighbourLists) -> None:
+    def __init__(self, model: Any, nearest: NeighbourLists, exact: bool) -> None:
         self._nearest = nearest
-        self._small = len(nearest.targets) * model.n_samples_fit_ <= _SMALL_FOLD
+        self._exact = exact or len(nearest.targets) * model.n_samples_fit_ <= _SMALL_FOLD
 
     def predict(self, k: int, weighted: bool) -> np.ndarray:
         nearest = self._nearest
@@ -134,7 +138,7 @@ class _Averages:
         # The order of tied neighbours only rounds a sum. But on few rows that settles ranks, and
         # among large, close targets such as timestamps it is a visible share of the error.
         tied = nearest.order_is_tied(k).nonzero()[0]
-        if not self._small:
+        if not self._exact:
             some = targets[tied].astype(np.float64)
             tied = tied[np.ptp(some, axis=1) < _CLOSE_TARGETS * np.abs(some).max(axis=1)]
         unsure[tied] = True

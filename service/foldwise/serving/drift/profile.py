@@ -133,7 +133,7 @@ def _sample(rows: "Rows", most: int) -> np.ndarray:
 
 def _histogram(column: Column, cells: Any, groups: np.ndarray | None, whole: Any) -> Histogram:
     """Of a sample's `cells`. A range is that of the `whole` column."""
-    histogram = Histogram(name=column.name, type=column.type)
+    histogram, counted = Histogram(name=column.name, type=column.type), cells
     if column.type == "number":
         numbers = np.asarray(whole, np.float64)
         if len(numbers := np.sort(numbers[np.isfinite(numbers)])):
@@ -143,15 +143,14 @@ def _histogram(column: Column, cells: Any, groups: np.ndarray | None, whole: Any
             histogram.edges = np.nan_to_num(edges).tolist()
             histogram.plausible = _plausible(quantiles.tolist())
     elif column.type in ("category", "boolean"):
-        tally = Counter(cells)
+        tally = counted = Counter(cells)
         if groups is not None:
             distinct = dict.fromkeys(zip(groups.tolist(), cells, strict=True))
             tally = Counter(cell for _, cell in distinct)
-        del tally[None]
         # Rare values share the last bin, so that it shows how often new ones are to be expected.
-        common = tally.most_common(_MOST_CATEGORIES)
+        common = (tally - Counter({None: len(cells)})).most_common(_MOST_CATEGORIES)
         histogram.categories = [value for value, n in common if n >= _LEAST_OF_A_CATEGORY]
-    histogram.counts = histogram.count(cells).tolist()
+    histogram.counts = histogram.count(counted).tolist()
     if groups is not None:
         centred = (bins := histogram.bins_of(cells)) - bins.mean()
         between = np.square(np.bincount(groups, centred)).sum()
