@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 from sklearn.ensemble import AdaBoostClassifier
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier
 
 from tests.engine.kernels.fitted import awkward_table, one_of
 from tests.oracle import assert_like_stock, fits_per_split, grid_of, rows, splits_of, work_of
@@ -30,4 +30,4 @@ def test_boosted_stumps_score_as_scikit_learns_do(seed):
 def test_only_plain_stumps_are_tallied(member, fits):
     work = work_of(AdaBoostClassifier(member, random_state=0), *rows(400))
     candidates = grid_of({"n_estimators": [2, 5]})
-    assert fits_per_split(work, candidates, DecisionTreeClassifier, "_fit") == fits
+    assert fits_per_split(work, candidates, BaseDecisionTree, "_fit") == fits
