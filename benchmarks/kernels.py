@@ -35,6 +35,7 @@ GRIDS = {
     "lightgbm_trees": ["churn-lightgbm"],
     "neighbours": ["wine-neighbours"],
     "network": ["energy-mlp"],
+    "saga": ["churn-saga"],
     "svm": ["phoneme-svc"],
     "xgboost_trees": ["bikes-xgboost"],
 }

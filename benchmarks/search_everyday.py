@@ -54,8 +54,10 @@ EVERYDAY = [
               "criterion": ["gini", "entropy"]}),
     Workload("wine-neighbours", 2, WINE, "KNeighborsRegressor",
              {"n_neighbors": [5, 11, 21], "weights": ["uniform", "distance"], "p": [1, 2]}),
-    # Not one of the thirteen: a regression forest gains more where the target is whole numbers.
+    # The rest are not among the thirteen.
     Workload("wine-regression-forest", None, WINE, "RandomForestRegressor",
              {"max_depth": [5, 10], "min_samples_split": [2, 5], "min_samples_leaf": [1, 2]}),
+    Workload("churn-saga", None, CHURN, "LogisticRegression",
+             {"C": [0.1, 1, 10], "l1_ratio": [0, 1]}, {"params": {"solver": "saga"}}),
 ]
 # fmt: on

@@ -149,7 +149,7 @@ FAMILIES = {
         linear_model.LogisticRegression,
         linear_model.ElasticNet,
         {"max_iter": [2, 10, 100, 300], "tol": [1e-4, 1e-2], "fit_intercept": [True, False]},
-        {"C": [0.01, 1, 100], "solver": ["lbfgs", "lbfgs", "liblinear"], **CLASS_WEIGHTS},
+        {"C": [0.01, 1, 100], "solver": ["lbfgs", "saga", "liblinear"], **CLASS_WEIGHTS},
         {"alpha": [0.01, 1.0], "l1_ratio": [0.0, 0.5, 1.0], "selection": ["cyclic", "random"]},
     ),
     "perceptron": (

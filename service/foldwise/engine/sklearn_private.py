@@ -23,6 +23,7 @@ NAMES_BY_MODULE = {
     "sklearn.linear_model._base": ("_preprocess_data", "_rescale_data"),
     "sklearn.linear_model._logistic": ("_LOGISTIC_SOLVER_CONVERGENCE_MSG",),
     "sklearn.linear_model._ridge": ("_solve_cholesky_kernel",),
+    "sklearn.linear_model._sag": ("get_auto_step_size",),
     "sklearn.metrics._scorer": ("_MultimetricScorer",),
     "sklearn.model_selection._validation": ("_fit_and_score", "_warn_or_raise_about_fit_failures"),
     "sklearn.neural_network._stochastic_optimizers": ("AdamOptimizer", "SGDOptimizer"),

@@ -12,6 +12,7 @@ import numpy as np
 from foldwise.engine import sklearn_private as private
 from foldwise.engine.kernels.intrinsics import pointer
 from foldwise.engine.kernels.jit import inlined
+from foldwise.engine.kernels.sampling import sklearn_draw
 
 EPSILON = np.finfo(np.float64).eps
 SAME_VALUE = np.float32(1e-7)  # scikit-learn's FEATURE_THRESHOLD: closer values are never split
@@ -60,17 +61,6 @@ def require_same_tree(found: Any, expected: Any) -> None:
 
 
 @inlined
-def _draw(state: np.ndarray, low: int, high: int) -> int:
-    """scikit-learn's `rand_int`, on its xorshift generator `our_rand_r`."""
-    word = state[0]
-    word ^= (word << 13) & 0xFFFFFFFF
-    word ^= word >> 17
-    word ^= (word << 5) & 0xFFFFFFFF
-    state[0] = word
-    return low + int(np.uint32(word & 0x7FFFFFFF) % np.uint32(high - low))
-
-
-@inlined
 def first_search(space: Any) -> Any:
     """The counts before a node has drawn a column."""
     return len(space.columns), np.int64(0), np.int64(0), np.int64(0)
@@ -82,7 +72,7 @@ def next_column(search: Any, known: int, max_features: int, space: Any) -> tuple
     columns, (untried, drawn, found, visited) = pointer(space.columns), search
     while untried > known + found and (visited < max_features or visited <= found + drawn):
         visited += 1
-        at = _draw(space.random, drawn, untried - found)
+        at = sklearn_draw(space.random, drawn, untried - found)
         if at >= known:
             return at + found, (untried, drawn, found, visited)
         columns[drawn], columns[at] = columns[at], columns[drawn]

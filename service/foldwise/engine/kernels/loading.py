@@ -117,6 +117,7 @@ KERNELS = {
         KernelLoader("lightgbm_trees", library="lightgbm"),
         KernelLoader("neighbours"),
         KernelLoader("network"),
+        KernelLoader("saga"),
         KernelLoader("svm"),
         KernelLoader("xgboost_trees", library="xgboost"),
     )

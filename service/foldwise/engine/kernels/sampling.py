@@ -1,4 +1,4 @@
-"""The columns and rows that LightGBM and XGBoost draw for each tree, from the same generators."""
+"""The rows and columns that scikit-learn, LightGBM and XGBoost draw, from the same generators."""
 
 import math
 from collections.abc import Iterator
@@ -10,6 +10,17 @@ from foldwise.engine.kernels.intrinsics import pointer
 from foldwise.engine.kernels.jit import inlined
 
 LIGHTGBM_BLOCK = 1024  # rows that share a generator
+
+
+@inlined
+def sklearn_draw(state: np.ndarray, low: int, high: int) -> int:
+    """scikit-learn's `rand_int`, on its xorshift generator `our_rand_r`."""
+    word = state[0]
+    word ^= (word << 13) & 0xFFFFFFFF
+    word ^= word >> 17
+    word ^= (word << 5) & 0xFFFFFFFF
+    state[0] = word
+    return low + int(np.uint32(word & 0x7FFFFFFF) % np.uint32(high - low))
 
 
 @inlined

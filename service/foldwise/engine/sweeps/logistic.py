@@ -1,7 +1,9 @@
-"""The logistic regression sweep: rows are validated and labels encoded once for every `C`."""
+"""The logistic regression sweep: L-BFGS on rows that are checked once, or a compiled SAGA."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from numbers import Integral
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,22 +14,25 @@ from sklearn.utils.extmath import softmax
 
 from foldwise.engine import sklearn_private as private
 from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.kernels.loading import KERNELS
 from foldwise.engine.sweeps.base import (
     Fold,
     Predictors,
     Sweep,
     as_float64,
+    copy_with,
     ordered_map,
     predict_linear,
 )
 
 _ROWS_WORTH_THREADS = 5_000
+_VALUES_PER_SECOND = 1e8  # that scikit-learn's SAGA takes steps on, roughly
 # What scikit-learn's `_logistic_regression_path` passes to SciPy's L-BFGS-B.
 _STOCK_OPTIONS = {"maxls": 50, "ftol": 64 * np.finfo(float).eps}
 
 
 class Logistic(Sweep):
-    """Sweeps logistic regression with L-BFGS along `C`, `max_iter` and `tol`.
+    """Sweeps logistic regression along `C`, `max_iter` and `tol`.
 
     Each fit starts from zero, as scikit-learn's does: a warm start would end somewhere else.
     """
@@ -37,11 +42,20 @@ class Logistic(Sweep):
     example = ({"C": 0.5, "max_iter": 3}, {"C": 2.0})
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
+        if params["solver"] in ("sag", "saga"):
+            has_ratio = params["penalty"] is not None and params["l1_ratio"] is not None
+            is_plain = params["max_iter"] and not (params["warm_start"] or params["verbose"])
+            return bool(has_ratio and is_plain and isinstance(params["random_state"], Integral))
         usual = {"solver": "lbfgs", "l1_ratio": 0, "dual": False, "n_jobs": None}
         current = params["penalty"] == "deprecated"
         return current and all(params[name] == value for name, value in usual.items())
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
+        if models[0].solver != "lbfgs":
+            if kernel := _saga_kernel(fold, models):
+                fitted = (_fit_by_saga(kernel, fold, model) for model in models)
+                yield from enumerate(map(fold.predictor, fitted))
+            return
         objective = _Objective(fold, models[0])
         queries = [as_float64(query) for query in fold.queries]
         threads = fold.threads if len(fold.y) >= _ROWS_WORTH_THREADS else 1
@@ -51,6 +65,40 @@ class Logistic(Sweep):
             coef, intercept = objective.unpack(result.x)
             linear = partial(predict_linear, queries, coef, intercept, objective.classes)
             yield at, partial(_predict, linear)
+
+    def refit(self, fold: Fold, model: Any) -> None:
+        if model.solver != "lbfgs" and (kernel := _saga_kernel(fold, [model])):
+            _fit_by_saga(kernel, fold, model)
+        else:
+            fold.fit(model)
+
+
+def _saga_kernel(fold: Fold, models: Sequence[Any]) -> ModuleType | None:
+    epochs = sum(min(model.max_iter, 100) for model in models)
+    return KERNELS["saga"].for_work(epochs * as_float64(fold.X).size / _VALUES_PER_SECOND)
+
+
+def _fit_by_saga(kernel: ModuleType, fold: Fold, model: Any) -> Any:
+    """A fit of no epochs checks the input and makes the attributes, which the kernel fills in."""
+    vars(model).update(vars(fold.fit(copy_with(model, max_iter=0))), max_iter=model.max_iter)
+    X, codes = (
+        np.ascontiguousarray(as_float64(fold.X)),
+        model.classes_.searchsorted(np.ravel(fold.y)),
+    )
+    kernel.solve(model, X, codes, _row_weights(fold, X, model.class_weight, model.classes_, codes))
+    return model
+
+
+def _row_weights(
+    fold: Fold, X: np.ndarray, by_class: Any, classes: np.ndarray, codes: np.ndarray
+) -> np.ndarray | None:
+    if fold.weights is None and by_class is None:
+        return None
+    weights = private._check_sample_weight(fold.weights, X, dtype=np.float64, copy=True)
+    if by_class is None:
+        return weights
+    each = compute_class_weight(by_class, classes=classes, y=fold.y, sample_weight=weights)
+    return weights * each[codes]
 
 
 def _predict(linear: Any, method: str, query: int) -> np.ndarray:
@@ -75,18 +123,9 @@ class _Objective:
         self._binary = len(self.classes) == 2
         many = partial(private.HalfMultinomialLoss, n_classes=len(self.classes))
         self._loss = private.HalfBinomialLoss() if self._binary else many()
-        self._weights = self._row_weights(fold, model.class_weight, codes)
+        self._weights = _row_weights(fold, self._X, model.class_weight, self.classes, codes)
         self._total = len(codes) if self._weights is None else float(self._weights.sum())
         self._shape = (1 if self._binary else len(self.classes), self._X.shape[1] + self._intercept)
-
-    def _row_weights(self, fold: Fold, by_class: Any, codes: np.ndarray) -> np.ndarray | None:
-        if fold.weights is None and by_class is None:
-            return None
-        weights = private._check_sample_weight(fold.weights, self._X, dtype=np.float64, copy=True)
-        if by_class is None:
-            return weights
-        each = compute_class_weight(by_class, classes=self.classes, y=fold.y, sample_weight=weights)
-        return weights * each[codes]
 
     def minimise(self, model: Any) -> optimize.OptimizeResult:
         return optimize.minimize(
