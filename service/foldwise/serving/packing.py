@@ -118,7 +118,7 @@ def pack_rows(problem: "Problem") -> PackedRows:
 def _typical(values: pd.Series, kind: "ColumnType") -> Any:
     """The median or the commonest value, as JSON would hold it."""
     if kind in ("category", "boolean"):
-        codes, distinct = values.array.factorize()
+        codes, distinct = values.factorize()
         return distinct.tolist()[np.bincount(codes + 1)[1:].argmax()] if len(distinct) else None
     present = values.to_numpy()[values.notna().to_numpy()]
     if not len(present):
