@@ -152,7 +152,7 @@ def with_estimates(trials: Sequence[Trial], common: Sequence[int]) -> list[Trial
     has_run = np.array([[cell is not None for cell in trial.cells] for trial in trials])
     known = np.isfinite(scores - own)
     gained = np.where(known, scores - own, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
-    filled = np.where(has_run, scores, own + gained)[:, known.any(axis=0)].tolist()
+    filled = np.where(has_run, scores, own + gained)[:, has_run.any(axis=0)].tolist()
     return [
         Trial(t.params, [Cell((s,)) for s in row]) for t, row in zip(trials, filled, strict=True)
     ]

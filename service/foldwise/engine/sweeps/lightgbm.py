@@ -51,7 +51,7 @@ _COMPILED_FOR: dict[str, Container[Any]] = {
 }
 
 
-class _Binned(NamedTuple):
+class _BinnedDataset(NamedTuple):
     """What a split's candidates share."""
 
     classes: np.ndarray | None
@@ -92,7 +92,9 @@ class LightGBM(EnsembleSweep):
         return with_fallback(_KERNEL.path, compiled, by_library)
 
 
-def _boost(binned: _Binned, params: dict[str, Any], lengths: list[tuple[int, int]]) -> Predictors:
+def _boost(
+    binned: _BinnedDataset, params: dict[str, Any], lengths: list[tuple[int, int]]
+) -> Predictors:
     if params["num_threads"] == 1 and binned.dataset.num_feature() <= _WIDEST_BY_ROWS:
         # On one thread both layouts add each bin's rows in order, and this one is quicker.
         params = params | {"force_col_wise": False, "force_row_wise": True}
@@ -105,7 +107,7 @@ def _boost(binned: _Binned, params: dict[str, Any], lengths: list[tuple[int, int
         yield at, partial(_predict, booster, binned.queries, binned.classes)
 
 
-def _is_covered(binned: _Binned, params: dict[str, Any]) -> bool:
+def _is_covered(binned: _BinnedDataset, params: dict[str, Any]) -> bool:
     """Whether the kernel covers these parameters, and rows that are dense numbers."""
     others = params.keys() - _COMPILED_FOR_ANY
     listed = all(params[name] in _COMPILED_FOR.get(name, ()) for name in others)
@@ -116,7 +118,7 @@ def _is_covered(binned: _Binned, params: dict[str, Any]) -> bool:
 def _boost_compiled(
     kernel: ModuleType,
     fold: Fold,
-    binned: _Binned,
+    binned: _BinnedDataset,
     params: dict[str, Any],
     lengths: list[tuple[int, int]],
 ) -> Predictors:
@@ -140,14 +142,14 @@ def _answer(outputs: Any, margins: Any, classes: Any, method: str, query: int) -
     return margins[query] if raw else answers_from(outputs[query], classes, method)
 
 
-def _bin(fold: Fold, model: Any) -> _Binned:
+def _bin(fold: Fold, model: Any) -> _BinnedDataset:
     """The rows as the wrapper bins them, from a fit of one round."""
     seen: list[Any] = []
     watch = [lambda state: seen.extend([state.model.train_set, state.params])]
     wrapper = fold.fit(copy_with(model, n_estimators=1), callbacks=watch)
     dataset, params = seen
     queries = [_as_numbers(rows, dataset) for rows in fold.queries]
-    return _Binned(getattr(wrapper, "classes_", None), dataset, queries, params, [])
+    return _BinnedDataset(getattr(wrapper, "classes_", None), dataset, queries, params, [])
 
 
 def _as_numbers(rows: Any, dataset: Any) -> Any:
