@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.kernels.binning import as_slots, column_of, edges_below
 from foldwise.engine.kernels.exact_histograms import ShortRows
 from foldwise.engine.kernels.jit import entry_point
 
@@ -35,8 +36,9 @@ class _BinMapper(NamedTuple):
             order, codes = self.limits.argsort(), np.where(missing, -1, np.trunc(values))
             nearest = order.take(self.limits[order].searchsorted(codes), mode="clip")
             return np.where(self.limits[nearest] == codes, nearest, 0)
-        found = self.limits[: -1 - self.has_missing].searchsorted(np.where(missing, 0, values))
-        return np.where(missing, len(self.limits) - 1, found) if self.has_missing else found
+        found = edges_below(edges := self.limits[: -1 - self.has_missing], values)
+        found[missing] = len(self.limits) - 1 if self.has_missing else edges.searchsorted(0)
+        return found
 
 
 class LightGBMRows(NamedTuple):
@@ -56,16 +58,16 @@ class LightGBMRows(NamedTuple):
         mappers, bundles = _read_mappers(_serialized(dataset))
         if not mappers:
             raise FastPathUnavailable("No column can be split.")
-        X, training = np.vstack(parts), len(parts[0])
-        binned = {column: mappers[column].bins(X[:, column]) for column in sorted(mappers)}
+        bins, training = np.empty((len(mappers), sum(map(len, parts))), np.uint32), len(parts[0])
+        binned = dict(zip(sorted(mappers), bins, strict=True))
+        for column, own in binned.items():
+            own[:] = mappers[column].bins(column_of(parts, column))
         for bundle in bundles:
             uncommon = [binned[column][:training] != mappers[column].commonest for column in bundle]
             if np.sum(uncommon, axis=0).max() > 1:
                 raise FastPathUnavailable("LightGBM has dropped a value to bundle two columns.")
         limits, *fields = zip(*(mappers[column] for column in binned), strict=True)
-        bins, starts = np.array([*binned.values()], np.uint32), np.cumsum([0, *map(len, limits)])
-        slots = (bins[:, :training].T + starts[:-1]).astype(np.uint32, order="C")
-        return cls(bins, slots, ShortRows.of(slots, starts), starts, *map(np.array, fields))
+        return cls(bins, *as_slots(bins, [*map(len, limits)], training), *map(np.array, fields))
 
 
 def _read_mappers(data: bytes) -> tuple[dict[int, _BinMapper], list[list[int]]]:

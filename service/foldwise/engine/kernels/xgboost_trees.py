@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldwise.engine.kernels.binning import as_slots, column_of, edges_below
 from foldwise.engine.kernels.exact_histograms import ShortRows, fill_node_histogram
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
@@ -45,20 +46,18 @@ class CutRows(NamedTuple):
     @classmethod
     def of(cls, matrix: Any, parts: Sequence[np.ndarray]) -> "CutRows":
         """From a `QuantileDMatrix`, then its rows and the scored ones in single precision."""
-        X, (ends, cuts) = np.vstack(parts), matrix.get_quantile_cut()
-        categorical = np.array([kind == "c" for kind in matrix.feature_types or "q" * X.shape[1]])
-        bins, sizes = np.empty(X.shape[::-1], dtype=np.uint32), []
+        (ends, cuts), (training, width) = matrix.get_quantile_cut(), parts[0].shape
+        categorical = np.array([kind == "c" for kind in matrix.feature_types or "q" * width])
+        bins, sizes = np.empty((width, sum(map(len, parts))), dtype=np.uint32), []
         for column, own in enumerate(np.split(cuts, ends[1:-1].astype(int))):
             # A number's cuts begin with a value below all others. Category n has bin n.
-            edges = np.arange(len(own) + 1) if categorical[column] else own
-            values = X[:, column]
-            found = edges.searchsorted(values, side="right")
-            bins[column] = np.where(np.isnan(values), len(edges) + 1, found)
+            edges = np.arange(len(own) + 1.0) if categorical[column] else own.astype(np.float64)
+            values = column_of(parts, column)
+            bins[column] = edges_below(np.nextafter(edges, -np.inf), values)  # or equal
+            bins[column, np.isnan(values)] = len(edges) + 1
             sizes.append(len(edges) - 1 + EXTRA_SLOTS)
-        starts = np.cumsum([0, *sizes])
-        slots = (bins[:, : len(parts[0])].T + starts[:-1]).astype(np.uint32, order="C")
         has_missing = bool(np.isnan(parts[0]).any())
-        return cls(bins, slots, ShortRows.of(slots, starts), starts, categorical, has_missing)
+        return cls(bins, *as_slots(bins, sizes, training), categorical, has_missing)
 
 
 class XGBoostParameters(NamedTuple):

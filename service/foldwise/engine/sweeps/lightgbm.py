@@ -26,6 +26,7 @@ from foldwise.engine.sweeps.binned_rows import answers_from, binned_once, is_den
 _ALIASES = ("iter", "round", "num_tree", "n_tree", "early_stop", "boosting", "boost_")
 _CHANGE_PREDICTIONS = ("pred_", "predict_")
 _WIDEST_BY_ROWS = 100
+_WIDEST_SAMPLED = 50
 # What binning does not read. It does read `min_child_samples`, to drop columns that cannot split.
 _AFTER_BINNING = (
     *("learning_rate", "num_leaves", "max_depth", "min_child_weight", "min_split_gain"),
@@ -112,7 +113,9 @@ def _is_covered(binned: _BinnedDataset, params: dict[str, Any]) -> bool:
     others = params.keys() - _COMPILED_FOR_ANY
     listed = all(params[name] in _COMPILED_FOR.get(name, ()) for name in others)
     has_limits = params["min_child_samples"] > 0 and params["min_child_weight"] > 0
-    return listed and has_limits and all(map(is_dense_numbers, binned.queries))
+    # The kernel sums every column, where LightGBM sums only those that it has drawn.
+    gains = params["colsample_bytree"] >= 0.5 or binned.dataset.num_feature() <= _WIDEST_SAMPLED
+    return listed and has_limits and gains and all(map(is_dense_numbers, binned.queries))
 
 
 def _boost_compiled(
@@ -161,8 +164,8 @@ def _as_numbers(rows: Any, dataset: Any) -> Any:
 
 
 def _as_floats(rows: np.ndarray) -> np.ndarray:
-    """In double precision. LightGBM first takes any other type to single."""
-    return rows if rows.dtype == np.float64 else rows.astype(np.float32).astype(np.float64)
+    """LightGBM takes any type but double precision to single."""
+    return rows if rows.dtype == np.float64 else rows.astype(np.float32, copy=False)
 
 
 def _predict(booster: Any, queries: Any, classes: Any, method: str, query: int) -> np.ndarray:
