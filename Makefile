@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Test processes. One more than the cores keeps them busy while a test waits for a timeout.
-PROCESSES ?= 3
+# Test processes, of about 2 GB each. One more than the cores keeps those busy while a test waits.
+PROCESSES ?= $(shell $(BIN)/python -c 'import joblib; print(min(joblib.cpu_count() + 1, 6))')
 
 # Tests start many processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -7,11 +7,11 @@ import pytest
 from foldwise.catalogue.registry import ENTRIES
 from tests.databases import db, location, postgres_url  # noqa: F401
 from tests.forking.launcher import forking
-from tests.inspecting import cache_static_lookups
+from tests.inspecting import cache_lookups
 from tests.server import Server
 
 pytest_plugins = ["tests.fast_paths"]
-cache_static_lookups()
+cache_lookups()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -30,13 +30,20 @@ def shortened(pipeline):
 
 
 def check_runs(problem, table):
-    candidates = each_value_once(problem.space.grids[0])
-    for params in candidates:
+    """A candidate that leaves the preprocessing as it is starts from the last one's output."""
+    train, holdout, fitted = problem.train, problem.holdout, None
+    [scorer] = problem.search_data.scorers.values()
+    for params in each_value_once(problem.space.grids[0]):
         assert problem.space.obstacle(params) is None
-        pipeline = clone(problem.search_data.estimator).set_params(**problem.space.build(params))
-        shortened(pipeline).fit(problem.train.X, problem.train.y)
-        [scorer] = problem.search_data.scorers.values()
-        assert np.isfinite(scorer(pipeline, problem.holdout.X, problem.holdout.y))
+        built = problem.space.build(params)
+        pipeline = shortened(clone(problem.search_data.estimator).set_params(**built))
+        if not fitted or any(key.startswith("preprocessing") for key in built):
+            fitted = pipeline.steps[0]
+            X, held = fitted[1].fit_transform(train.X, train.y), fitted[1].transform(holdout.X)
+        pipeline.steps[0] = fitted
+        rest = pipeline[1:].fit(X.copy(), train.y)
+        assert np.isfinite(scorer(rest, held.copy(), holdout.y))
+    pipeline.steps[1:] = rest.steps
     stored = pickle.dumps(pipeline)
     assert b"foldwise" not in stored
     text = io.StringIO(table.frame.to_csv())

@@ -18,7 +18,7 @@ from types import ModuleType
 
 from tests.forking.launcher import REPORTS, message_channel, send_command
 from tests.forking.slow_fits import sleep_after_patient_epochs
-from tests.inspecting import cache_static_lookups
+from tests.inspecting import cache_lookups
 
 MODULES = (
     *("foldwise.cli.commands.server", "foldwise.api.app", "foldwise.web", "foldwise.jobs.tasks"),
@@ -139,7 +139,7 @@ if __name__ == "__main__":
     requests = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     gc.disable()
-    cache_static_lookups()
+    cache_lookups()
     warm_up()
     sleep_after_patient_epochs()
     gc.freeze()

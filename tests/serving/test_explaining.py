@@ -76,14 +76,18 @@ def test_every_model_is_explained_and_trees_and_linear_models_exactly(name, targ
     small = {"n_estimators": 5, "max_iter": 30, "reg_param": 0.1}
     known = ENTRIES[name].cls._get_param_names() if "XGB" not in name else ["n_estimators"]
     case = Case(table(), target, name, params={k: v for k, v in small.items() if k in known})
-    bases = {}
+    bases, by_label = {}, {row.label: row for row in case.rows}
+    stock = {label: case.stock(case.X, row) for label, row in by_label.items()}
     for at, row in enumerate(case.rows):
         assert row.exact == name.startswith(EXACT)
-        assert row.value == pytest.approx(float(case.stock(case.X, row)[at]), abs=1e-6)
+        assert row.value == pytest.approx(float(stock[row.label][at]), abs=1e-6)
         base = row.value - row.contributions.sum()
         assert base == pytest.approx(bases.setdefault(row.label, base), abs=1e-5)
+    for label, row in by_label.items():
         if not row.exact:
-            assert base == pytest.approx(case.stock(case.background, row).mean(), abs=1e-6)
+            mean = case.stock(case.background, row).mean()
+            found = [r.value - r.contributions.sum() for r in case.rows if r.label == label]
+            assert found == pytest.approx([mean] * len(found), abs=1e-6)
     [alone] = case.explainer.explain(part(case.values, 3, 4), case.predicted[3:4])
     np.testing.assert_allclose(alone.contributions, case.rows[3].contributions, atol=1e-9)
 
