@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -131,6 +131,7 @@ class ModelCache:
                 model = models.get(self._db, alias.model_id)
                 if (room := room - _size(model)) >= 0:
                     self._ensure_loaded(model).result()
+                    wait(list(self._loading.values()))  # those are loads that a request waits for
 
     def _load(self, model_id: str) -> _Entry:
         try:
