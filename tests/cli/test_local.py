@@ -69,6 +69,13 @@ def test_nothing_listens_on_a_port_and_ctrl_c_leaves_nothing_running(db):
         assert jobs.get(opened, job.id).status == "cancelled"
 
 
+def test_a_command_that_makes_a_database_says_so_once(db, tmp_path):
+    (table := tmp_path / "table.csv").write_text("a,b\n1,2\n3,4\n")
+    first, second = (call("datasets", "upload", table, db=db) for _ in range(2))
+    assert str(db) in first.err and "--url" in first.err
+    assert (second.code, "new database" in second.err) == (0, False)
+
+
 def test_reading_makes_no_database(db):
     assert "There is no database" in call("jobs", db=db).error(3)
     assert "iris" in call("datasets", db=db).text

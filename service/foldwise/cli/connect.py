@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from foldwise.cli.parser import READ_OPTIONS
+from foldwise.cli.terminal import remark
 from foldwise.client import Client
 from foldwise.errors import Conflict, Invalid, Unauthorized
 
@@ -67,6 +68,8 @@ def _local(args: Namespace, if_missing: IfMissing) -> Iterator[Client]:
         elif if_missing == "pretend" and missing_file(settings.db):
             folder = stack.enter_context(TemporaryDirectory(prefix="foldwise-"))
             settings = settings.model_copy(update={"db": f"{folder}/empty.db"})
+        elif path := missing_file(settings.db):
+            remark(f"Making a new database, {path.absolute()}. To use a server's, give --url.")
 
         from foldwise.cli.local import local_client
 
