@@ -2,8 +2,10 @@
 
 import math
 from datetime import UTC, datetime
+from functools import partial
 
 from foldwise.diagnostics.dummy import baseline
+from foldwise.diagnostics.optimism import StricterSplits, stricter_score
 from foldwise.engine.fitting import run_unit
 from foldwise.engine.grouping import plan
 from foldwise.engine.search_data import Cell
@@ -92,6 +94,15 @@ def finish(problem):
         holdout_scores=fitted.holdout_scores,
         holdout_interval=fitted.holdout_interval,
     )
+
+
+def optimistic_splits(problem, trial):
+    """The findings of the stricter splits."""
+
+    def start(*position):
+        return partial(stricter_score, problem, trial.params, *position)
+
+    return StricterSplits(problem, trial, start).findings(baseline(problem).cv_score)
 
 
 def made_up(scores, params=None, **fields):

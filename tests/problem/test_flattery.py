@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import TimeSeriesSplit
 
-from foldwise.diagnostics.optimism import optimistic_splits
 from foldwise.errors import Invalid
 from foldwise.jobs.tasks import run_units
 from foldwise.problem.inner_folds import on_split
@@ -17,7 +16,7 @@ from foldwise.problem.portable.periods import WholePeriods
 from foldwise.schemas.common import Notice
 from foldwise.schemas.jobs import Job
 from foldwise.search.refit import refit
-from tests.finished import finish, job_of
+from tests.finished import finish, job_of, optimistic_splits
 from tests.made_tables import numeric_table, problem_of, table_of
 
 NEAREST = {"estimator": "KNeighborsClassifier", "params": {"n_neighbors": 1}}

@@ -2,17 +2,17 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
-from foldwise.diagnostics.dummy import baseline
 from foldwise.diagnostics.formatting import metric_name, score_text
 from foldwise.problem.definition import Problem, Rows
 from foldwise.problem.portable.periods import between_periods, period_edges
-from foldwise.problem.suspects import Suspect
+from foldwise.schemas.common import Params
 from foldwise.schemas.jobs import Finding, Interval
 from foldwise.schemas.scoring import scorer_name_of
 from foldwise.search.refit import refit
@@ -33,77 +33,101 @@ _ADVICE = {
 }
 
 
-def optimistic_splits(problem: Problem, winner: Trial, name: str = "The winner") -> list[Finding]:
-    """A finding for each suspect column by which the winner does clearly worse than reported."""
-    review, metric = _StricterSplits(problem, winner), problem.spec.metrics[0]
-    scores = ((suspect, review.score_if_worse(suspect)) for suspect in problem.suspects)
-    return [
-        Finding(
-            code="optimistic_split",
-            message=f"{name}'s {metric_name(metric)} is {score_text(metric, winner.mean())} on "
-            f"this job's splits, but {score_text(metric, score)} "
-            + _ADVICE[suspect.field].format(
-                shown(suspect.column), json.dumps(suspect.column, ensure_ascii=False)
-            ),
-        )
-        for suspect, score in scores
-        if score is not None
-    ]
+class StricterScore(NamedTuple):
+    """A candidate's first metric on one split that follows a suspect column."""
+
+    score: float | None  # None where the metric is not defined
+    interval: Interval | None
 
 
-class _StricterSplits:
-    """Refits the winner on splits of all the rows that follow a column."""
+Start = Callable[[int, int], Callable[[], StricterScore | None]]
+"""Starts `stricter_score` for a suspect and a fold, by position. What it gives waits for that."""
 
-    def __init__(self, problem: Problem, winner: Trial) -> None:
-        self._problem, self._params = problem, winner.params
-        self._rows = problem.all_rows()
+
+class StricterSplits:
+    """Compares the winner's reported score with those on splits that follow the suspect columns.
+
+    Making one starts a fit for each suspect. Only a group that does badly in it gets its others.
+    """
+
+    def __init__(self, problem: Problem, winner: Trial, start: Start) -> None:
+        self._problem, self._start = problem, start
         self._reported, self._error = winner.mean(), standard_error(winner.scores())
-        lead = abs(self._reported - (baseline(problem).cv_score or 0))
-        is_loss = scorer_name_of(problem.spec.scoring_entries[0]).startswith("neg_")
+        self._first_folds = [start(at, 0) for at in range(len(problem.suspects))]
+
+    def findings(self, dummy_score: float | None, name: str = "The winner") -> list[Finding]:
+        """One for each suspect column by which the winner does clearly worse than reported."""
+        metric, bar = self._problem.spec.metrics[0], self._bar(dummy_score or 0)
+        scores = (
+            (
+                suspect,
+                self._on_new_groups(at, bar) if suspect.field == "groups" else self._later(at),
+            )
+            for at, suspect in enumerate(self._problem.suspects)
+        )
+        return [
+            Finding(
+                code="optimistic_split",
+                message=f"{name}'s {metric_name(metric)} is {score_text(metric, self._reported)} "
+                f"on this job's splits, but {score_text(metric, score)} "
+                + _ADVICE[suspect.field].format(
+                    shown(suspect.column), json.dumps(suspect.column, ensure_ascii=False)
+                ),
+            )
+            for suspect, score in scores
+            if score is not None and score < bar
+        ]
+
+    def _bar(self, dummy_score: float) -> float:
+        """The score below which a fall is material."""
+        lead = abs(self._reported - dummy_score)
+        is_loss = scorer_name_of(self._problem.spec.scoring_entries[0]).startswith("neg_")
         error = -self._reported if is_loss else max(1 - self._reported, LEAST_ERROR * lead)
-        self._material = MATERIAL * min(lead, error)
+        return self._reported - max(MATERIAL * min(lead, error), 1e-12)
 
-    def score_if_worse(self, suspect: Suspect) -> float | None:
-        """The stricter score, unless it is about as good, or the rows do not allow one."""
-        codes = suspect.codes[self._rows.positions]
-        known = np.flatnonzero(codes >= 0)
-        rows, codes = self._rows.take(known), codes[known]
-        try:
-            if suspect.field == "groups":
-                return self._on_new_groups(replace(rows, groups=codes))
-            in_order = np.argsort(codes, kind="stable")
-            return self._on_later_rows(replace(rows, groups=None, periods=codes).take(in_order))
-        except Exception:  # such as a class on one side only; the job itself has succeeded
+    def _on_new_groups(self, suspect: int, bar: float) -> float | None:
+        """The mean over the folds, if it is below the reported score by more than chance."""
+        first = self._first_folds[suspect]()
+        if first is None or (first.score is not None and first.score >= bar):
+            return None  # which spares most sound jobs the other fits
+        started = [self._start(suspect, fold) for fold in range(1, GROUP_FOLDS)]
+        folds = [first, *(wait() for wait in started)]
+        scores = np.array([fold.score for fold in folds if fold and fold.score is not None])
+        if None in folds or not len(scores):
             return None
-
-    def _on_new_groups(self, rows: Rows) -> float | None:
-        folds = self._group_scores(rows)
-        first = next(folds, math.inf)
-        if not self._is_material(first):  # which spares most sound jobs the other fits
-            return None
-        scores = np.array([first, *folds])
         margin = STANDARD_ERRORS * math.hypot(self._error, standard_error(scores))
-        score = float(scores.mean())
-        return score if self._is_material(score) and score < self._reported - margin else None
+        return float(scores.mean()) if scores.mean() < self._reported - margin else None
 
-    def _group_scores(self, rows: Rows) -> Iterator[float]:
-        splitter = GroupKFold(GROUP_FOLDS, shuffle=True, random_state=self._problem.spec.seed)
-        for train, test in splitter.split(rows.y, None, rows.groups):
-            score, _ = self._scored(rows.take(train), rows.take(test))
-            if score is not None:
-                yield score
+    def _later(self, suspect: int) -> float | None:
+        """The score on the latest rows, if it is below the reported one by more than chance."""
+        score, bounds = self._first_folds[suspect]() or (None, None)
+        return score if bounds and bounds.high < self._reported - self._error else None
 
-    def _on_later_rows(self, rows: Rows) -> float | None:
-        at = np.arange(len(rows.y))
-        [cut] = between_periods([round(len(at) * (1 - LATEST_SHARE))], period_edges(rows.periods))
-        score, bounds = self._scored(rows.take(at[:cut]), rows.take(at[cut:]))
-        clear = bounds is not None and bounds.high < self._reported - self._error
-        return score if clear and score is not None and self._is_material(score) else None
 
-    def _scored(self, train: Rows, test: Rows) -> tuple[float | None, Interval | None]:
-        spec = self._problem.spec.changed(refit_on="train")
-        result = refit(replace(self._problem, spec=spec, train=train, holdout=test), self._params)
-        return (result.holdout_scores or {})[spec.metrics[0]], result.holdout_interval
+def stricter_score(
+    problem: Problem, params: Params, suspect: int, fold: int
+) -> StricterScore | None:
+    """Refit on all the rows but one fold of groups, or the latest. None if they do not allow it."""
+    field, _, codes = problem.suspects[suspect]
+    rows = problem.all_rows()
+    rows = rows.take(np.flatnonzero(codes[rows.positions] >= 0))
+    codes, spec = codes[rows.positions], problem.spec.changed(refit_on="train")
+    try:
+        by_group = field == "groups"
+        train, test = _by_group(rows, codes, spec.seed, fold) if by_group else _by_time(rows, codes)
+        result = refit(replace(problem, spec=spec, train=train, holdout=test), params)
+    except Exception:  # such as a class on one side only; the job itself has succeeded
+        return None
+    return StricterScore((result.holdout_scores or {})[spec.metrics[0]], result.holdout_interval)
 
-    def _is_material(self, score: float) -> bool:
-        return self._reported - score > max(self._material, 1e-12)
+
+def _by_group(rows: Rows, codes: np.ndarray, seed: int, fold: int) -> list[Rows]:
+    splits = GroupKFold(GROUP_FOLDS, shuffle=True, random_state=seed).split(rows.y, None, codes)
+    return [replace(rows, groups=codes).take(part) for part in list(splits)[fold]]
+
+
+def _by_time(rows: Rows, codes: np.ndarray) -> list[Rows]:
+    rows = replace(rows, groups=None, periods=codes).take(np.argsort(codes, kind="stable"))
+    at = np.arange(len(rows.y))
+    [cut] = between_periods([round(len(at) * (1 - LATEST_SHARE))], period_edges(rows.periods))
+    return [rows.take(at[:cut]), rows.take(at[cut:])]

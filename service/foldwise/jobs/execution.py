@@ -1,6 +1,6 @@
 """The steps of one job: search, choose the winner, and refit it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.diagnostics.dummy import baseline
-from foldwise.diagnostics.optimism import optimistic_splits
+from foldwise.diagnostics.optimism import StricterScore, StricterSplits, stricter_score
 from foldwise.errors import FoldwiseError
 from foldwise.jobs import outcome, tasks
 from foldwise.jobs.automatic_host import AutomaticHost
@@ -90,7 +90,7 @@ class JobExecution:
             best = checked = choose(trials, self._problem.spec)
         if best is not None:
             self._start_refit(best, trials[best].params)
-        stricter = None if checked is None else self._start_stricter_splits(trials, checked, best)
+        stricter = None if checked is None else self._start_stricter_splits(trials[checked])
         # These are short, so they come last, for whichever worker is free first.
         rows = self._start_packing_rows()
         dummy = Call(self._session, baseline, time_limit=self._settings.time_limit)
@@ -98,13 +98,16 @@ class JobExecution:
         self._cache.flush()
         if best is None:
             raise NoModel(outcome.why_no_winner(trials, self._problem.spec))
+        name = "The winner" if checked == best else f"Candidate {checked}"
+        dummy_score = dummy.result().cv_score
+        findings = self._finish_stricter_splits(stricter, dummy_score, name) if stricter else []
         fitted = self._finish_refit(best)
         job = outcome.succeeded(
             self._claim.job, self._problem, trials, best, fitted, dummy.result(), nested
         )
         job.warnings += self._warnings
         job.members = self._members
-        job.findings = self._finish_stricter_splits(stricter) + job.findings
+        job.findings = findings + job.findings
         package = fitted.packed.with_rows(rows.result(), self._problem)
         return Success(job, outcome.model(job, self._problem, package), package.files)
 
@@ -196,21 +199,22 @@ class JobExecution:
             self._warnings.append(Notice(code="time_limit", message=message))
             return None
 
-    def _start_stricter_splits(
-        self, trials: list[Trial], checked: int, best: int | None
-    ) -> Call[list[Finding]] | None:
-        if not self._problem.suspects:
-            return None
-        spec, limit = self._problem.spec, self._settings.time_limit
-        if spec.is_automatic:  # whose budget covers this too
-            limit = max(0, self._deadline - self._clock.now()) + (spec.time_limit or limit) / 10
-        name = "The winner" if checked == best else f"Candidate {checked}"
-        return Call(self._session, optimistic_splits, trials[checked], name, time_limit=limit)
+    def _start_stricter_splits(self, trial: Trial) -> StricterSplits:
+        def start(*position: int) -> Callable[[], StricterScore | None]:
+            spec, limit = self._problem.spec, self._settings.time_limit
+            if spec.is_automatic:  # whose budget covers this too
+                limit = max(0, self._deadline - self._clock.now()) + (spec.time_limit or limit) / 10
+            call = Call(self._session, stricter_score, trial.params, *position, time_limit=limit)
+            return call.result
 
-    def _finish_stricter_splits(self, call: Call[list[Finding]] | None) -> list[Finding]:
+        return StricterSplits(self._problem, trial, start)
+
+    def _finish_stricter_splits(
+        self, stricter: StricterSplits, dummy_score: float | None, name: str
+    ) -> list[Finding]:
         """The job has its model whatever becomes of this check."""
         try:
-            return call.result() if call else []
+            return stricter.findings(dummy_score, name)
         except Exception as error:
             if is_transient(error):
                 raise
