@@ -90,7 +90,7 @@ def fit_candidate(
         return estimator
     if pipeline.prefix:
         X = estimator[:-1].fit_transform(X, y)  # a slice holds the pipeline's own steps
-    fold, model = Fold(X, y, sample_weight, (), threads), pipeline.model.template
+    fold, model = Fold(X, y, sample_weight, (), threads, data.kernel_bytes), pipeline.model.template
     with_fallback(sweep.path, partial(sweep.refit, fold, model), partial(fold.fit, model))
     return estimator
 

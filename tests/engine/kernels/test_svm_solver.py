@@ -1,14 +1,18 @@
 """The compiled SVM solver takes libsvm's steps, and its rbf values round as libsvm's do."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.svm import SVC, SVR, NuSVC
 
+from foldwise.engine.fitting import fit_candidate
 from foldwise.engine.kernels.loading import KERNELS, SUPPORTED
 from foldwise.engine.kernels.svm_training import fit_on_matrix
 from foldwise.engine.sweeps.kernel_matrix import SvmKernel, training_kernel
-from tests.oracle import assert_like_stock, fits_per_split, grid_of, rows, work_of
+from tests.oracle import assert_like_stock, counting, fits_per_split, grid_of, rows, work_of
 
 
 @pytest.fixture(autouse=True)
@@ -53,6 +57,18 @@ def test_a_search_on_the_compiled_solver_equals_stock(model, classes, scoring):
     candidates = grid_of({"C": [0.1, 3], "kernel": ["rbf", "linear"]})
     assert_like_stock(work, candidates, tolerance=0 if classes else 1e-12, threads=2)
     assert fits_per_split(work, candidates, type(model), "_dense_fit") == 0
+
+
+@pytest.mark.parametrize(("model", "classes"), [(SVC(), 3), (SVR(kernel="linear"), 0)])
+@pytest.mark.parametrize(("budget", "by_libsvm"), [(4 * 200**2, 0), (1000, 1)])
+def test_a_refit_uses_the_solver_within_the_budget(model, classes, budget, by_libsvm):
+    X, y = rows(200, classes)
+    X = pd.DataFrame(X).add_prefix("x")
+    work = replace(work_of(model, X, y), kernel_bytes=budget)
+    with counting(type(model), "_dense_fit") as calls:
+        found = fit_candidate(work, {}, X, y, None)[-1]
+    assert len(calls) == by_libsvm
+    np.testing.assert_equal(vars(found), vars(clone(model).fit(X, y)))
 
 
 def test_the_nu_forms_are_left_to_libsvm():

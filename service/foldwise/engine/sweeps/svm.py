@@ -1,9 +1,10 @@
 """The SVM sweep: one kernel matrix serves every `C`, and one inner product every `gamma`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -44,22 +45,15 @@ class SupportVectors(Sweep):
         return cost_of_penalty(params)
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
-        rows = len(fold.y)
-        compiled = KERNELS["svm"].for_work(len(models) * rows**2 / _PAIRS_PER_SECOND)
+        compiled = _compiled(fold, models)
         solver = compiled if all(map(covers, models)) else None
-        scored = sum(np.shape(query)[0] for query in fold.queries)
-        needed = rows * ((4 if solver else 8) * rows + 8 * scored)
-        # libsvm drops rows of no weight, and then numbers its support vectors without them.
-        weighted = fold.weights is None or fold.weights.min() > 0
-        if len(models) < 2 or needed > fold.kernel_bytes or not weighted:
+        if len(models) < 2 or (spare := _spare_bytes(fold, bool(solver))) < 0:
             return
         X = np.ascontiguousarray(as_float64(fold.X))
         kernel = replace(_kernel_of(models[0], X), compiled=compiled)
-        products = _products(fold, X, spare=fold.kernel_bytes - needed)
+        products = _products(fold, X, spare)
         if solver:
-            matrix = training_kernel(kernel, X, products, np.float32)
-            on_matrix = partial(fit_on_matrix, solver, matrix, kernel.diagonal(X))
-            fit = partial(on_matrix, X=X, y=fold.y, weights=fold.weights)
+            fit = _by_solver(solver, kernel, X, products, fold)
         else:
             fit = partial(_fit, replace(fold, X=training_kernel(kernel, X, products)))
         queries = [_Query(kernel, X, as_float64(query)) for query in fold.queries]
@@ -67,6 +61,37 @@ class SupportVectors(Sweep):
         for at, model in enumerate(fitted):
             if np.all(getattr(model, "class_weight_", 1) > 0):
                 yield at, partial(_predict, queries, model)
+
+    def refit(self, fold: Fold, model: Any) -> None:
+        is_covered = covers(model) and _spare_bytes(fold, single=True) >= 0
+        if not (solver := is_covered and _compiled(fold, [model])):
+            fold.fit(model)
+            return
+        X = np.ascontiguousarray(as_float64(fold.X))
+        _by_solver(solver, replace(_kernel_of(model, X), compiled=solver), X, None, fold)(model)
+
+
+def _compiled(fold: Fold, models: Sequence[Any]) -> ModuleType | None:
+    return KERNELS["svm"].for_work(len(models) * len(fold.y) ** 2 / _PAIRS_PER_SECOND)
+
+
+def _spare_bytes(fold: Fold, single: bool) -> int:
+    """What the budget leaves after the matrices, or -1 if a matrix would not serve at all."""
+    # libsvm drops rows of no weight, and then numbers its support vectors without them.
+    if fold.weights is not None and not np.min(fold.weights) > 0:
+        return -1
+    rows, scored = len(fold.y), sum(np.shape(query)[0] for query in fold.queries)
+    return fold.kernel_bytes - rows * ((4 if single else 8) * rows + 8 * scored)
+
+
+def _by_solver(
+    solver: ModuleType, kernel: SvmKernel, X: np.ndarray, products: np.ndarray | None, fold: Fold
+) -> Callable[[Any], Any]:
+    """What fits models on the rows' kernel matrix, in single precision."""
+    matrix, diagonal = training_kernel(kernel, X, products, np.float32), kernel.diagonal(X)
+    return partial(
+        fit_on_matrix, solver, matrix, diagonal, X=fold.X, y=fold.y, weights=fold.weights
+    )
 
 
 def _kernel_of(model: Any, X: np.ndarray) -> SvmKernel:
