@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from foldwise.engine.kernels.overriding import fit_with
 from foldwise.engine.sweeps.base import EnsembleSweep, Fold, Predictors, by_length, copy_with
-from foldwise.engine.sweeps.growing import is_finite_matrix
+from foldwise.engine.sweeps.growing import as_float32, is_finite_matrix, resampled
 from foldwise.engine.sweeps.stumps import Cuts, Stump
+from foldwise.engine.sweeps.tree import SingleTree
 
 
 class AdaBoost(EnsembleSweep):
@@ -24,7 +25,7 @@ class AdaBoost(EnsembleSweep):
         if _has_stumps(longest) and is_finite_matrix(fold):
             _fit_stumps(fold, longest)
         else:
-            fold.fit(longest)
+            self.refit(fold, longest)
         members = [list(map(_CachedMember, longest.estimators_)) for _ in fold.queries]
         for length, at in lengths:
 
@@ -37,6 +38,13 @@ class AdaBoost(EnsembleSweep):
                 return fold.predictor(shorter)(method, query)
 
             yield at, predict
+
+    def refit(self, fold: Fold, model: Any) -> None:
+        has_trees = model.estimator is None or type(model.estimator) is DecisionTreeRegressor
+        if has_trees and not is_classifier(model) and is_finite_matrix(fold):
+            _fit_regression_trees(fold, model)
+        else:
+            fold.fit(model)
 
 
 def _has_stumps(model: Any) -> bool:
@@ -56,6 +64,32 @@ def _fit_stumps(fold: Fold, model: Any) -> None:
         return model.estimators_[-1]
 
     fit_with(model, fold.X, fold.y, fold.weights, _make_estimator=make_stump)
+
+
+def _fit_regression_trees(fold: Fold, model: Any) -> None:
+    """Let the model's own `fit` boost, but resample the rows' numbers in place of their values."""
+    stock, numbers = type(model), np.arange(len(fold.y))
+
+    def boost(step: int, _: Any, *others: Any) -> Any:
+        return stock._boost(model, step, numbers, *others)
+
+    def make_tree(random_state: np.random.RandomState) -> _TreeOnRows:
+        return _TreeOnRows(fold, stock._make_estimator(model, random_state=random_state))
+
+    fit_with(model, fold.X, fold.y, fold.weights, _boost=boost, _make_estimator=make_tree)
+
+
+class _TreeOnRows:
+    """A regression tree that is given the numbers of a fold's rows."""
+
+    def __init__(self, fold: Fold, tree: Any) -> None:
+        self._fold, self._tree = fold, tree
+
+    def fit(self, rows: np.ndarray, y: np.ndarray) -> None:
+        SingleTree().refit(resampled(self._fold, rows, y), self._tree)
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        return self._tree.predict(as_float32(self._fold)[0], check_input=False)[rows]
 
 
 class _CachedMember:

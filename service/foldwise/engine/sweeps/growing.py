@@ -68,6 +68,16 @@ def as_float32(fold: Fold) -> tuple[np.ndarray, list[np.ndarray]]:
     return fold.memo["float32"]
 
 
+def resampled(fold: Fold, rows: np.ndarray, y: np.ndarray) -> Fold:
+    """Some of a fold's rows, perhaps repeated, for a regression tree. They are not ranked again."""
+    X = as_float32(fold)[0]
+    part = Fold(X.T.take(rows, axis=1).T, y, None, ())
+    if kernel := _REGRESSION.module:
+        ranked = fold.memo["ranked"] = fold.memo.get("ranked") or kernel.Ranked.of(X)
+        part.memo["ranked"] = ranked._replace(ranks=ranked.ranks.take(rows, axis=1))
+    return part
+
+
 class TreeGrower:
     """Grows further trees with the parameters of one that scikit-learn has fitted on the fold."""
 
