@@ -59,5 +59,7 @@ EVERYDAY = [
              {"max_depth": [5, 10], "min_samples_split": [2, 5], "min_samples_leaf": [1, 2]}),
     Workload("churn-saga", None, CHURN, "LogisticRegression",
              {"C": [0.1, 1, 10], "l1_ratio": [0, 1]}, {"params": {"solver": "saga"}}),
+    Workload("phoneme-adaboost", None, PHONEME, "AdaBoostClassifier",
+             {"n_estimators": [50, 100], "learning_rate": [0.1, 0.5, 1.0]}),
 ]
 # fmt: on
