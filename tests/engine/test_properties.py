@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from foldwise.engine.candidates import CandidateReader
-from foldwise.engine.kernels import svm_training
+from foldwise.engine.kernels import saga, svm_training
 from foldwise.engine.kernels.histogram_trees import HistogramGrower
 from foldwise.engine.kernels.loading import KERNELS, SUPPORTED
 from foldwise.engine.kernels.network_training import NetworkTrainer
@@ -24,6 +24,7 @@ COMPILED = {  # a family's kernel, and a call that shows it has run
     "tree": ("regression_trees", RegressionBuilder, "grow"),
     "gradient boosting": ("gradient_boosting", RegressionBuilder, "grow"),
     "histogram boosting": ("histogram_boosting", HistogramGrower, "grow"),
+    "linear": ("saga", saga, "solve"),
     "perceptron": ("network", NetworkTrainer, "train"),
     "svm": ("svm", svm_training, "_solve"),
 }
@@ -58,6 +59,7 @@ def meant_to_be_swept(family, draw, cells):
         if sharing(model).sweep
         and not (family == "tree" and (has_gaps or model.params["ccp_alpha"]))
         and not (family == "ridge" and model.params["alpha"] < 0.1)  # it may be singular
+        and (SUPPORTED or model.params.get("solver") != "saga")
     ]
 
 
@@ -69,7 +71,7 @@ def meant_for_kernel(family, draw, model):
         return usual and not (has_gaps or params["ccp_alpha"] or params["max_leaf_nodes"])
     if family == "histogram boosting":
         return params["max_features"] == 1 and params["loss"] != "absolute_error"
-    return family in COMPILED
+    return params.get("solver") == "saga" if family == "linear" else family in COMPILED
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

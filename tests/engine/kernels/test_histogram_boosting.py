@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from foldwise.engine.fitting import fit_candidate
 from tests.engine.kernels.fitted import assert_same_state, awkward_table, compiled, drawn, one_of
+from tests.fast_paths import failed_paths
 from tests.oracle import (
     assert_like_stock,
     counting,
@@ -124,3 +125,9 @@ def test_what_the_kernel_does_not_cover_is_left_to_scikit_learn(params, kernel):
     with counting(kernel.HistogramBooster, "stages") as runs:
         assert_like_stock(work, grid_of({"max_iter": [1, 3]}), splits_of(work)[:1])
     assert not runs
+
+
+def test_a_fit_that_scikit_learn_refuses_too_is_no_failure_of_the_kernel(kernel):
+    work = work_of(HistGradientBoostingClassifier(class_weight={"unknown": 3}), *rows())
+    [cells] = assert_like_stock(work, grid_of({"max_iter": [2]}))
+    assert all(cell.error for cell in cells) and not failed_paths()

@@ -51,12 +51,13 @@ def test_compiled_trees_predict_as_lightgbms_do(kernel, seed):
     rng, n = np.random.default_rng(seed), [60, 450, 2400][seed % 3]
     X, y = awkward_table(rng, n, classes := [0, 2, 4, 2][seed % 4])
     params = drawn(rng, OPTIONS | ({"scale_pos_weight": [1, 2.7]} if classes == 2 else {}))
+    X[rng.integers(n, size=12), 0] = [np.inf, -np.inf, 1e30, -1e-40] * 3
     X = with_categories(rng, X) if rng.random() < 0.6 else X.astype(one_of(rng, ["f4", "f8"]))
     gaps = rng.random(X.shape) < one_of(rng, [0, 0.15, 0.8])
     gaps[: one_of(rng, [0, n])] &= rng.random(X.shape[1]) < 0.5
     gaps[-2], cut = True, n * 2 // 3
     X = X.mask(gaps) if isinstance(X, pd.DataFrame) else np.where(gaps, np.nan, X)
-    params["enable_bundle"] = not gaps[:cut].any()  # or it might lose values, as tested below
+    params["enable_bundle"] = n > 60 and not gaps[:cut].any()  # or it may lose values: see below
     y = y if classes else y * one_of(rng, [1, 1e5])
     fold = Fold(X[:cut], y[:cut], one_of(rng, [None, rng.random(cut).round(1)]), [X[cut:], X[:cut]])
     models = [lightgbm(classes, n_estimators=size, **params) for size in (12, 2)]

@@ -70,10 +70,10 @@ def _as_read(number: float) -> float:
     whole, _, fraction = mantissa.partition(".")
     if not (whole.isdigit() and abs(power := int(exponent or 0)) <= 22):
         raise FastPathUnavailable("Only LightGBM reads such a number.")
-    tenths = 0.0
+    digits = 0.0
     for digit in fraction:
-        tenths = int(digit) + tenths * 10
-    value = int(whole) + tenths / 10.0 ** len(fraction)
+        digits = int(digit) + digits * 10
+    value = int(whole) + digits / 10.0 ** len(fraction)
     return value / 10.0**-power if power < 0 else value * 10.0**power
 
 
@@ -103,13 +103,9 @@ class LightGBMRun:
     """
 
     def __init__(self, X: LightGBMRows, dataset: Any, first_margins: Any, params: dict) -> None:
-        self._X, self._params, self._y = (
-            X,
-            LightGBMParameters.of(params),
-            dataset.get_field("label"),
-        )
+        self._X, self._params = X, LightGBMParameters.of(params)
         self._classifies = params["objective"] in ("binary", "multiclass")
-        weights = dataset.get_field("weight")
+        self._y, weights = dataset.get_field("label"), dataset.get_field("weight")
         self._weights = np.ones_like(self._y) if weights is None else weights
         if self._classifies:
             shares = np.bincount(self._y.astype(int), self._weights, max(len(first_margins), 2))

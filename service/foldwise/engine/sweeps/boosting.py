@@ -15,8 +15,8 @@ class StagedSweep(EnsembleSweep):
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         longest, lengths = self.fit_longest(fold, models)
         sizes, positions = zip(*lengths, strict=True)
-        for at, raw in zip(positions, at_lengths(stages_of(fold, longest), sizes), strict=True):
-            yield at, from_raw(fold, longest, raw)
+        stages = zip(positions, at_lengths(stages_of(fold, longest), sizes), strict=True)
+        return ((at, from_raw(fold, longest, raw)) for at, raw in stages)
 
 
 def stages_of(fold: Fold, model: Any) -> Iterator[Sequence[np.ndarray]]:

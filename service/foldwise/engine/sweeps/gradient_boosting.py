@@ -28,11 +28,11 @@ class GradientBoosting(StagedSweep):
             # Trees read a column at a time.
             fold = replace(fold, X=np.asfortranarray(fold.X, dtype=np.float32))
         lengths = by_length(models)
-        longest, stock = models[lengths[-1][1]], super().run(fold, models)
+        longest, stock = models[lengths[-1][1]], partial(super().run, fold, models)
         if not (kernel := _kernel_for(fold, longest)):
-            return stock
+            return stock()
         boost = partial(_boost, kernel, fold, clone(longest), lengths)
-        return with_fallback(_KERNEL.path, boost, lambda: stock)
+        return with_fallback(_KERNEL.path, boost, stock)
 
     def refit(self, fold: Fold, model: Any) -> None:
         if kernel := _kernel_for(fold, model):

@@ -1,6 +1,7 @@
 """The histogram boosting sweep: compiled trees on rows that are binned once for each split."""
 
 from collections.abc import Sequence
+from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -36,12 +37,11 @@ class HistogramBoosting(StagedSweep):
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         lengths = by_length(models, "max_iter")
-        longest, stock = models[lengths[-1][1]], super().run(fold, models)
+        longest, stock = models[lengths[-1][1]], partial(super().run, fold, models)
         if not (kernel := _kernel_for(fold, longest)):
-            return stock
-        return with_fallback(
-            _KERNEL.path, lambda: _boost(kernel, fold, longest, lengths), lambda: stock
-        )
+            return stock()
+        compiled = partial(_boost, kernel, fold, longest, lengths)
+        return with_fallback(_KERNEL.path, compiled, stock)
 
     def refit(self, fold: Fold, model: Any) -> None:
         threads = fold.threads if len(fold.y) >= _ROWS_WORTH_THREADS else 1
