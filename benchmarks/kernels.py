@@ -3,10 +3,12 @@
 python -m benchmarks.kernels FOLDER
 
 FOLDER holds the public tables that search_everyday.py lists. Both sides use the sweep, on one
-thread, so the ratio is the kernel's alone. Exits with 1 if a score differs.
+thread, so the ratio is the kernel's alone. Each time is the least of three.
+Exits with 1 if a score differs.
 """
 
 import argparse
+import math
 import sys
 import time
 import warnings
@@ -27,6 +29,7 @@ from foldwise.tables.read import read_table
 from tests.oracle import scores_of, shared_cells
 
 TARGET = 2.0
+REPEATS = 3
 GRIDS = {
     "counting": ["white-wine-forest", "adult-tree"],
     "regression_trees": ["energy-forest", "wine-regression-forest"],
@@ -55,10 +58,14 @@ def compare(kernel: str, grid: str, folder: Path) -> bool:
     [workload] = [each for each in EVERYDAY if each.name == grid]
     table = read_table(folder / workload.data.file, ReadOptions(), Settings())
     problem = prepare(JobSpec(**workload.spec("table")), table, Settings())
-    compiled, found = first_split(problem)
-    KERNELS[kernel].for_work = lambda _: None
-    plain, expected = first_split(problem)
-    del KERNELS[kernel].for_work
+    compiled = plain = math.inf
+    for _ in range(REPEATS):
+        seconds, found = first_split(problem)
+        compiled = min(compiled, seconds)
+        KERNELS[kernel].for_work = lambda _: None
+        seconds, expected = first_split(problem)
+        plain = min(plain, seconds)
+        del KERNELS[kernel].for_work
     verdict = "met" if plain / compiled >= TARGET else "MISSED"
     print(f"{kernel:20}{grid:26}{compiled:9.2f}{plain:9.2f}{plain / compiled:7.1f}x  {verdict}")
     return np.allclose(found, expected, rtol=0, atol=1e-9)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.engine.kernels.intrinsics import offset, pointer
-from foldwise.engine.kernels.jit import inlined
+from foldwise.engine.kernels.jit import inlined, inlined_in_any_order
 from foldwise.engine.kernels.sums import BIN, accumulate, without_slots
 
 _MOST_COMBINATIONS = 48
@@ -77,22 +77,29 @@ def _join_columns(slots: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np
     return np.column_stack(joined).astype(np.uint32), np.concatenate(shares), size
 
 
-@inlined
-def _sums_are_exact(gradients: Any, hessians: Any, rows: Any, count: int) -> bool:
-    """Whether each value is a multiple of the last bit of the largest sum that any could have."""
-    total = magnitude = all_hessians = 0.0
+@inlined_in_any_order
+def _largest_sum(values: Any, rows: Any, count: int, every_row: bool) -> float:
+    """A little over the size of any sum of some of the values."""
+    total = magnitude = 0.0
     for at in range(count):
-        value = np.float64(gradients[rows[at]])
+        value = np.float64(values[at if every_row else rows[at]])
         total, magnitude = total + value, magnitude + abs(value)
-        all_hessians += abs(hessians[rows[at]])
-    largest, all_hessians = 0.501 * (magnitude + abs(total)), 1.002 * all_hessians
+    return 0.501 * (magnitude + abs(total))
+
+
+@inlined
+def _sums_are_exact(values: Any, rows: Any, count: int, every_row: bool) -> bool:
+    """Whether each value is a multiple of the last bit of the largest sum that any could have.
+
+    With `every_row`, `rows` is not read, and both loops run on vectors.
+    """
+    largest, rounded = _largest_sum(values, rows, count, every_row), 0
     for at in range(count):
-        value, hessian = abs(np.float64(gradients[rows[at]])), abs(np.float64(hessians[rows[at]]))
-        if (value + largest) - largest != value or (
-            hessian + all_hessians
-        ) - all_hessians != hessian:
-            return False
-    return True
+        value = abs(np.float64(values[at if every_row else rows[at]]))
+        rounded += (value + largest) - largest != value
+        if rounded and not every_row:
+            break
+    return not rounded
 
 
 @inlined
@@ -105,7 +112,12 @@ def fill_node_histogram(
     """
     short, starts, rows, count = X.short, pointer(X.starts), offset(order, node.start), node.count
     if count >= short.least_rows and not node.exact:
-        node.exact = _sums_are_exact(gradients, hessians, rows, count)
+        if count == len(X.slots):
+            node.exact = _sums_are_exact(gradients, rows, count, True)
+            node.exact = node.exact and _sums_are_exact(hessians, rows, count, True)
+        else:
+            node.exact = _sums_are_exact(gradients, rows, count, False)
+            node.exact = node.exact and _sums_are_exact(hessians, rows, count, False)
     shortened = node.exact and count >= short.least_rows
     for at in range(size * (short.size if shortened else X.starts[-1])):
         histogram[at] = 0.0

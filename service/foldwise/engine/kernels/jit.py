@@ -27,6 +27,11 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(**_OPTIONS, **_INLINED)(function)
 
 
+def inlined_in_any_order(function: Callable[..., Any]) -> Any:
+    """`inlined`, for a helper whose sums may round in any way, and so can run on vectors."""
+    return numba.njit(**_OPTIONS, **_INLINED, fastmath={"reassoc"})(function)
+
+
 def entry_point(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep it in Numba's cache on disk."""
     # Numba notices changes to the function's own file alone, and names cache files after
