@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Test processes, of about 2 GB each. One more than the cores keeps those busy while a test waits.
+# Test processes, of over 1 GB each. One more than the cores keeps those busy while a test waits.
 PROCESSES ?= $(shell $(BIN)/python -c 'import joblib; print(min(joblib.cpu_count() + 1, 6))')
 
 # Tests start many processes, which would each compile the source again.
