@@ -58,13 +58,10 @@ class StricterSplits:
     def findings(self, dummy_score: float | None, name: str = "The winner") -> list[Finding]:
         """One for each suspect column by which the winner does clearly worse than reported."""
         metric, bar = self._problem.spec.metrics[0], self._bar(dummy_score or 0)
-        scores = (
-            (
-                suspect,
-                self._on_new_groups(at, bar) if suspect.field == "groups" else self._later(at),
-            )
+        scores = [
+            self._on_new_groups(at, bar) if suspect.field == "groups" else self._on_later_rows(at)
             for at, suspect in enumerate(self._problem.suspects)
-        )
+        ]
         return [
             Finding(
                 code="optimistic_split",
@@ -74,7 +71,7 @@ class StricterSplits:
                     shown(suspect.column), json.dumps(suspect.column, ensure_ascii=False)
                 ),
             )
-            for suspect, score in scores
+            for suspect, score in zip(self._problem.suspects, scores, strict=True)
             if score is not None and score < bar
         ]
 
@@ -98,7 +95,7 @@ class StricterSplits:
         margin = STANDARD_ERRORS * math.hypot(self._error, standard_error(scores))
         return float(scores.mean()) if scores.mean() < self._reported - margin else None
 
-    def _later(self, suspect: int) -> float | None:
+    def _on_later_rows(self, suspect: int) -> float | None:
         """The score on the latest rows, if it is below the reported one by more than chance."""
         score, bounds = self._first_folds[suspect]() or (None, None)
         return score if bounds and bounds.high < self._reported - self._error else None

@@ -1,5 +1,6 @@
 """The steps of one job: search, choose the winner, and refit it."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.diagnostics.dummy import baseline
-from foldwise.diagnostics.optimism import StricterScore, StricterSplits, stricter_score
+from foldwise.diagnostics.optimism import GROUP_FOLDS, StricterScore, StricterSplits, stricter_score
 from foldwise.errors import FoldwiseError
 from foldwise.jobs import outcome, tasks
 from foldwise.jobs.automatic_host import AutomaticHost
@@ -40,6 +41,7 @@ from foldwise.tables.names import listed
 from foldwise.workers import PoolSession
 from foldwise.workers.calls import Call
 
+_LEAST_SECONDS = 0.01  # of a time limit, which must be positive
 _SHARE_FOR_A_GUESS = 0.6  # of the splits; after so many, the leader wins about four times in five
 
 
@@ -200,12 +202,17 @@ class JobExecution:
             return None
 
     def _start_stricter_splits(self, trial: Trial) -> StricterSplits:
-        def start(*position: int) -> Callable[[], StricterScore | None]:
-            spec, limit = self._problem.spec, self._settings.time_limit
-            if spec.is_automatic:  # whose budget covers this too
-                limit = max(0, self._deadline - self._clock.now()) + (spec.time_limit or limit) / 10
-            call = Call(self._session, stricter_score, trial.params, *position, time_limit=limit)
-            return call.result
+        spec, seconds = self._problem.spec, self._settings.time_limit
+        end = self._clock.now() + seconds
+        if spec.is_automatic:  # whose budget covers this too
+            end = max(self._clock.now(), self._deadline) + (spec.time_limit or seconds) / 10
+
+        def start(suspect: int, fold: int) -> Callable[[], StricterScore | None]:
+            together = GROUP_FOLDS - 1 if fold else len(self._problem.suspects)
+            waves = math.ceil(together / self._session.width)
+            limit = max(end - self._clock.now(), _LEAST_SECONDS) / waves
+            arguments = trial.params, suspect, fold
+            return Call(self._session, stricter_score, *arguments, time_limit=limit).result
 
         return StricterSplits(self._problem, trial, start)
 
