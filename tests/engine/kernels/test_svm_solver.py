@@ -60,8 +60,8 @@ def test_a_search_on_the_compiled_solver_equals_stock(model, classes, scoring):
 
 
 @pytest.mark.parametrize(("model", "classes"), [(SVC(), 3), (SVR(kernel="linear"), 0)])
-@pytest.mark.parametrize(("budget", "by_libsvm"), [(4 * 200**2, 0), (1000, 1)])
-def test_a_refit_uses_the_solver_within_the_budget(model, classes, budget, by_libsvm):
+@pytest.mark.parametrize(("budget", "by_libsvm"), [(16 * 200**2, 0), (15 * 200**2, 1)])
+def test_a_refit_uses_the_solver_within_a_quarter_of_the_budget(model, classes, budget, by_libsvm):
     X, y = rows(200, classes)
     X = pd.DataFrame(X).add_prefix("x")
     work = replace(work_of(model, X, y), kernel_bytes=budget)

@@ -28,12 +28,8 @@ def start_rows(root: Any, drawn: Any, is_sampled: bool, space: Any) -> None:
 @inlined
 def divide_rows(bins: Any, sides: Any, node: Any, left: Any, right: Any, space: Any) -> None:
     """Share both ranges between the children, one of which may be the node's own record."""
-    start, count, others_start, others = (
-        node.start,
-        node.count,
-        node.others_start,
-        node.others_count,
-    )
+    start, count = node.start, node.count
+    others_start, others = node.others_start, node.others_count
     kept = partition(bins, sides, offset(pointer(space.order), start), count, space)
     others_kept = partition(bins, sides, offset(pointer(space.order), others_start), others, space)
     left.start, left.count, right.start, right.count = start, kept, start + kept, count - kept

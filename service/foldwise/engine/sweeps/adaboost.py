@@ -1,4 +1,7 @@
-"""The AdaBoost sweep: one fit of the longest run, whose first members are the shorter ones."""
+"""The AdaBoost sweep: one fit of the longest run, whose first members are the shorter ones.
+
+The usual members, stumps and regression trees, are fitted on columns that are ranked once.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -26,7 +26,7 @@ from foldwise.engine.sweeps.binned_rows import answers_from, binned_once, is_den
 _ALIASES = ("iter", "round", "num_tree", "n_tree", "early_stop", "boosting", "boost_")
 _CHANGE_PREDICTIONS = ("pred_", "predict_")
 _WIDEST_BY_ROWS = 100
-_WIDEST_SAMPLED = 50
+_WIDEST_SAMPLED = 50  # columns, of which the kernel sums all where LightGBM sums those drawn
 # What binning does not read. It does read `min_child_samples`, to drop columns that cannot split.
 _AFTER_BINNING = (
     *("learning_rate", "num_leaves", "max_depth", "min_child_weight", "min_split_gain"),
@@ -113,9 +113,10 @@ def _is_covered(binned: _BinnedDataset, params: dict[str, Any]) -> bool:
     others = params.keys() - _COMPILED_FOR_ANY
     listed = all(params[name] in _COMPILED_FOR.get(name, ()) for name in others)
     has_limits = params["min_child_samples"] > 0 and params["min_child_weight"] > 0
-    # The kernel sums every column, where LightGBM sums only those that it has drawn.
-    gains = params["colsample_bytree"] >= 0.5 or binned.dataset.num_feature() <= _WIDEST_SAMPLED
-    return listed and has_limits and gains and all(map(is_dense_numbers, binned.queries))
+    is_quicker = (
+        params["colsample_bytree"] >= 0.5 or binned.dataset.num_feature() <= _WIDEST_SAMPLED
+    )
+    return listed and has_limits and is_quicker and all(map(is_dense_numbers, binned.queries))
 
 
 def _boost_compiled(

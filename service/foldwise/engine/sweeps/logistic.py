@@ -81,10 +81,8 @@ def _saga_kernel(fold: Fold, models: Sequence[Any]) -> ModuleType | None:
 def _fit_by_saga(kernel: ModuleType, fold: Fold, model: Any) -> Any:
     """A fit of no epochs checks the input and makes the attributes, which the kernel fills in."""
     vars(model).update(vars(fold.fit(copy_with(model, max_iter=0))), max_iter=model.max_iter)
-    X, codes = (
-        np.ascontiguousarray(as_float64(fold.X)),
-        model.classes_.searchsorted(np.ravel(fold.y)),
-    )
+    X = np.ascontiguousarray(as_float64(fold.X))
+    codes = model.classes_.searchsorted(np.ravel(fold.y))
     kernel.solve(model, X, codes, _row_weights(fold, X, model.class_weight, model.classes_, codes))
     return model
 

@@ -63,7 +63,9 @@ class SupportVectors(Sweep):
                 yield at, partial(_predict, queries, model)
 
     def refit(self, fold: Fold, model: Any) -> None:
-        is_covered = covers(model) and _spare_bytes(fold, single=True) >= 0
+        # A search survives a worker that runs out of memory, by fitting alone. A refit would not.
+        modest = replace(fold, kernel_bytes=fold.kernel_bytes // 4)
+        is_covered = covers(model) and _spare_bytes(modest, single=True) >= 0
         if not (solver := is_covered and _compiled(fold, [model])):
             fold.fit(model)
             return
