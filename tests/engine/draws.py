@@ -22,7 +22,7 @@ TREES = {
     "min_samples_leaf": [1, 3, 0.1],
     "min_samples_split": [2, 5, 0.2],
     "max_features": [None, "sqrt", 0.6],
-    "max_leaf_nodes": [None, None, 6],
+    "max_leaf_nodes": [None, None, 6, 3],
     "min_weight_fraction_leaf": [0.0, 0.05],
     "min_impurity_decrease": [0.0, 0.01],
     "ccp_alpha": [0.0, 0.0, 0.02],
@@ -32,6 +32,7 @@ FORESTS = {
     **TREES,
     "bootstrap": [True, False],
     "max_samples": [None, None, 0.7],
+    "oob_score": [False, False, True],
 }
 KERNELS = {
     "kernel": ["rbf", "rbf", "linear", "poly", "sigmoid"],

@@ -21,6 +21,7 @@ from tests.oracle import assert_like_stock, counting
 SEEDS = int(os.environ.get("SEARCH_SEEDS", 3))
 COMPILED = {  # a family's kernel, and a call that shows it has run
     "forest": ("regression_trees", RegressionBuilder, "grow"),
+    "extra trees": ("regression_trees", RegressionBuilder, "grow"),
     "tree": ("regression_trees", RegressionBuilder, "grow"),
     "gradient boosting": ("gradient_boosting", RegressionBuilder, "grow"),
     "histogram boosting": ("histogram_boosting", HistogramGrower, "grow"),
@@ -57,7 +58,7 @@ def meant_to_be_swept(family, draw, cells):
         model
         for model in models
         if sharing(model).sweep
-        and not (family == "tree" and (has_gaps or model.params["ccp_alpha"]))
+        and not (family == "tree" and has_gaps)
         and not (family == "ridge" and model.params["alpha"] < 0.1)  # it may be singular
         and (SUPPORTED or model.params.get("solver") != "saga")
     ]
@@ -66,9 +67,8 @@ def meant_to_be_swept(family, draw, cells):
 def meant_for_kernel(family, draw, model):
     """Whether docs/sweeps.md promises a swept model to its family's kernel."""
     params, has_gaps = model.params, np.any(pd.isna(draw.work.X))
-    if family in ("forest", "tree"):
-        usual = params["criterion"] == "squared_error" and params.get("splitter") != "random"
-        return usual and not (has_gaps or params["ccp_alpha"] or params["max_leaf_nodes"])
+    if family in ("forest", "extra trees", "tree"):
+        return params["criterion"] == "squared_error" and not (has_gaps or params["max_leaf_nodes"])
     if family == "histogram boosting":
         return params["max_features"] == 1 and params["loss"] != "absolute_error"
     return params.get("solver") == "saga" if family == "linear" else family in COMPILED

@@ -1,6 +1,7 @@
 """The engine's entry points: score candidates on a split, and fit the one that is chosen."""
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from itertools import groupby
@@ -12,6 +13,7 @@ from sklearn.base import clone
 from foldwise.engine.candidates import CandidatePipeline, CandidateReader
 from foldwise.engine.fast_paths import report_failure, with_fallback
 from foldwise.engine.grouping import group_key
+from foldwise.engine.members import quicker_members, refit_with, refitting_sweep
 from foldwise.engine.search_data import Cell, SearchData, Split
 from foldwise.engine.shared_fits import SharedFitter
 from foldwise.engine.sklearn_fallback import run_in_sklearn, weights_for_fit
@@ -77,21 +79,20 @@ def fit_candidate(
 
         fit_vote(vote, y, fit_member, threads)
         return estimator
-    sweep = sharing(pipeline.model).sweep if pipeline else None
     caches_steps = getattr(estimator, "memory", None) is not None
-    if not (
-        pipeline
-        and sweep
-        and sweep.refits
-        and not caches_steps
-        and passes_self_check(sweep, pipeline.model.kind)
-    ):
+    if not pipeline or caches_steps:
         estimator.fit(X, y, **weights_for_fit(estimator, sample_weight))
         return estimator
-    if pipeline.prefix:
-        X = estimator[:-1].fit_transform(X, y)  # a slice holds the pipeline's own steps
-    fold, model = Fold(X, y, sample_weight, (), threads, data.kernel_bytes), pipeline.model.template
-    with_fallback(sweep.path, partial(sweep.refit, fold, model), partial(fold.fit, model))
+    sweep, model = refitting_sweep(pipeline.model), pipeline.model.template
+    with ExitStack() as stack:
+        for step in [*pipeline.prefix, *[pipeline.model] * (not sweep)]:
+            stack.enter_context(quicker_members(step.template, threads, data.kernel_bytes))
+        if not sweep:
+            estimator.fit(X, y, **weights_for_fit(estimator, sample_weight))
+            return estimator
+        if pipeline.prefix:
+            X = estimator[:-1].fit_transform(X, y)  # a slice holds the pipeline's own steps
+    refit_with(sweep, Fold(X, y, sample_weight, (), threads, data.kernel_bytes), model)
     return estimator
 
 

@@ -15,6 +15,7 @@ from foldwise.engine import sklearn_private as private
 from foldwise.engine.candidates import CandidateStep, token
 from foldwise.engine.capture_warnings import capture_warnings, drain
 from foldwise.engine.fast_paths import with_fallback
+from foldwise.engine.members import quicker_members
 from foldwise.engine.numeric_columns import NumericColumns
 from foldwise.engine.search_data import SearchData, Split
 from foldwise.engine.step_fitter import Parts, fit_and_transform
@@ -111,7 +112,8 @@ class PrefixCache:
         before = cache.stages[depth - 1]
         if step.kind in (SelectKBest, SelectPercentile) and step.valid:
             transformer.score_func = partial(_scored_once, before.memo, transformer.score_func)
-        return self._fitter.on_parts(transformer, before.parts_for(step), y)
+        with quicker_members(transformer):
+            return self._fitter.on_parts(transformer, before.parts_for(step), y)
 
     def _untransformed(self, cache: SplitCache, as_array: bool) -> Parts:
         parts = self._raw(cache, as_array)

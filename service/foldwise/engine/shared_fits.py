@@ -12,6 +12,7 @@ from foldwise.engine.candidates import CandidatePipeline, CandidateReader, Candi
 from foldwise.engine.capture_warnings import capture_warnings, drain
 from foldwise.engine.coded_target import CodedTarget
 from foldwise.engine.fast_paths import FastPathUnavailable, report_failure
+from foldwise.engine.members import quicker_members
 from foldwise.engine.metric_formulas import Truth
 from foldwise.engine.prediction_scorer import PredictionScorer, Scored
 from foldwise.engine.prefix_cache import PrefixCache, SplitCache, Stage, take
@@ -163,7 +164,8 @@ class _GroupFitter:
 
     def _fit_one(self, step: CandidateStep, model: Any) -> Predictors:
         fold = self._fold(step)
-        fold.fit(model)
+        with quicker_members(model, fold.threads, fold.kernel_bytes):
+            fold.fit(model)
         classes = getattr(model, "classes_", ())
         if self._classifies and not np.array_equal(classes, self._fitted_classes()):
             raise FastPathUnavailable("The model does not have the classes of its training rows.")

@@ -30,7 +30,7 @@ NAMES_BY_MODULE = {
     "sklearn.tree._classes": ("CRITERIA_CLF", "CRITERIA_REG", "DENSE_SPLITTERS"),
     "sklearn.tree._tree": (
         *("BestFirstTreeBuilder", "DepthFirstTreeBuilder", "Tree"),
-        *("NODE_DTYPE", "TREE_LEAF", "TREE_UNDEFINED"),
+        *("NODE_DTYPE", "TREE_LEAF", "TREE_UNDEFINED", "_build_pruned_tree_ccp"),
     ),
     "sklearn.utils": ("_safe_indexing",),
     "sklearn.utils._openmp_helpers": ("_openmp_effective_n_threads",),

@@ -1,4 +1,5 @@
 import fcntl
+import os
 import subprocess
 
 import numba
@@ -17,6 +18,7 @@ from tests.oracle import assert_like_stock, counting, grid_of, rows, work_of
 
 OPTIONS = {
     "criterion": ["gini", "entropy"],
+    "splitter": ["best", "best", "random"],
     "max_depth": [None, None, 1, 6],
     "max_features": [None, "sqrt", 1],
     "min_samples_leaf": [1, 1, 4],
@@ -43,7 +45,7 @@ def awkward_rows(rng, seed):
     return np.column_stack([X, *extra, one_hot, ~one_hot[:, 4:6]]), y
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30 * int(os.environ.get("SEARCH_SEEDS", 3))))
 def test_a_counted_tree_is_scikit_learns_node_for_node(seed):
     rng = np.random.default_rng(seed)
     X, y = awkward_rows(rng, seed)

@@ -48,9 +48,9 @@ def test_a_tree_is_scikit_learns_node_for_node(seed):
     y = one_of(rng, [y, y.round(1), y.round(), (y * 99).round(), (y * 1e8).round(), y + 1e6])
     counts = np.bincount(rng.integers(n, size=n), minlength=n)
     weights = one_of(rng, [None, counts, counts, rng.random(n) * counts])
-    assert_grown_like_stock(
-        DecisionTreeRegressor(random_state=seed, **drawn(rng, OPTIONS)), X, y, weights
-    )
+    model = DecisionTreeRegressor(random_state=seed, **drawn(rng, OPTIONS))
+    for splitter in ("best", "random"):
+        assert_grown_like_stock(model.set_params(splitter=splitter), X, y, weights)
 
 
 @pytest.mark.parametrize("size", [1001, 2000])

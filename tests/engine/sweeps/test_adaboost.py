@@ -7,6 +7,7 @@ from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
 from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 from foldwise.engine.fitting import fit_candidate
+from foldwise.engine.sweeps.growing import TreeGrower
 from tests.engine.kernels.fitted import assert_same_state, awkward_table, compiled, one_of
 from tests.oracle import (
     assert_like_stock,
@@ -40,7 +41,8 @@ def test_boosted_stumps_score_as_scikit_learns_do(seed):
 def test_only_plain_stumps_are_tallied(member, fits):
     work = work_of(AdaBoostClassifier(member, random_state=0), *rows(400))
     candidates = grid_of({"n_estimators": [2, 5]})
-    assert fits_per_split(work, candidates, BaseDecisionTree, "_fit") == fits
+    assert fits_per_split(work, candidates, BaseDecisionTree, "_fit") == min(fits, 1)
+    assert fits_per_split(work, candidates, TreeGrower, "grow") == fits
 
 
 @pytest.mark.parametrize("seed", range(3 * int(os.environ.get("SEARCH_SEEDS", 3))))

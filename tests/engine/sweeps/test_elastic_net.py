@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from sklearn import clone
 from sklearn.linear_model import ElasticNet, Lasso, enet_path
 
+from foldwise.engine.fitting import fit_candidate
 from foldwise.engine.sweeps import elastic_net
+from tests.engine.kernels.fitted import assert_same_state
 from tests.oracle import assert_like_stock, fits_per_split, grid_of, rows, work_of
 
 ALPHAS = {"alpha": [1e-4, 0.02, 50, 100]}
@@ -61,3 +64,15 @@ def test_where_rounding_could_show_scores_are_stock_to_the_bit(shape, tol, offse
 def test_a_nearly_perfect_fit_is_solved_on_the_rows():
     X, _ = rows(900, 0, 12)
     assert_like_stock(work_of(Lasso(alpha=1e-9), X, X.sum(axis=1), SCORING), [{}])
+
+
+@pytest.mark.parametrize("offset", [0, 1.7e12], ids=["on the Gram matrix", "on the rows"])
+def test_the_refit_takes_the_steps_of_fit(offset):
+    X, y = rows(900, 0, 12)
+    model, weights = ElasticNet(alpha=0.01), np.arange(900) % 4 / 3
+    found = fit_candidate(work_of(model, X, y), {}, X, y + offset, weights)[-1]
+    expected = clone(model).fit(X, y + offset, weights)
+    assert np.array_equal(found.coef_, expected.coef_) == bool(offset)
+    for name in ("coef_", "intercept_", "dual_gap_"):
+        np.testing.assert_allclose(vars(found).pop(name), vars(expected).pop(name), 1e-9, 1e-12)
+    assert_same_state(found, expected)

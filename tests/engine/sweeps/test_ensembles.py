@@ -2,13 +2,23 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import clone, ensemble
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 from foldwise.catalogue.nesting import with_own_labels
 from foldwise.catalogue.registry import ENTRIES
+from foldwise.engine.fitting import fit_candidate
 from foldwise.engine.sweeps.growing import TreeGrower
-from tests.oracle import assert_like_stock, fits_per_split, grid_of, rows, splits_of, work_of
+from tests.engine.kernels.fitted import assert_same_state
+from tests.oracle import (
+    assert_like_stock,
+    counting,
+    fits_per_split,
+    grid_of,
+    rows,
+    splits_of,
+    work_of,
+)
 
 LENGTH = "n_estimators"
 
@@ -49,6 +59,16 @@ def test_one_fit_serves_every_length(model, length):
     assert_like_stock(work, candidates, splits_of(work)[:1])
 
 
+@pytest.mark.parametrize("params", [{}, {LENGTH: 3}], ids=["its default", "fixed"])
+@pytest.mark.parametrize("classifies", [False, True])
+def test_xgboost_is_swept_when_the_grid_has_no_length(params, classifies):
+    booster = (XGBClassifier if classifies else XGBRegressor)(n_jobs=1, **params)
+    work = work_for(with_own_labels(booster) if classifies else booster)
+    candidates = grid_of({f"model__{'xgboost__' * classifies}max_depth": [1, 2]})
+    assert fits_per_split(work, candidates, type(booster)) == 1
+    assert_like_stock(work, candidates, splits_of(work)[:1])
+
+
 def test_one_lightgbm_fit_serves_every_length():
     test_one_fit_serves_every_length(lightgbm(), LENGTH)
 
@@ -71,7 +91,7 @@ def test_lightgbm_rounds_that_add_no_tree():
 
 
 def test_a_forest_reuses_the_trees_that_a_depth_does_not_limit():
-    work = work_for(ensemble.ExtraTreesRegressor(random_state=0))
+    work = work_for(ensemble.ExtraTreesRegressor(criterion="absolute_error", random_state=0))
     candidates = grid_of({LENGTH: [2, 5], "max_depth": [2, 40, None]})
     assert fits_per_split(work, candidates, TreeGrower, "_by_sorting") == 2 * 5
 
@@ -95,3 +115,37 @@ def test_one_tree_serves_every_depth_that_it_does_not_reach():
     work = work_for(DecisionTreeClassifier(random_state=0))
     assert_like_stock(work, grid_of({"max_depth": [*range(1, 14), None]}))
     assert fits_per_split(work, grid_of({"max_depth": [30, 40, None]}), TreeGrower, "grow") == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "trees"),
+    [(DecisionTreeClassifier(), 1), (ensemble.RandomForestRegressor(3, max_features=2), 3)],
+    ids=["tree", "forest"],
+)
+def test_two_trees_serve_every_number_of_leaves_and_every_pruning(model, trees):
+    work = work_for(model.set_params(random_state=0))
+    candidates = grid_of({"max_leaf_nodes": [2, 9, 5, 500, None], "ccp_alpha": [0, 0.01, 0.03]})
+    assert fits_per_split(work, candidates, TreeGrower, "grow") == 2 * trees
+    assert_like_stock(work, candidates, splits_of(work)[:1])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeClassifier(ccp_alpha=0.02, class_weight="balanced"),
+        ensemble.RandomForestClassifier(12, oob_score=True, class_weight="balanced_subsample"),
+        ensemble.RandomForestRegressor(12, oob_score=True, ccp_alpha=0.02),
+        ensemble.ExtraTreesClassifier(4, max_leaf_nodes=5),
+        ensemble.BaggingClassifier(n_estimators=4, max_features=0.6, bootstrap_features=True),
+        ensemble.BaggingRegressor(DecisionTreeRegressor(max_features=2), 4, max_samples=0.5),
+        ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_depth=3), n_estimators=4),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+@pytest.mark.parametrize("weights", [None, np.arange(90) % 4 / 2], ids=["even", "weighted"])
+def test_a_refit_checks_its_rows_once_and_stores_what_fit_would(model, weights):
+    work = work_for(model.set_params(random_state=0))
+    with counting(BaseDecisionTree, "_fit") as checked:
+        found = fit_candidate(work, {}, work.X, work.y, weights)[-1]
+    assert len(checked) == 1
+    assert_same_state(found, clone(model).fit(work.X, work.y, sample_weight=weights))

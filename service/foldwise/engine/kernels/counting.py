@@ -29,6 +29,7 @@ from foldwise.engine.kernels.cart import (
 )
 from foldwise.engine.kernels.intrinsics import lowest_bit, offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
+from foldwise.engine.kernels.random_cuts import draw_cut
 from foldwise.engine.kernels.row_lists import move_left
 from foldwise.engine.kernels.two_valued import NOT_LISTED, RareValues, tally_both, tally_rare
 
@@ -45,6 +46,7 @@ class TreeParameters(NamedTuple):
     min_samples_leaf: int
     min_weight_leaf: float
     min_impurity_decrease: float
+    random_cuts: bool = False
 
 
 class _Workspace(NamedTuple):
@@ -96,9 +98,13 @@ def self_check() -> None:
     counts, ranked = random.integers(3, size=40), Ranked.of(X)
     rare = RareValues.of(ranked, X.shape[1])
     word = np.random.RandomState(0).randint(0, np.iinfo(np.int32).max)
-    for criterion in ("gini", "entropy"):
-        stock = DecisionTreeClassifier(criterion=criterion, max_features=2, random_state=0)
-        params = TreeParameters(criterion == "entropy", 2, len(X), 2, 1, 0.0, 0.0)
+    for criterion, splitter in (("gini", "best"), ("entropy", "best"), ("gini", "random")):
+        stock = DecisionTreeClassifier(
+            criterion=criterion, splitter=splitter, max_features=2, random_state=0
+        )
+        params = TreeParameters(
+            criterion == "entropy", 2, len(X), 2, 1, 0.0, 0.0, splitter == "random"
+        )
         found = grow(ranked, rare, y.astype(np.uint32), 3, counts, params, word)
         require_same_tree(found, stock.fit(X, y, sample_weight=counts).tree_)
 
@@ -249,16 +255,16 @@ def _scan(
 @inlined
 def _choose(
     X: Any, rare: Any, rows: np.ndarray, sizes: Any, known: int, params: Any, space: Any
-) -> tuple[int, int, int, int]:
+) -> tuple[int, int, float, int]:
     """scikit-learn's `node_split_best`, given how many columns are known to be constant. Gives the
-    column or -1, the ranks on either side of the cut, and the new number of constant columns."""
-    best, chosen, below, above, search = -np.inf, -1, -1, -1, first_search(space)
+    column or -1, the last rank on the left, the threshold, and the new number of constant ones."""
+    best, chosen, below, threshold, search = -np.inf, -1, -1, 0.0, first_search(space)
     classes, starts = sizes[2], pointer(X.starts)
     tally_rare(rare, rows, classes, space)
     while True:
         at, search = next_column(search, known, params.max_features, space)
         if at < 0:
-            return chosen, below, above, columns_done(search, known, space)
+            return chosen, below, threshold, columns_done(search, known, space)
         column, varies = pointer(space.columns)[at], True
         distinct, rare_rank = starts[column + 1] - starts[column], pointer(rare.ranks)[column]
         if rare_rank == NOT_LISTED:
@@ -269,8 +275,43 @@ def _choose(
             values = offset(pointer(X.values), starts[column])
             varies, best, low, high = _scan(values, distinct, sizes, params, space, best)
             if low >= 0:
-                chosen, below, above = column, low, high
+                chosen, below, threshold = column, low, values[low] / 2.0 + values[high] / 2.0
         search = column_tried(search, at, varies, known, space)
+
+
+@inlined
+def _choose_at_random(
+    X: Any, rows: np.ndarray, sizes: Any, known: int, params: Any, space: Any
+) -> tuple[int, int, float, int]:
+    """`_choose` for extra trees: scikit-learn's `node_split_random`."""
+    best, chosen, below, threshold, search = -np.inf, -1, -1, 0.0, first_search(space)
+    (count, weight, classes), own, tallies = sizes, pointer(space.spare), pointer(space.tallies)
+    labels, loads = pointer(space.labels), pointer(space.loads)
+    while True:
+        at, search = next_column(search, known, params.max_features, space)
+        if at < 0:
+            return chosen, below, threshold, columns_done(search, known, space)
+        column = pointer(space.columns)[at]
+        ranks, values = pointer(X.ranks[column]), offset(pointer(X.values), X.starts[column])
+        rank, drawn = draw_cut(ranks, values, pointer(rows), count, own, space.random)
+        search = column_tried(search, at, rank >= 0, known, space)
+        if rank < 0:
+            continue
+        for label in range(classes):
+            tally = 0
+            for row in range(count):
+                tally += loads[row] * ((labels[row] == label) & (own[row] <= rank))
+            tallies[label], space.left[label] = tally, 0
+        passed, on_left, on_right = _pass_rank(tallies, classes, params.entropy, space)
+        kept, left = passed & _LOW_HALF, passed >> _HALF
+        if (
+            _may_beat(best, left, weight - left, (on_left, on_right), params.entropy, space)
+            and min(kept, count - kept) >= params.min_samples_leaf
+            and min(left, weight - left) >= params.min_weight_leaf
+        ):
+            merit = _proxy_improvement(left, weight - left, classes, params.entropy, space)
+            if merit > best:
+                best, chosen, below, threshold = merit, column, rank, drawn
 
 
 @inlined
@@ -362,7 +403,11 @@ def _build(
             continue
         classes = _drop_absent_classes(len(rows), space)
         sizes = len(rows), weight, classes
-        column, below, above, known = _choose(X, rare, rows, sizes, known, params, space)
+        column, below, threshold, known = (
+            _choose_at_random(X, rows, sizes, known, params, space)
+            if params.random_cuts
+            else _choose(X, rare, rows, sizes, known, params, space)
+        )
         if column < 0:
             continue
         kept, left = _partition(X.ranks[column], below, rows, classes, space)
@@ -370,8 +415,7 @@ def _build(
         gain = _improvement(node, float(left), whole, classes, params.entropy, space)
         if gain + EPSILON < params.min_impurity_decrease:
             continue
-        distinct = X.values[X.starts[column] :]
-        node.feature, node.threshold = column, distinct[below] / 2.0 + distinct[above] / 2.0
+        node.feature, node.threshold = column, threshold
         node.left_child, node.missing_go_to_left = size, 2 * kept > len(rows)
         _push(space.pending[top + 1], start + kept, end, depth + 1, size - 1, known)
         _push(space.pending[top + 2], start, start + kept, depth + 1, np.int64(-1), known)

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
 from foldwise.engine import sklearn_private as private
 from foldwise.engine.kernels.cart import LEAF, Ranked, require_same_tree
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
 from foldwise.engine.kernels.overriding import fit_with
+from foldwise.engine.kernels.percentile_losses import with_quick_percentiles
 from foldwise.engine.kernels.regression_trees import (
     GrownTree,
     RegressionBuilder,
@@ -64,6 +65,7 @@ class _Stages:
             terms=np.empty((3, len(X))),
             stack=np.empty(PAIRWISE_STACK),
         )
+        self._leaf_loss = with_quick_percentiles(model._loss, model.loss)
         self._misses = 0  # trees since the last that was kept from tallies
 
     def add(
@@ -95,7 +97,16 @@ class _Stages:
             else:
                 stock, X = tree.copy(), self._space.X.T
                 private._update_terminal_regions(
-                    loss, stock, X, labels, targets, raw, weights, in_bag, model.learning_rate, k
+                    self._leaf_loss,
+                    stock,
+                    X,
+                    labels,
+                    targets,
+                    raw,
+                    weights,
+                    in_bag,
+                    model.learning_rate,
+                    k,
                 )
                 tree.values[:] = stock.value.ravel()
             yield tree
@@ -195,6 +206,10 @@ def self_check() -> None:
     *_, (raw,) = staged_raw_predictions(model, X, y, None, [X], {})
     if not np.array_equal(raw.ravel(), stock.decision_function(X)):
         raise RuntimeError("Boosted predictions differ from scikit-learn's.")
+    robust = GradientBoostingRegressor(loss="huber", n_estimators=2, max_depth=2, random_state=0)
+    stock, amounts = clone(robust), random.normal(size=400)
+    fit(robust, X, amounts, None, {})
+    require_same_tree(robust.estimators_[1, 0].tree_, stock.fit(X, amounts).estimators_[1, 0].tree_)
 
 
 @inlined

@@ -19,7 +19,13 @@ from foldwise.engine.kernels.cart import (
 from foldwise.engine.kernels.intrinsics import lowest_bit, offset, pointer
 from foldwise.engine.kernels.introsort import FEW_ROWS, median_rank, sort_by_rank
 from foldwise.engine.kernels.jit import inlined
-from foldwise.engine.kernels.partitioning import bring_forward, mark_ones, send_back
+from foldwise.engine.kernels.partitioning import (
+    bring_forward,
+    mark_keys_above,
+    mark_ones,
+    send_back,
+)
+from foldwise.engine.kernels.random_cuts import draw_cut
 from foldwise.engine.kernels.split_cache import NOT_BEST, draw_among, keep_best, look_up
 from foldwise.engine.kernels.sums import BIN, ROW_BITS, accumulate, may_reach
 
@@ -87,6 +93,47 @@ def find_split(X: Any, keys: Any, node: Any, known: int, params: Any, space: Any
             elif own >= 0 and merit == best:
                 smallest_side = min(smallest_side, side)
         search = column_tried(search, at, varies, known, space)
+
+
+@inlined
+def find_random_split(X: Any, keys: Any, node: Any, known: int, params: Any, space: Any) -> Any:
+    """`node_split_random`, for extra trees. Gives the column or -1, the last rank on the left, the
+    threshold, the new number of constant columns, and whether the rows are already parted so."""
+    count, total, weight, _ = node
+    best, chosen, below, threshold = -np.inf, np.int64(-1), np.int64(-1), 0.0
+    own, marks, search, column = (
+        pointer(space.places),
+        pointer(space.marks),
+        first_search(space),
+        -1,
+    )
+    products, weights = pointer(space.products), pointer(space.weights)
+    while True:
+        at, search = next_column(search, known, params.max_features, space)
+        if at < 0:
+            is_parted = params.ordered and column == chosen
+            return chosen, below, threshold, columns_done(search, known, space), is_parted
+        column = pointer(space.columns)[at]
+        ranks, values = pointer(X.ranks[column]), offset(pointer(X.values), X.starts[column])
+        rank, drawn = draw_cut(ranks, values, keys, count, own, space.random)
+        search = column_tried(search, at, rank >= 0, known, space)
+        if rank < 0:
+            continue
+        kept = count - mark_keys_above(rank, own, count, marks)
+        if params.ordered:
+            send_back(keys, count, marks, count - kept)
+            left = advance(keys, np.int64(0), kept, (0.0, 0.0), node, space)
+        else:
+            left = 0.0, 0.0
+            for place in range(count):
+                row, goes_left = keys[place] & ROW_BITS, own[place] <= rank
+                left = left[0] + products[row] * goes_left, left[1] + weights[row] * goes_left
+        right = total - left[0], weight - left[1]
+        has_rows = min(kept, count - kept) >= params.min_samples_leaf
+        if has_rows and min(left[1], right[1]) >= params.min_weight_leaf:
+            merit = left[0] * left[0] / left[1] + right[0] * right[0] / right[1]
+            if merit > best:
+                best, chosen, below, threshold = merit, column, rank, drawn
 
 
 @inlined

@@ -26,7 +26,7 @@ from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.introsort import SORT_SCRATCH
 from foldwise.engine.kernels.jit import entry_point, inlined
 from foldwise.engine.kernels.partitioning import PADDING, mark_ranks_above, send_back
-from foldwise.engine.kernels.regression_splits import CUT, advance, find_split
+from foldwise.engine.kernels.regression_splits import CUT, advance, find_random_split, find_split
 from foldwise.engine.kernels.split_cache import new_cache
 from foldwise.engine.kernels.sums import ROW_BITS, new_histograms, without_slots
 
@@ -77,6 +77,7 @@ class RegressionParameters(NamedTuple):
     ordered: bool = True
     shape_only: bool = False
     cached: bool = False  # only for whole numbers, and trees that try every column
+    random_cuts: bool = False
 
 
 class _RegressionWorkspace(NamedTuple):
@@ -177,12 +178,14 @@ def self_check() -> None:
     y, weights = random.normal(size=300) * 9, random.integers(3, size=300)
     builder = RegressionBuilder(RegressionColumns.of(Ranked.of(X), 5), 300)
     word = np.random.RandomState(0).randint(0, np.iinfo(np.int32).max)
-    for ordered, targets in ((True, y), (False, y.round())):
-        stock = DecisionTreeRegressor(max_features=5, random_state=0).fit(X, targets, weights)
-        grown = builder.grow(
-            targets, weights, word, RegressionParameters(5, 300, 2, 1, 0.0, 0.0, ordered)
+    for ordered, splitter in ((True, "best"), (False, "best"), (True, "random")):
+        targets = y if ordered else y.round()
+        stock = DecisionTreeRegressor(splitter=splitter, max_features=5, random_state=0)
+        params = RegressionParameters(
+            5, 300, 2, 1, 0.0, 0.0, ordered, random_cuts=splitter == "random"
         )
-        require_same_tree(grown and grown.copy(), stock.tree_)
+        grown = builder.grow(targets, weights, word, params)
+        require_same_tree(grown and grown.copy(), stock.fit(X, targets, weights).tree_)
 
 
 @inlined
@@ -287,12 +290,21 @@ def _build(X: Any, params: Any, space: Any, nodes: Any, values: Any) -> tuple[An
         if impurity <= EPSILON:
             continue
         sums = (count, total, weight, slack)
-        column, cut, known, close = find_split(X, keys, sums, entry.known, params, space)
+        close, threshold, is_parted = np.int64(0), 0.0, False
+        if params.random_cuts:
+            found = find_random_split(X, keys, sums, entry.known, params, space)
+            column, rank, threshold, known, is_parted = found
+        else:
+            column, cut, known, close = find_split(X, keys, sums, entry.known, params, space)
+            if column >= 0:
+                rank, distinct = cut >> 32, offset(pointer(X.values), X.starts[column])
+                threshold = distinct[rank] / 2.0 + distinct[cut & ROW_BITS] / 2.0
         if column < 0:
             continue
-        marks, rank = pointer(space.marks), cut >> 32
+        marks = pointer(space.marks)
         kept = count - mark_ranks_above(pointer(X.ranks[column]), rank, keys, count, marks)
-        send_back(keys, count, marks, count - kept)
+        if not is_parted:
+            send_back(keys, count, marks, count - kept)
         left_total, left_weight = advance(keys, np.int64(0), kept, (0.0, 0.0), sums, space)
         left_squared, right_weight = _sum_rows(keys, kept, space)[2], weight - left_weight
         on_left = _variance(left_total, left_weight, left_squared)
@@ -308,8 +320,7 @@ def _build(X: Any, params: Any, space: Any, nodes: Any, values: Any) -> tuple[An
             while rivals and space.rivals[rivals - 1].node == size - 1:
                 rivals -= 1  # they gain too little as well
             continue
-        distinct = offset(pointer(X.values), X.starts[column])
-        node.feature, node.threshold = column, distinct[rank] / 2.0 + distinct[cut & ROW_BITS] / 2.0
+        node.feature, node.threshold = column, threshold
         node.left_child, node.missing_go_to_left = size, 2 * kept > count
         right, left = space.pending[top + 1], space.pending[top + 2]
         left.start, left.count, left.right_of = start, kept, -1

@@ -13,14 +13,26 @@ LIGHTGBM_BLOCK = 1024  # rows that share a generator
 
 
 @inlined
-def sklearn_draw(state: np.ndarray, low: int, high: int) -> int:
-    """scikit-learn's `rand_int`, on its xorshift generator `our_rand_r`."""
+def _sklearn_step(state: np.ndarray) -> int:
+    """scikit-learn's xorshift generator, `our_rand_r`."""
     word = state[0]
     word ^= (word << 13) & 0xFFFFFFFF
     word ^= word >> 17
     word ^= (word << 5) & 0xFFFFFFFF
     state[0] = word
-    return low + int(np.uint32(word & 0x7FFFFFFF) % np.uint32(high - low))
+    return word & 0x7FFFFFFF
+
+
+@inlined
+def sklearn_draw(state: np.ndarray, low: int, high: int) -> int:
+    """scikit-learn's `rand_int`."""
+    return low + int(np.uint32(_sklearn_step(state)) % np.uint32(high - low))
+
+
+@inlined
+def sklearn_uniform(state: np.ndarray, low: float, high: float) -> float:
+    """scikit-learn's `rand_uniform`."""
+    return (high - low) * _sklearn_step(state) / 0x7FFFFFFF + low
 
 
 @inlined

@@ -124,6 +124,8 @@ def find_split(X: Any, histogram: Any, drawn: Any, node: Any, params: Any, space
     """Gives the best split's column, and marks in `space.sides` its slots that go left."""
     chosen, sides = 0, pointer(space.sides)
     node.gain, node.merit = 0, _merit(node.gradient, node.hessian, params)
+    if node.hessian < 1.99 * params.min_child_weight:  # too light for two children
+        return chosen
     for column in range(len(X.categorical)):
         if not drawn[column]:
             continue

@@ -18,7 +18,6 @@ from foldwise.engine.sweeps.logistic import Logistic
 from foldwise.engine.sweeps.neighbours import Neighbours
 from foldwise.engine.sweeps.perceptron import Perceptron
 from foldwise.engine.sweeps.ridge import Ridge
-from foldwise.engine.sweeps.scaled_target import ScaledTarget
 from foldwise.engine.sweeps.svm import SupportVectors
 from foldwise.engine.sweeps.tree import SingleTree
 from foldwise.engine.sweeps.xgboost import VoteOfXGBoost, XGBoost
@@ -36,7 +35,6 @@ SWEEPS: tuple[Sweep, ...] = (
     Perceptron(),
     RegressionForest(),
     Ridge(),
-    ScaledTarget(),
     SingleTree(),
     SupportVectors(),
     VoteOfXGBoost(),

@@ -1,6 +1,6 @@
 """The AdaBoost sweep: one fit of the longest run, whose first members are the shorter ones.
 
-The usual members, stumps and regression trees, are fitted on columns that are ranked once.
+The usual members, stumps and trees, are fitted on rows that are checked and ranked once.
 """
 
 from collections.abc import Sequence
@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier
 
 from foldwise.engine.kernels.overriding import fit_with
 from foldwise.engine.sweeps.base import EnsembleSweep, Fold, Predictors, by_length, copy_with
-from foldwise.engine.sweeps.growing import as_float32, is_finite_matrix, resampled
+from foldwise.engine.sweeps.growing import is_finite_matrix
 from foldwise.engine.sweeps.stumps import Cuts, Stump
-from foldwise.engine.sweeps.tree import SingleTree
+from foldwise.engine.sweeps.tree_fitting import fit_ensemble, has_tree_members
 
 
 class AdaBoost(EnsembleSweep):
@@ -43,9 +43,8 @@ class AdaBoost(EnsembleSweep):
             yield at, predict
 
     def refit(self, fold: Fold, model: Any) -> None:
-        has_trees = model.estimator is None or type(model.estimator) is DecisionTreeRegressor
-        if has_trees and not is_classifier(model) and is_finite_matrix(fold):
-            _fit_regression_trees(fold, model)
+        if has_tree_members(fold, model):
+            fit_ensemble(fold, model, resamples=not is_classifier(model))
         else:
             fold.fit(model)
 
@@ -67,32 +66,6 @@ def _fit_stumps(fold: Fold, model: Any) -> None:
         return model.estimators_[-1]
 
     fit_with(model, fold.X, fold.y, fold.weights, _make_estimator=make_stump)
-
-
-def _fit_regression_trees(fold: Fold, model: Any) -> None:
-    """Let the model's own `fit` boost, but resample the rows' numbers in place of their values."""
-    stock, numbers = type(model), np.arange(len(fold.y))
-
-    def boost(step: int, _: Any, *others: Any) -> Any:
-        return stock._boost(model, step, numbers, *others)
-
-    def make_tree(random_state: np.random.RandomState) -> _TreeOnRows:
-        return _TreeOnRows(fold, stock._make_estimator(model, random_state=random_state))
-
-    fit_with(model, fold.X, fold.y, fold.weights, _boost=boost, _make_estimator=make_tree)
-
-
-class _TreeOnRows:
-    """A regression tree that is given the numbers of a fold's rows."""
-
-    def __init__(self, fold: Fold, tree: Any) -> None:
-        self._fold, self._tree = fold, tree
-
-    def fit(self, rows: np.ndarray, y: np.ndarray) -> None:
-        SingleTree().refit(resampled(self._fold, rows, y), self._tree)
-
-    def predict(self, rows: np.ndarray) -> np.ndarray:
-        return self._tree.predict(as_float32(self._fold)[0], check_input=False)[rows]
 
 
 class _CachedMember:

@@ -9,7 +9,8 @@ from sklearn.utils.validation import validate_data
 from foldwise.engine import sklearn_private as private
 from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.engine.sweeps.averaging import Average
-from foldwise.engine.sweeps.base import EnsembleSweep, Fold, Predictors
+from foldwise.engine.sweeps.base import EnsembleSweep, Fold, Predictors, by_length
+from foldwise.engine.sweeps.tree_fitting import fit_ensemble, has_tree_members
 
 
 class Bagging(EnsembleSweep):
@@ -23,7 +24,8 @@ class Bagging(EnsembleSweep):
         return in_order and not hasattr(params["estimator"], "decision_function")
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
-        largest, lengths = self.fit_longest(fold, models)
+        lengths = by_length(models)
+        self.refit(fold, largest := models[lengths[-1][1]])
         checks = {"accept_sparse": ["csr", "csc"], "dtype": None, "ensure_all_finite": False}
         queries = [validate_data(largest, query, reset=False, **checks) for query in fold.queries]
         average = Average(largest)
@@ -31,6 +33,12 @@ class Bagging(EnsembleSweep):
             for member in range(average.members, length):
                 average.add(_member_prediction(largest, member, query) for query in queries)
             yield at, average.predictor()
+
+    def refit(self, fold: Fold, model: Any) -> None:
+        if has_tree_members(fold, model) and not model.warm_start:
+            fit_ensemble(fold, model)
+        else:
+            fold.fit(model)
 
 
 def _member_prediction(bag: Any, member: int, X: Any) -> np.ndarray:

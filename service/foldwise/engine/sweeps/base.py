@@ -55,6 +55,7 @@ class Sweep:
     estimators: ClassVar[tuple[str, ...]]  # as "package.Class", so that none need be imported
     axes: ClassVar[tuple[str, ...]]  # the parameters in which one run's candidates may differ
     one_fit: ClassVar[bool] = False  # whether the candidates share their time and warnings
+    rounds_differently: ClassVar[bool] = False  # whether `refit` may, in the last digits
     # For the self-check: parameters of a very quick fit, then what a second candidate changes.
     example: ClassVar[tuple[dict[str, Any], dict[str, Any]]]
 

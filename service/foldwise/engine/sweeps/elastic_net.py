@@ -8,7 +8,14 @@ import numpy as np
 from sklearn.linear_model import enet_path
 
 from foldwise.engine import sklearn_private as private
-from foldwise.engine.sweeps.base import Fold, Predictors, Sweep, as_float64, predict_linear
+from foldwise.engine.sweeps.base import (
+    Fold,
+    Predictors,
+    Sweep,
+    as_float64,
+    copy_with,
+    predict_linear,
+)
 
 _SMALL_FOLD = 5_000  # values; on fewer, candidates often tie but for rounding
 _TIGHTEST_TOL = 1e-7  # below this, rounding could decide on which pass the descent stops
@@ -25,6 +32,7 @@ class ElasticNet(Sweep):
 
     estimators = ("sklearn.ElasticNet", "sklearn.Lasso")
     axes = ("alpha", "l1_ratio", "max_iter", "tol", "positive", "selection")
+    rounds_differently = True
     example = ({"alpha": 0.05}, {"alpha": 0.2})
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
@@ -39,6 +47,14 @@ class ElasticNet(Sweep):
             intercept = rows.y_offset - rows.X_offset @ coef if model.fit_intercept else 0.0
             if np.isfinite(coef).all() and np.isfinite(intercept):
                 yield at, partial(predict_linear, queries, coef, intercept, None)
+
+    def refit(self, fold: Fold, model: Any) -> None:
+        if np.ndim(fold.y) == 1 and (rows := _CentredRows(fold, model.fit_intercept)).suit(model):
+            fitted = fold.fit(copy_with(model, precompute=True, copy_X=True))
+            if rows.rounding_is_negligible(fitted.coef_, fitted.n_iter_):
+                vars(model).update(vars(fitted) | model.get_params())
+                return
+        fold.fit(model)
 
 
 class _CentredRows:
@@ -63,12 +79,16 @@ class _CentredRows:
     def _products(self) -> tuple[np.ndarray, np.ndarray]:
         return np.ascontiguousarray(self._X.T @ self._X), self._X.T @ self._y
 
+    def suit(self, model: Any) -> bool:
+        """Whether the Gram matrix is worth trying for this model."""
+        rows, width = self._X.shape
+        return rows > width and self._X.size >= _SMALL_FOLD and model.tol >= _TIGHTEST_TOL
+
     def solve(self, model: Any) -> np.ndarray:
         """The model's coefficients."""
-        rows, width = self._X.shape
-        if rows > width and self._X.size >= _SMALL_FOLD and model.tol >= _TIGHTEST_TOL:
+        if self.suit(model):
             coef, passes = self._descend(model, *self._products)
-            if self._rounding_is_negligible(coef, passes):
+            if self.rounding_is_negligible(coef, passes):
                 return coef
         return self._descend(model, False, None)[0]
 
@@ -86,7 +106,7 @@ class _CentredRows:
         )
         return coefs[:, 0], passes[0]
 
-    def _rounding_is_negligible(self, coef: np.ndarray, passes: int) -> bool:
+    def rounding_is_negligible(self, coef: np.ndarray, passes: int) -> bool:
         """False for a nearly perfect fit, terms that cancel, and values that are far from zero."""
         gram, moments = self._products
         squared_residuals = self._y @ self._y - 2 * moments @ coef + coef @ gram @ coef

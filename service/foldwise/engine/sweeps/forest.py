@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -22,34 +22,39 @@ from foldwise.engine.sweeps.growing import (
     can_grow,
     seeded,
 )
+from foldwise.engine.sweeps.pruning import PRUNING_AXES, Pruning, by_order_of_growth
 
 _ROWS_WORTH_THREADS = 500
 
 
 class Forest(EnsembleSweep):
-    """Sweeps forests along `n_estimators` and `max_depth`. Each tree is freed after use."""
+    """Sweeps forests along `n_estimators` and their trees' size. Each tree is freed after use."""
 
     estimators: ClassVar[tuple[str, ...]] = (
         "sklearn.RandomForestClassifier",
         "sklearn.ExtraTreesClassifier",
         "sklearn.ExtraTreesRegressor",
     )
-    axes: ClassVar[tuple[str, ...]] = ("n_estimators", "max_depth")
+    axes: ClassVar[tuple[str, ...]] = ("n_estimators", "max_depth", *PRUNING_AXES)
     example = ({"n_estimators": 1, "max_depth": 2, "random_state": 0}, {"n_estimators": 2})
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
-        return not params["oob_score"]
+        return params["oob_score"] is False or (params["oob_score"] is True and params["bootstrap"])
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
-        return (_grow_together if _can_grow(fold, models[0]) else _fit_by_limits)(fold, models)
+        fit = _grow_together if can_grow(fold, models[0]) else _fit_by_size
+        for positions in by_order_of_growth(models):
+            # No score depends on the out-of-bag one.
+            own = [copy_with(models[at], oob_score=False) for at in positions]
+            yield from ((positions[at], predict) for at, predict in fit(fold, own))
 
     def refit(self, fold: Fold, model: Any) -> None:
-        if not _can_grow(fold, model):
+        if not can_grow(fold, model):
             _fit_in_threads(fold, model)
             return
-        stump = copy_with(model, max_depth=1, n_estimators=1)
+        stump = copy_with(model, max_depth=1, n_estimators=1, oob_score=False)
         forest_grower = _ForestGrower(fold, stump, model.n_estimators)
-        grow = partial(forest_grower.grow, limits=[TreeLimits.of(model, len(fold.y))])
+        grow = partial(forest_grower.grow, sizes=[_TreeSize.of(model, len(fold.y))])
         seeds, depth = forest_grower.seeds(model.n_estimators), model.max_depth
         trees = [
             copy_with(stump.estimators_[0], max_depth=depth, random_state=seed, tree_=tree)
@@ -57,7 +62,9 @@ class Forest(EnsembleSweep):
                 seeds, ordered_map(grow, seeds, forest_grower.threads), strict=True
             )
         ]
-        vars(model).update(vars(stump), max_depth=depth, n_estimators=len(trees), estimators_=trees)
+        vars(model).update(vars(stump) | model.get_params(deep=False), estimators_=trees)
+        if model.oob_score:
+            _score_out_of_bag(model, as_float32(fold)[0], forest_grower.grower.y)
 
 
 class RegressionForest(Forest):
@@ -67,9 +74,22 @@ class RegressionForest(Forest):
     axes = (*Forest.axes, "min_samples_split", "min_samples_leaf")
 
 
-def _can_grow(fold: Fold, model: Any) -> bool:
-    """Whether `_ForestGrower` covers this forest and these rows."""
-    return getattr(model, "class_weight", None) != "balanced_subsample" and can_grow(fold, model)
+class _TreeSize(NamedTuple):
+    """All that sets apart the trees of one run's forests."""
+
+    limits: TreeLimits
+    pruning: Pruning
+
+    @classmethod
+    def of(cls, model: Any, rows: int) -> "_TreeSize":
+        return cls(TreeLimits.of(model, rows), Pruning.of(model))
+
+
+def _score_out_of_bag(forest: Any, X: np.ndarray, y: np.ndarray) -> None:
+    """The last step of `fit`, at which a classifier still lists its classes by output."""
+    scored = copy_with(forest, n_classes_=[getattr(forest, "n_classes_", None)])
+    scored._set_oob_score_and_attributes(X, y)
+    vars(forest).update({name: each for name, each in vars(scored).items() if "oob" in name})
 
 
 class _ForestGrower:
@@ -94,46 +114,54 @@ class _ForestGrower:
             drawn = seeded(seed).randint(0, rows, size)
         else:
             drawn = seeded(seed).choice(rows, size, p=weights / weights.sum())
-        return np.bincount(drawn, minlength=rows)
+        counts = np.bincount(drawn, minlength=rows)
+        if self._forest.class_weight != "balanced_subsample":
+            return counts
+        labels = self.grower.y[:, 0].astype(np.intp)
+        of_class = np.bincount(labels, counts)  # a class that was not drawn has no weight anyway
+        return counts * (size / (np.count_nonzero(of_class) * of_class.clip(1)))[labels]
 
-    def grow(self, seed: int, limits: Sequence[TreeLimits]) -> list[Any]:
-        """One seed's tree under each of the limits, given with the loosest first."""
-        return self.grower.grow(seed, self._bootstrap(seed), limits)
+    def grow(self, seed: int, sizes: Sequence[_TreeSize]) -> list[Any]:
+        """One seed's tree at each of the sizes, given with the loosest limits first."""
+        limits = list(dict.fromkeys(size.limits for size in sizes))
+        grown = self.grower.grow(seed, self._bootstrap(seed), limits)
+        return [size.pruning.apply(grown[limits.index(size.limits)]) for size in sizes]
 
 
-def _by_limits(fold: Fold, models: Sequence[Any]) -> dict[TreeLimits, list[tuple[int, int]]]:
-    """The length and position of each model with those limits, shortest first."""
-    groups: dict[TreeLimits, list[tuple[int, int]]] = {}
+def _by_size(fold: Fold, models: Sequence[Any]) -> dict[_TreeSize, list[tuple[int, int]]]:
+    """The length and position of each model with trees of that size, shortest first."""
+    groups: dict[_TreeSize, list[tuple[int, int]]] = {}
     for length, at in by_length(models):
-        groups.setdefault(TreeLimits.of(models[at], len(fold.y)), []).append((length, at))
-    return {limits: groups[limits] for limits in sorted(groups, key=TreeLimits.loosest_first)}
+        groups.setdefault(_TreeSize.of(models[at], len(fold.y)), []).append((length, at))
+    return dict(sorted(groups.items(), key=lambda group: group[0].limits.loosest_first()))
 
 
 def _grow_together(fold: Fold, models: Sequence[Any]) -> Predictors:
-    due = _by_limits(fold, models)
-    longest = {limit: lengths[-1][0] for limit, lengths in due.items()}
+    """The first of the models has the most leaves."""
+    due = _by_size(fold, models)
+    longest = {size: lengths[-1][0] for size, lengths in due.items()}
     stump = copy_with(models[0], max_depth=1, n_estimators=1)
     forest_grower, queries = _ForestGrower(fold, stump, sum(longest.values())), as_float32(fold)[1]
 
-    def predictions(numbered: tuple[int, int]) -> Iterator[tuple[TreeLimits, list[np.ndarray]]]:
-        limits = [limit for limit, length in longest.items() if numbered[0] < length]
-        trees = forest_grower.grow(numbered[1], limits)
+    def predictions(numbered: tuple[int, int]) -> Iterator[tuple[_TreeSize, list[np.ndarray]]]:
+        sizes = [size for size, length in longest.items() if numbered[0] < length]
+        trees = forest_grower.grow(numbered[1], sizes)
         return zip(
-            limits, [list(forest_grower.grower.predict(t, queries)) for t in trees], strict=True
+            sizes, [list(forest_grower.grower.predict(t, queries)) for t in trees], strict=True
         )
 
-    averages = {limit: Average(stump) for limit in due}
+    averages = {size: Average(stump) for size in due}
     seeds = list(enumerate(forest_grower.seeds(max(longest.values()))))
     for grown in ordered_map(predictions, seeds, forest_grower.threads):
-        for limit, predicted in grown:
-            averages[limit].add(predicted)
-            for length, at in due[limit]:
-                if length == averages[limit].members:
-                    yield at, averages[limit].predictor()
+        for size, predicted in grown:
+            averages[size].add(predicted)
+            for length, at in due[size]:
+                if length == averages[size].members:
+                    yield at, averages[size].predictor()
 
 
-def _fit_by_limits(fold: Fold, models: Sequence[Any]) -> Predictors:
-    for lengths in _by_limits(fold, models).values():
+def _fit_by_size(fold: Fold, models: Sequence[Any]) -> Predictors:
+    for lengths in _by_size(fold, models).values():
         largest = _fit_in_threads(fold, copy_with(models[lengths[-1][1]]))
         queries = [largest._validate_X_predict(query) for query in fold.queries]
         method = "predict_proba" if hasattr(largest, "classes_") else "predict"

@@ -41,11 +41,9 @@ def seconds_to_grow(rows: int, columns: int, depth: int | None = None) -> float:
 
 def can_grow(fold: Fold, model: Any) -> bool:
     """Whether `TreeGrower` covers the trees of this model, and these rows."""
-    unpruned = model.ccp_alpha == 0 and model.monotonic_cst is None
     named = model.criterion in private.CRITERIA_CLF | private.CRITERIA_REG
-    return (
-        unpruned and named and isinstance(model.random_state, Integral) and is_finite_matrix(fold)
-    )
+    has_seed = isinstance(model.random_state, Integral)
+    return named and has_seed and model.monotonic_cst is None and is_finite_matrix(fold)
 
 
 def is_finite_matrix(fold: Fold) -> bool:
@@ -79,13 +77,13 @@ def resampled(fold: Fold, rows: np.ndarray, y: np.ndarray) -> Fold:
 
 
 class TreeGrower:
-    """Grows further trees with the parameters of one that scikit-learn has fitted on the fold."""
+    """Grows unpruned trees with the parameters of one that scikit-learn has fitted on the fold."""
 
     def __init__(self, template: Any, fold: Fold, trees: int) -> None:
         self._template, self._X, self._memo = template, as_float32(fold)[0], fold.memo
         self._classifies = hasattr(template, "classes_")
         y = np.unique(fold.y, return_inverse=True)[1] if self._classifies else np.asarray(fold.y)
-        self._y = np.ascontiguousarray(y.reshape(-1, 1), dtype=np.float64)
+        self.y = np.ascontiguousarray(y.reshape(-1, 1), dtype=np.float64)
         self._width = np.array([template.n_classes_ if self._classifies else 1], dtype=np.intp)
         self._loader = _COUNTING if self._classifies else _REGRESSION
         self._kernel = self._load_kernel(trees)
@@ -103,7 +101,7 @@ class TreeGrower:
             self._columns = self._kernel.RegressionColumns.of(
                 fold.memo["ranked"], template.max_features_
             )
-            self._whole_targets = np.array_equal(self._y, self._y.round())
+            self._whole_targets = np.array_equal(self.y, self.y.round())
             self._builders: dict[tuple[int, bool], Any] = {}  # by thread, and whether they cache
 
     def _load_kernel(self, trees: int) -> ModuleType | None:
@@ -112,9 +110,9 @@ class TreeGrower:
             covered = template.n_classes_ <= _MOST_COUNTED_CLASSES
         else:
             covered = template.criterion == "squared_error"
-        if not covered or template.splitter != "best" or template.max_leaf_nodes is not None:
+        if not covered or template.max_leaf_nodes is not None:
             return None
-        return self._loader.for_work(trees * seconds_to_grow(len(self._y), template.max_features_))
+        return self._loader.for_work(trees * seconds_to_grow(len(self.y), template.max_features_))
 
     def grow(
         self, seed: int, weights: np.ndarray | None, limits: Sequence[TreeLimits]
@@ -122,7 +120,7 @@ class TreeGrower:
         """This seed's tree under each of the limits, the loosest first. Weights may be counts."""
         template = self._template
         trees: list[Any] = []
-        total = len(self._y) if weights is None else weights.sum()
+        total = len(self.y) if weights is None else weights.sum()
         min_leaf_weight = float(template.min_weight_fraction_leaf * total)
         by_sorting = partial(self._by_sorting, seed, weights, min_leaf_weight)
         compiled = self._compiled(seed, weights, min_leaf_weight, len(limits) > 1)
@@ -145,31 +143,40 @@ class TreeGrower:
         """What grows this seed's trees with the kernel, if that covers these weights."""
         if not (kernel := self._kernel):
             return None
-        weights = np.ones(len(self._y), dtype=np.int64) if weights is None else weights
-        template, are_counts = self._template, weights.dtype.kind == "i"
-        columns = int(template.max_features_)
+        weights = np.ones(len(self.y), dtype=np.int64) if weights is None else weights
+        if weights.min() < 0:
+            return None
+        counts, template = weights.astype(np.int64, copy=False), self._template
+        are_counts = counts is weights or np.array_equal(counts, weights)
+        columns, at_random = int(template.max_features_), template.splitter == "random"
         least = (min_leaf_weight, float(template.min_impurity_decrease))
         # scikit-learn's `Splitter.init` seeds its own generator with this draw.
         word = seeded(seed).randint(0, UNLIMITED)
         if self._classifies:
             classes = int(template.n_classes_)
-            rows = (self._memo["ranked"], self._rare, self._labels, classes, weights)
-            params = partial(kernel.TreeParameters, template.criterion != "gini", columns)
+            rows = (self._memo["ranked"], self._rare, self._labels, classes, counts)
+            params = partial(
+                kernel.TreeParameters, template.criterion != "gini", columns, random_cuts=at_random
+            )
             # Below this total, sums of squared counts are exact in float64.
             if are_counts and weights.sum() < 2**26:
                 return lambda limits: kernel.grow(*rows, params(*limits, *least), word)
             return None
-        if weights.min() < 0:
-            return None
-        y = self._y.ravel()
+        y = self.y.ravel()
         # Whole numbers add up the same in any order, while no sum passes 2**53.
         exact = bool(self._whole_targets and are_counts and (weights * y * y).sum() < 2**52)
-        cached = exact and several and columns >= self._X.shape[1]
+        cached = exact and several and columns >= self._X.shape[1] and not at_random
         if (key := (threading.get_ident(), cached)) not in self._builders:
             self._builders[key] = kernel.RegressionBuilder(self._columns, UNLIMITED, cached)
         builder = self._builders[key]
         builder.forget()
-        params = partial(kernel.RegressionParameters, columns, ordered=not exact, cached=cached)
+        params = partial(
+            kernel.RegressionParameters,
+            columns,
+            ordered=not exact,
+            cached=cached,
+            random_cuts=at_random,
+        )
         return lambda limits: builder.grow(y, weights, word, params(*limits, *least)).copy()
 
     def _by_sorting(
@@ -181,7 +188,7 @@ class TreeGrower:
         if self._classifies:
             criterion = private.CRITERIA_CLF[template.criterion](1, self._width)
         else:
-            criterion = private.CRITERIA_REG[template.criterion](1, len(self._y))
+            criterion = private.CRITERIA_REG[template.criterion](1, len(self.y))
         splitter = private.DENSE_SPLITTERS[template.splitter](
             criterion, template.max_features_, leaf, min_leaf_weight, seeded(seed), None
         )
@@ -193,7 +200,7 @@ class TreeGrower:
                 *common, template.max_leaf_nodes, template.min_impurity_decrease
             )
         tree = private.Tree(self._X.shape[1], self._width, 1)
-        builder.build(tree, self._X, self._y, weights, None)
+        builder.build(tree, self._X, self.y, weights, None)
         return tree
 
     def predict(self, tree: Any, queries: Sequence[np.ndarray]) -> Iterator[np.ndarray]:

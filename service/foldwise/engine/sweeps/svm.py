@@ -47,7 +47,7 @@ class SupportVectors(Sweep):
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         compiled = _compiled(fold, models)
         solver = compiled if all(map(covers, models)) else None
-        if len(models) < 2 or (spare := _spare_bytes(fold, bool(solver))) < 0:
+        if not (solver or len(models) > 1) or (spare := _spare_bytes(fold, bool(solver))) < 0:
             return
         X = np.ascontiguousarray(as_float64(fold.X))
         kernel = replace(_kernel_of(models[0], X), compiled=compiled)

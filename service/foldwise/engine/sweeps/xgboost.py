@@ -37,6 +37,7 @@ _AFTER_BINNING = (
 )
 _KERNEL = KERNELS["xgboost_trees"]
 _VALUES_PER_SECOND = 2e8  # that XGBoost boosts on in a round, roughly
+_USUAL_ROUNDS = 100
 _MOST_COLUMNS = 2**16 - 1  # more are shuffled in another way
 # The kernel covers any value of these parameters, and the listed values of the next. No others.
 _COMPILED_FOR_ANY = {
@@ -79,9 +80,15 @@ class XGBoost(EnsembleSweep):
         ordinary = not (
             callable(objective) or objective == "multi:softmax" or "num_class" in params
         )
-        return appends and ordinary and is_length(params["n_estimators"])
+        length = params["n_estimators"]
+        return appends and ordinary and (length is None or is_length(length))
+
+    def cost(self, params: Mapping[str, Any]) -> float:
+        return super().cost({**params, "n_estimators": params["n_estimators"] or _USUAL_ROUNDS})
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
+        for each in models:
+            each.n_estimators = each.get_num_boosting_rounds()  # in place of None
         model, lengths = models[0], by_length(models)
         own = vars(model) | {"n_estimators": None}
         binned = binned_once(fold, type(model), own, _AFTER_BINNING, partial(_bin, fold, model))
@@ -197,17 +204,13 @@ class VoteOfXGBoost(EnsembleSweep):
 
     def accepts(self, params: Mapping[str, Any]) -> bool:
         match params:
-            case {
-                "estimators": [("xgboost", booster)],
-                "voting": "soft",
-                "weights": None,
-                "xgboost__n_estimators": _,
-            }:
-                if type(booster).__name__ != "XGBClassifier" or "xgboost" in params:
-                    return False
-                changes = {key.removeprefix("xgboost__"): value for key, value in params.items()}
-                return XGBoost().accepts(vars(booster) | getattr(booster, "kwargs", {}) | changes)
+            case {"estimators": [("xgboost", booster)], "voting": "soft", "weights": None}:
+                is_booster = type(booster).__name__ == "XGBClassifier" and "xgboost" not in params
+                return is_booster and XGBoost().accepts(_of_booster(params))
         return False
+
+    def cost(self, params: Mapping[str, Any]) -> float:
+        return XGBoost().cost(_of_booster(params))
 
     def run(self, fold: Fold, models: Sequence[Any]) -> Predictors:
         classes, codes = np.unique(fold.y, return_inverse=True)
@@ -216,6 +219,13 @@ class VoteOfXGBoost(EnsembleSweep):
         boosters = [model.estimators[0][1] for model in models]
         for at, predict in XGBoost().run(replace(fold, y=codes), boosters):
             yield at, partial(_vote, predict, classes)
+
+
+def _of_booster(params: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters of a vote's booster, with the candidate's changes."""
+    [(_, booster)] = params["estimators"]
+    changes = {key.removeprefix("xgboost__"): value for key, value in params.items()}
+    return vars(booster) | getattr(booster, "kwargs", {}) | changes
 
 
 def _vote(predict: Predict, classes: np.ndarray, method: str, query: int) -> np.ndarray:
