@@ -29,7 +29,8 @@ from foldwise.engine.kernels.cart import (
 )
 from foldwise.engine.kernels.intrinsics import lowest_bit, offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
-from foldwise.engine.kernels.random_cuts import draw_cut
+from foldwise.engine.kernels.partitioning import PADDING, mark_keys_above
+from foldwise.engine.kernels.random_cuts import draw_cut, list_smaller_side
 from foldwise.engine.kernels.row_lists import move_left
 from foldwise.engine.kernels.two_valued import NOT_LISTED, RareValues, tally_both, tally_rare
 
@@ -61,6 +62,8 @@ class _Workspace(NamedTuple):
     marks: np.ndarray  # a bit for each rank with a tally
     marked: np.ndarray  # a bit for each word of marks
     rare_tallies: np.ndarray  # by two-valued column and class
+    places: np.ndarray  # for a random cut: the rows' ranks, then the positions on its smaller side
+    sides: np.ndarray  # a bit for each row above that cut
     whole: np.ndarray  # the node's tally by class
     present: np.ndarray  # each class's place among those that the node has
     total: np.ndarray  # weight by class: of the node,
@@ -125,6 +128,8 @@ def _space(
         np.zeros(ranks // 64 + 1, dtype=np.int64),
         np.zeros(ranks // 4096 + 1, dtype=np.int64),
         rare_tallies=np.empty(width * classes, dtype=np.int64),
+        places=np.zeros(len(order) + PADDING, dtype=np.int64),
+        sides=np.empty(len(order) // 64 + 1, dtype=np.int64),
         whole=np.empty(classes, dtype=np.int64),
         present=np.empty(classes, dtype=np.int64),
         total=np.zeros(classes, dtype=np.int64),
@@ -285,8 +290,8 @@ def _choose_at_random(
 ) -> tuple[int, int, float, int]:
     """`_choose` for extra trees: scikit-learn's `node_split_random`."""
     best, chosen, below, threshold, search = -np.inf, -1, -1, 0.0, first_search(space)
-    (count, weight, classes), own, tallies = sizes, pointer(space.spare), pointer(space.tallies)
-    labels, loads = pointer(space.labels), pointer(space.loads)
+    (count, weight, classes), own, tallies = sizes, pointer(space.places), pointer(space.tallies)
+    labels, loads, marks = pointer(space.labels), pointer(space.loads), pointer(space.sides)
     while True:
         at, search = next_column(search, known, params.max_features, space)
         if at < 0:
@@ -297,11 +302,13 @@ def _choose_at_random(
         search = column_tried(search, at, rank >= 0, known, space)
         if rank < 0:
             continue
+        above = mark_keys_above(rank, own, count, marks)
+        for place in range(list_smaller_side(marks, count, above, own)):
+            tallies[labels[own[place]]] += loads[own[place]]
         for label in range(classes):
-            tally = 0
-            for row in range(count):
-                tally += loads[row] * ((labels[row] == label) & (own[row] <= rank))
-            tallies[label], space.left[label] = tally, 0
+            space.left[label] = 0
+            if 2 * above < count:
+                tallies[label] = space.whole[label] - tallies[label]
         passed, on_left, on_right = _pass_rank(tallies, classes, params.entropy, space)
         kept, left = passed & _LOW_HALF, passed >> _HALF
         if (

@@ -23,7 +23,8 @@ PADDING = 16
 
 
 @inlined
-def _first_bits(count: int) -> int:
+def first_bits(count: int) -> int:
+    """A word in which so many of the lowest bits are set."""
     return -1 if count >= 64 else (1 << count) - 1
 
 
@@ -36,7 +37,7 @@ def mark_keys_above(limit: int, keys: Any, count: int, marks: Any) -> int:
         word = sixteen_above(block, limit)
         for at in range(16, min(64, count - start), 16):
             word |= sixteen_above(offset(block, at), limit) << at
-        marks[start >> 6] = word = word & _first_bits(count - start)
+        marks[start >> 6] = word = word & first_bits(count - start)
         marked += count_bits(word)
     return marked
 
@@ -81,7 +82,7 @@ def send_back(keys: Any, count: int, marks: Any, marked: int) -> None:
     for at in range(kept, hole):
         keys[at] = keys[at + 1]
     front, back = np.int64(0), hole >> 6
-    leaving, arriving = marks[0], ~marks[back] & _first_bits(count - 64 * back)
+    leaving, arriving = marks[0], ~marks[back] & first_bits(count - 64 * back)
     while hole >= kept:
         while not leaving:
             front += 1
@@ -113,7 +114,7 @@ def bring_forward(keys: Any, count: int, marks: Any, marked: int) -> None:
                     keys[at] = keys[at + 1]
                 keys[count - 1] = key
             continue
-        word = ~marks[start >> 6] & _first_bits(count - start)
+        word = ~marks[start >> 6] & first_bits(count - start)
         while word:
             at = start + lowest_bit(word)
             keys[at], keys[placed] = keys[placed], keys[at]

@@ -25,7 +25,7 @@ from foldwise.engine.kernels.partitioning import (
     mark_ones,
     send_back,
 )
-from foldwise.engine.kernels.random_cuts import draw_cut
+from foldwise.engine.kernels.random_cuts import draw_cut, list_smaller_side
 from foldwise.engine.kernels.split_cache import NOT_BEST, draw_among, keep_best, look_up
 from foldwise.engine.kernels.sums import BIN, ROW_BITS, accumulate, may_reach
 
@@ -125,9 +125,10 @@ def find_random_split(X: Any, keys: Any, node: Any, known: int, params: Any, spa
             left = advance(keys, np.int64(0), kept, (0.0, 0.0), node, space)
         else:
             left = 0.0, 0.0
-            for place in range(count):
-                row, goes_left = keys[place] & ROW_BITS, own[place] <= rank
-                left = left[0] + products[row] * goes_left, left[1] + weights[row] * goes_left
+            for place in range(list_smaller_side(marks, count, count - kept, own)):
+                row = keys[own[place]] & ROW_BITS
+                left = left[0] + products[row], left[1] + weights[row]
+            left = (total - left[0], weight - left[1]) if 2 * kept > count else left
         right = total - left[0], weight - left[1]
         has_rows = min(kept, count - kept) >= params.min_samples_leaf
         if has_rows and min(left[1], right[1]) >= params.min_weight_leaf:
