@@ -12,7 +12,7 @@ from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestCentroid
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -21,8 +21,11 @@ from foldwise.catalogue.registry import ENTRIES
 from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.serving.direct import derive
 from foldwise.serving.features import known_categories
+from foldwise.serving.outputs import PREDICTIONS
 from foldwise.serving.predictor import Predictor
 from foldwise.tables.rows import to_frame, to_rows
+from tests.engine.kernels.fitted import compiled
+from tests.oracle import counting, rows
 from tests.serving.fitting import Fitted, customers, table_of
 
 pytestmark = pytest.mark.filterwarnings(
@@ -191,3 +194,15 @@ def test_a_member_may_be_a_pipeline_on_the_matrix():
     X, amount = drawn(120, 0)
     scaled = make_pipeline(preprocessing.StandardScaler(), svm.SVR())
     assert_agrees(ensemble.VotingRegressor([("a", scaled), ("b", TREE)]).fit(X, amount), X)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("levels", [None, 5], ids=["apart", "tied"])
+def test_a_batch_of_neighbours_comes_from_the_kernel_and_equals_the_trees(levels, weights):
+    kernel, (X, y) = compiled("neighbours"), rows(400, 0, 6, levels=levels)
+    model = KNeighborsRegressor(weights=weights).fit(X[:300], y[:300])
+    direct = derive(model)
+    with counting(kernel, "search") as searches:
+        found = direct(X[250:], PREDICTIONS)["predictions"]
+    assert len(searches) == 1
+    np.testing.assert_array_equal(found, model.predict(X[250:]))

@@ -15,7 +15,7 @@ from foldwise.engine.sweeps.base import ordered_map
 
 _IN_CHUNKS = ("euclidean", "manhattan", "chebyshev", "minkowski")
 _BEYOND = 4  # neighbours past the largest k, to see where a tie at the cut ends
-_TIED = 1 + 1e-12
+TIED = 1 + 1e-12
 _LONGEST_COMPILED_LIST = 200  # the kernel keeps its lists sorted by insertion
 _KERNEL_LEAD = 12  # how many distances it works out in the time that a tree takes for one
 _VALUES_PER_SECOND = 1e9  # that scikit-learn compares, roughly
@@ -51,18 +51,10 @@ class NeighbourLists:
 
     def _compiled_search(self, k: int) -> Callable[..., tuple[np.ndarray, np.ndarray]] | None:
         """`_search` by the kernel, where that has the same distances and should be quicker."""
-        model, tree, X = self._model, self._model._tree, self._model._fit_X
-        # Without a tree, scikit-learn's Euclidean distances come from a matrix product.
-        covered = ("manhattan",) if tree is None else ("manhattan", "euclidean")
-        if model.effective_metric_ not in covered or k > _LONGEST_COMPILED_LIST:
-            return None
-        visited = len(X)
-        if tree is not None:
-            sample = self._query[:: len(self._query) // _SAMPLED_ROWS + 1]
-            tree.reset_n_calls()
-            tree.query(sample, k)
-            visited = tree.get_n_calls() // len(sample)
-        if visited * _KERNEL_LEAD < len(X) or not np.isfinite(self._query.sum()):
+        model, X = self._model, self._model._fit_X
+        if not np.isfinite(self._query.sum()) or not (
+            visited := scanned_rows(model, self._query, k)
+        ):
             return None
         kernel = KERNELS["neighbours"].for_work(visited * self._query.size / _VALUES_PER_SECOND)
 
@@ -86,7 +78,7 @@ class NeighbourLists:
         it is in a run of equal distances whose targets differ."""
         shape = self.distances.shape
         continues = np.zeros(shape, dtype=bool)
-        continues[:, 1:] = self.distances[:, 1:] <= self.distances[:, :-1] * _TIED
+        continues[:, 1:] = self.distances[:, 1:] <= self.distances[:, :-1] * TIED
         runs = (~continues).cumsum().reshape(shape) - 1
         mixed = np.zeros(runs[-1, -1] + 1, dtype=bool)
         mixed[runs[:, 1:][continues[:, 1:] & (self.targets[:, 1:] != self.targets[:, :-1])]] = True
@@ -125,6 +117,25 @@ class NeighbourLists:
             distances, targets = self._search(self._query, k)
             return distances[rows], targets[rows]
         return found
+
+
+def scanned_rows(model: Any, query: np.ndarray, k: int) -> int:
+    """How many rows scikit-learn compares each of these with, if the kernel should be quicker.
+
+    It is 0 where the kernel would be slower, or would not have the same distances.
+    """
+    tree, X = model._tree, model._fit_X
+    # Without a tree, scikit-learn's Euclidean distances come from a matrix product.
+    covered = ("manhattan",) if tree is None else ("manhattan", "euclidean")
+    if model.effective_metric_ not in covered or k > _LONGEST_COMPILED_LIST or not _both_doubles(X):
+        return 0
+    if tree is None:
+        return len(X)
+    sample = query[:: len(query) // _SAMPLED_ROWS + 1]
+    tree.reset_n_calls()
+    tree.query(sample, k)
+    visited = tree.get_n_calls() // len(sample)
+    return visited if visited * _KERNEL_LEAD >= len(X) else 0
 
 
 def _both_doubles(*matrices: Any) -> bool:

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from foldwise.catalogue.nesting import walk
 from foldwise.columns.steps import steps_of
+from foldwise.engine.kernels.loading import KERNELS
 from foldwise.schemas.datasets import Column
 from foldwise.serving.direct.base import DirectModel, RowScores
 from foldwise.serving.direct.boosters import LIGHTGBM, derive_boosters
@@ -20,7 +21,7 @@ from foldwise.serving.direct.distances import derive_distances
 from foldwise.serving.direct.ensembles import derive_ensemble
 from foldwise.serving.direct.layout import load_walker
 from foldwise.serving.direct.linear import derive_linear
-from foldwise.serving.direct.neighbours import derive_neighbours
+from foldwise.serving.direct.neighbours import NEIGHBOURS, derive_neighbours
 from foldwise.serving.direct.trees import WALKED, derive_trees
 from foldwise.serving.direct.wrappers import Delegating, derive_wrapper
 from foldwise.serving.features import fast_features, fast_steps
@@ -52,10 +53,12 @@ def derive(model: Any, columns: Sequence[Column] | None = None) -> DirectModel |
 
 
 def waits_for_numba(model: Any) -> bool:
-    """Whether `derive` would first have to load the tree walker, which takes about a second."""
+    """Whether `derive` would first have to load compiled code, which takes about a second."""
     kinds = {type(each) for _, each in walk(model, "")}
     has_trees = any(kind in WALKED or kind.__name__ in LIGHTGBM for kind in kinds)
-    return has_trees and not load_walker.cache_info().currsize
+    if has_trees and not load_walker.cache_info().currsize:
+        return True
+    return not (kinds.isdisjoint(NEIGHBOURS) or KERNELS["neighbours"].module)
 
 
 def _member(columns: Sequence[Column] | None, model: Any) -> DirectModel:

@@ -1,5 +1,6 @@
-"""Direct k-nearest neighbours. scikit-learn finds the neighbours; only the vote is done here."""
+"""Direct k-nearest neighbours: a vote among those that scikit-learn, or its stand-in, finds."""
 
+import math
 from copy import copy
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from foldwise.engine.fast_paths import FastPathUnavailable
+from foldwise.engine.kernels.loading import KERNELS
+from foldwise.engine.sweeps.nearest import TIED, scanned_rows
 from foldwise.engine.sweeps.neighbours import distance_weights
 from foldwise.serving.direct.base import (
     ROUNDING,
@@ -16,7 +19,10 @@ from foldwise.serving.direct.base import (
     max_magnitude,
 )
 
+NEIGHBOURS = (KNeighborsClassifier, KNeighborsRegressor)
+
 _ORDERS = {"euclidean": 2, "manhattan": 1}
+_FEWEST_COMPILED = 32  # rows, to repay laying out the training rows by column
 _MOST_SCANNED = 256  # among more rows a tie is likely, and a second scan would double the work
 # A scan finds a squared distance as a difference of large numbers. Below this share of them, too
 # few of its digits are left to agree with scikit-learn on a weight.
@@ -24,7 +30,7 @@ _CANCELLATION = 1e-5
 
 
 def derive_neighbours(model: Any) -> DirectModel | None:
-    if type(model) not in (KNeighborsClassifier, KNeighborsRegressor):
+    if type(model) not in NEIGHBOURS:
         return None
     if model._fit_method != "brute":
         return _NeighbourVote(model, _TreeSearch(model))
@@ -35,13 +41,29 @@ def derive_neighbours(model: Any) -> DirectModel | None:
 
 
 class _TreeSearch:
-    """Matches `kneighbors` with a k-d or ball tree, whose ties do not depend on the batch."""
+    """Matches `kneighbors` with a k-d or ball tree, whose ties do not depend on the batch.
+
+    Where the tree prunes little, a batch goes to the search's `neighbours` kernel.
+    """
 
     def __init__(self, model: Any) -> None:
-        self._tree, self._count = model._tree, model.n_neighbors
+        self._model, self._tree, self._count = model, model._tree, model.n_neighbors
+        scans = self._count < model.n_samples_fit_ and scanned_rows(
+            model, model._fit_X, self._count + 1
+        )
+        self._kernel = KERNELS["neighbours"].for_work(math.inf) if scans else None
 
     def __call__(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._tree.query(X, self._count)
+        if not self._kernel or len(X) < _FEWEST_COMPILED or X.dtype != np.float64:
+            return self._tree.query(X, self._count)
+        known, metric = self._model._fit_X, self._model.effective_metric_
+        distances, found = self._kernel.search(known, X, self._count + 1, metric)
+        # Only the tree knows in which order it meets neighbours that are equally far.
+        tied = (distances[:, 1:] <= distances[:, :-1] * TIED).any(axis=1)
+        distances, found = distances[:, :-1].copy(), found[:, :-1].copy()
+        if tied.any():
+            distances[tied], found[tied] = self._tree.query(X[tied], self._count)
+        return distances, found
 
 
 class _BruteSearch:
