@@ -1,5 +1,6 @@
 """The shared search beside stock `GridSearchCV`, on the same candidates and splits."""
 
+import inspect
 import traceback
 import warnings
 from contextlib import contextmanager
@@ -167,7 +168,7 @@ def counting(owner, method="fit"):
     calls, own, real = [], vars(owner).get(method), getattr(owner, method)
 
     def counted(self, *args, **kwargs):
-        callers = (frame.f_code for frame, _ in traceback.walk_stack(None))
+        callers = (frame.f_code for frame, _ in traceback.walk_stack(inspect.currentframe()))
         if compare_with_library.__code__ not in callers:
             calls.append(self)
         return real(self, *args, **kwargs)
