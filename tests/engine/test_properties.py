@@ -59,6 +59,7 @@ def meant_to_be_swept(family, draw, cells):
         for model in models
         if sharing(model).sweep
         and not (family == "tree" and has_gaps)
+        and model.params.get("kernel") != "sigmoid"  # saturated, its votes hang on rounding
         and not (family == "ridge" and model.params["alpha"] < 0.1)  # it may be singular
         and (SUPPORTED or model.params.get("solver") != "saga")
     ]

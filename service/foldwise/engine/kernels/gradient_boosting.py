@@ -15,6 +15,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
 from foldwise.engine import sklearn_private as private
+from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.engine.kernels.cart import LEAF, Ranked, require_same_tree
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
@@ -174,6 +175,7 @@ def staged_raw_predictions(
     parts = [raw, *(start(query, use_predict_proba=is_classifier(model)) for query in queries)]
     raw, stages = np.concatenate(parts), _Stages(model, X, queries, memo)
     of_queries = np.split(raw, np.cumsum([len(part) for part in parts]))[1:-1]
+    has_zeros = not weights.all()
     shape_only = (
         model.loss == "log_loss"
         and np.array_equal(weights, weights.round())
@@ -184,6 +186,8 @@ def staged_raw_predictions(
             in_bag = private._random_sample_mask(
                 len(y), max(1, int(model.subsample * len(y))), random
             )
+            if has_zeros and not (weights[in_bag].any() and weights[~in_bag].any()):
+                raise FastPathUnavailable("scikit-learn fails to average the loss of such rows.")
         for _ in stages.add(y, raw, weights, in_bag, random, shape_only):
             pass
         yield of_queries

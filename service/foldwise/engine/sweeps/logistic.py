@@ -7,13 +7,9 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 from scipy.special import expit
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.extmath import softmax
 
-from foldwise.engine import sklearn_private as private
-from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.engine.kernels.loading import KERNELS
 from foldwise.engine.sweeps.base import (
     Fold,
@@ -24,11 +20,10 @@ from foldwise.engine.sweeps.base import (
     ordered_map,
     predict_linear,
 )
+from foldwise.engine.sweeps.logistic_loss import LogisticLoss, is_large, row_weights
 
 _ROWS_WORTH_THREADS = 5_000
 _VALUES_PER_SECOND = 1e8  # that scikit-learn's SAGA takes steps on, roughly
-# What scikit-learn's `_logistic_regression_path` passes to SciPy's L-BFGS-B.
-_STOCK_OPTIONS = {"maxls": 50, "ftol": 64 * np.finfo(float).eps}
 
 
 class Logistic(Sweep):
@@ -56,21 +51,34 @@ class Logistic(Sweep):
                 fitted = (_fit_by_saga(kernel, fold, model) for model in models)
                 yield from enumerate(map(fold.predictor, fitted))
             return
-        objective = _Objective(fold, models[0])
+        loss = LogisticLoss(fold, models[0])
         queries = [as_float64(query) for query in fold.queries]
         threads = fold.threads if len(fold.y) >= _ROWS_WORTH_THREADS else 1
-        for at, result in enumerate(ordered_map(objective.minimise, models, threads)):
-            advice = private._LOGISTIC_SOLVER_CONVERGENCE_MSG
-            private._check_optimize_result("lbfgs", result, models[at].max_iter, advice)
-            coef, intercept = objective.unpack(result.x)
-            linear = partial(predict_linear, queries, coef, intercept, objective.classes)
+        for at, result in enumerate(ordered_map(loss.minimise, models, threads)):
+            coef, intercept = loss.solution(result, models[at])
+            linear = partial(predict_linear, queries, coef, intercept, loss.classes)
             yield at, partial(_predict, linear)
 
     def refit(self, fold: Fold, model: Any) -> None:
         if model.solver != "lbfgs" and (kernel := _saga_kernel(fold, [model])):
             _fit_by_saga(kernel, fold, model)
+        elif (
+            model.solver == "lbfgs"
+            and not model.warm_start
+            and is_large(as_float64(fold.X))
+            and (loss := LogisticLoss(fold, model)).in_blocks
+        ):
+            _fit_by_lbfgs(loss, fold, model)
         else:
             fold.fit(model)
+
+
+def _fit_by_lbfgs(loss: LogisticLoss, fold: Fold, model: Any) -> None:
+    """A fit that is content with its start checks the input and makes the attributes."""
+    vars(model).update(vars(fold.fit(copy_with(model, tol=1e300))), tol=model.tol)
+    result = loss.minimise(model)
+    model.coef_[:], model.intercept_[:] = loss.solution(result, model)
+    model.n_iter_[:] = min(result.nit, model.max_iter)
 
 
 def _saga_kernel(fold: Fold, models: Sequence[Any]) -> ModuleType | None:
@@ -83,20 +91,8 @@ def _fit_by_saga(kernel: ModuleType, fold: Fold, model: Any) -> Any:
     vars(model).update(vars(fold.fit(copy_with(model, max_iter=0))), max_iter=model.max_iter)
     X = np.ascontiguousarray(as_float64(fold.X))
     codes = model.classes_.searchsorted(np.ravel(fold.y))
-    kernel.solve(model, X, codes, _row_weights(fold, X, model.class_weight, model.classes_, codes))
+    kernel.solve(model, X, codes, row_weights(fold, X, model.class_weight, model.classes_, codes))
     return model
-
-
-def _row_weights(
-    fold: Fold, X: np.ndarray, by_class: Any, classes: np.ndarray, codes: np.ndarray
-) -> np.ndarray | None:
-    if fold.weights is None and by_class is None:
-        return None
-    weights = private._check_sample_weight(fold.weights, X, dtype=np.float64, copy=True)
-    if by_class is None:
-        return weights
-    each = compute_class_weight(by_class, classes=classes, y=fold.y, sample_weight=weights)
-    return weights * each[codes]
 
 
 def _predict(linear: Any, method: str, query: int) -> np.ndarray:
@@ -107,50 +103,3 @@ def _predict(linear: Any, method: str, query: int) -> np.ndarray:
         return softmax(margins, copy=False)
     positive = expit(margins)
     return np.stack([1 - positive, positive], axis=1)
-
-
-class _Objective:
-    """The penalised log loss, in the operations of scikit-learn's `LinearModelLoss`."""
-
-    def __init__(self, fold: Fold, model: Any) -> None:
-        self._X = np.ascontiguousarray(as_float64(fold.X))
-        self.classes, codes = np.unique(fold.y, return_inverse=True)
-        if len(self.classes) < 2:
-            raise FastPathUnavailable("Logistic regression needs two classes.")
-        self._y, self._intercept = codes.astype(np.float64), bool(model.fit_intercept)
-        self._binary = len(self.classes) == 2
-        many = partial(private.HalfMultinomialLoss, n_classes=len(self.classes))
-        self._loss = private.HalfBinomialLoss() if self._binary else many()
-        self._weights = _row_weights(fold, self._X, model.class_weight, self.classes, codes)
-        self._total = len(codes) if self._weights is None else float(self._weights.sum())
-        self._shape = (1 if self._binary else len(self.classes), self._X.shape[1] + self._intercept)
-
-    def minimise(self, model: Any) -> optimize.OptimizeResult:
-        return optimize.minimize(
-            self._with_gradient,
-            np.zeros(np.prod(self._shape)),
-            args=(1.0 / (model.C * self._total),),
-            method="L-BFGS-B",
-            jac=True,
-            options={"maxiter": model.max_iter, "gtol": model.tol, **_STOCK_OPTIONS},
-        )
-
-    def unpack(self, point: np.ndarray) -> tuple[np.ndarray, Any]:
-        """The coefficients, a row for each class or one for two classes, and the intercepts."""
-        table = point.reshape(self._shape, order="F")
-        return (table[:, :-1], table[:, -1]) if self._intercept else (table, 0.0)
-
-    def _with_gradient(self, point: np.ndarray, strength: float) -> tuple[float, np.ndarray]:
-        X, (coef, intercept) = self._X, self.unpack(point)
-        coef = coef[0] if self._binary else coef
-        losses, slopes = self._loss.loss_gradient(self._y, X @ coef.T + intercept, self._weights)
-        flat = coef.ravel(order="K")
-        loss = float(losses.sum() / self._total) + float(0.5 * strength * (flat @ flat))
-        slopes /= self._total
-        gradient = np.empty(self._shape, order="F")
-        gradient[:, : X.shape[1]] = (
-            X.T @ slopes if self._binary else slopes.T @ X
-        ) + strength * coef
-        if self._intercept:
-            gradient[:, -1] = slopes.sum(axis=0)
-        return loss, gradient.ravel(order="F")
