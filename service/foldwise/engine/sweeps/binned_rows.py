@@ -39,3 +39,9 @@ def answers_from(outputs: np.ndarray, classes: np.ndarray | None, method: str) -
         return outputs
     chances = np.vstack([1 - outputs, outputs]).T if outputs.ndim == 1 else outputs
     return classes[chances.argmax(axis=1)] if method == "predict" else chances
+
+
+def seconds_to_boost(fold: Fold, rounds: int) -> float:
+    """About how long either library takes. On few rows, most of that is in scanning the bins."""
+    rows, columns = np.shape(fold.X)
+    return rounds * columns * (rows + 2_000) / 1.5e8

@@ -20,7 +20,12 @@ from foldwise.engine.sweeps.base import (
     copy_with,
     is_length,
 )
-from foldwise.engine.sweeps.binned_rows import answers_from, binned_once, is_dense_numbers
+from foldwise.engine.sweeps.binned_rows import (
+    answers_from,
+    binned_once,
+    is_dense_numbers,
+    seconds_to_boost,
+)
 
 # LightGBM has many other names for the length, the booster and early stopping.
 _ALIASES = ("iter", "round", "num_tree", "n_tree", "early_stop", "boosting", "boost_")
@@ -34,7 +39,6 @@ _AFTER_BINNING = (
     *("lambda_l1", "lambda_l2", "bagging_fraction", "bagging_freq", "feature_fraction"),
 )
 _KERNEL = KERNELS["lightgbm_trees"]
-_VALUES_PER_SECOND = 1e8  # that LightGBM boosts on in a round, roughly
 # The kernel covers any value of these parameters, and the listed values of the next. No others.
 _COMPILED_FOR_ANY = {
     *("learning_rate", "num_leaves", "max_depth", "min_child_weight", "min_child_samples"),
@@ -85,7 +89,7 @@ class LightGBM(EnsembleSweep):
         params = binned.params | {name: own[name] for name in _AFTER_BINNING if name in own}
         params["num_iterations"] = lengths[-1][0]
         by_library = partial(_boost, binned, params, lengths)
-        work = lengths[-1][0] * np.prod(np.shape(fold.X)) / _VALUES_PER_SECOND
+        work = seconds_to_boost(fold, lengths[-1][0])
         if not (kernel := _is_covered(binned, params) and _KERNEL.for_work(work)):
             return by_library()
         import_module("lightgbm").Booster(params, binned.dataset)  # which checks the parameters

@@ -20,7 +20,12 @@ from foldwise.engine.sweeps.base import (
     copy_with,
     is_length,
 )
-from foldwise.engine.sweeps.binned_rows import answers_from, binned_once, is_dense_numbers
+from foldwise.engine.sweeps.binned_rows import (
+    answers_from,
+    binned_once,
+    is_dense_numbers,
+    seconds_to_boost,
+)
 
 _CHANGE_EARLIER_ROUNDS = (
     "early_stopping_rounds",
@@ -36,7 +41,6 @@ _AFTER_BINNING = (
     *("colsample_bytree", "colsample_bylevel", "colsample_bynode"),
 )
 _KERNEL = KERNELS["xgboost_trees"]
-_VALUES_PER_SECOND = 2e8  # that XGBoost boosts on in a round, roughly
 _USUAL_ROUNDS = 100
 _MOST_COLUMNS = 2**16 - 1  # more are shuffled in another way
 # The kernel covers any value of these parameters, and the listed values of the next. No others.
@@ -96,7 +100,7 @@ class XGBoost(EnsembleSweep):
         params = {name: value for name, value in params.items() if value is not None}
         by_library = partial(_boost, binned, params, lengths)
         with import_module("xgboost").config_context(verbosity=model.verbosity):
-            work = lengths[-1][0] * binned.matrix.num_nonmissing() / _VALUES_PER_SECOND
+            work = seconds_to_boost(fold, lengths[-1][0])
             if not (kernel := _is_covered(fold, model, params) and _KERNEL.for_work(work)):
                 return by_library()
             compiled = partial(_boost_compiled, kernel, fold, binned, params, lengths)
