@@ -7,6 +7,7 @@ import pytest
 from alembic.script import ScriptDirectory
 
 from foldwise.store.migrate import alembic_config
+from tests.forking.slow_fits import AWAKE
 from tests.formats.frozen import HERE, assert_repeats, restore
 from tests.server import Server, ok, problem
 
@@ -29,7 +30,7 @@ def holds(reply, frozen):
 def test_a_released_database_opens_whole(tmp_path, location, name):
     frozen = json.loads((HERE / f"{name}.json").read_text())
     restore(name, location, tmp_path)
-    with Server(tmp_path, db=location, workers=2) as server:
+    with Server(tmp_path, AWAKE, db=location, workers=2) as server:
         problem(server.http.get("/jobs"), 401)
         server.http.headers["Authorization"] = f"Bearer {frozen['key']}"
         for path, reply in frozen["replies"].items():
