@@ -70,8 +70,6 @@ def meant_for_kernel(family, draw, model):
     params, has_gaps = model.params, np.any(pd.isna(draw.work.X))
     if family in ("forest", "extra trees", "tree"):
         return params["criterion"] == "squared_error" and not (has_gaps or params["max_leaf_nodes"])
-    if family == "histogram boosting":
-        return params["max_features"] == 1 and params["loss"] != "absolute_error"
     return params.get("solver") == "saga" if family == "linear" else family in COMPILED
 
 

@@ -21,6 +21,7 @@ from tests.oracle import (
 )
 
 SEEDS = 6 * int(os.environ.get("SEARCH_SEEDS", 3))
+LOSSES = ["squared_error", "poisson", "gamma", "absolute_error", "quantile"]
 OPTIONS = {
     "learning_rate": [0.1, 0.3, 1],
     "max_leaf_nodes": [2, 7, 31, None],
@@ -31,6 +32,7 @@ OPTIONS = {
     "early_stopping": ["auto", True],
     "validation_fraction": [0.2, 0.2, None],
     "n_iter_no_change": [1, 2, 10],
+    "max_features": [1.0, 1.0, 0.1, 0.6, 0.99],
 }
 
 
@@ -54,8 +56,8 @@ def random_work(seed):
     weights = one_of(rng, [None, None, rng.random(n) + 0.1, rng.integers(4, size=n) / 1])
     if classes:
         params["class_weight"] = one_of(rng, [None, None, "balanced"])
-    elif (loss := one_of(rng, ["squared_error", "poisson", "gamma"])) != "squared_error":
-        params["loss"], y = loss, np.exp(y / 3)
+    elif (loss := one_of(rng, LOSSES)) != "squared_error":
+        params, y = params | {"loss": loss, "quantile": 0.8}, np.exp(y / 3)
     if weights is not None or params.get("class_weight"):
         params["max_bins"] = 12  # scikit-learn is slow to find many weighted quantiles
     kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
@@ -86,6 +88,14 @@ def test_early_stopping_begins_by_itself_on_a_long_table(kernel):
     assert assert_refit_is_stock(work_of(model, *rows(10_001)), kernel).n_iter_ < 100
 
 
+@pytest.mark.parametrize("weights", [None, np.arange(200) % 3 / 2], ids=["even", "weighted"])
+@pytest.mark.parametrize("loss", ["absolute_error", "quantile"])
+def test_leaves_take_percentiles_and_nodes_draw_their_columns(loss, weights, kernel):
+    params = {"quantile": 0.8, "max_iter": 4, "max_features": 0.5, "max_bins": 12}
+    model = HistGradientBoostingRegressor(loss, early_stopping=True, random_state=0, **params)
+    assert_refit_is_stock(work_of(model, *rows(200, 0), sample_weight=weights), kernel)
+
+
 def test_gradients_too_unequal_to_add_exactly_use_every_bin(kernel):
     rng = np.random.default_rng(0)
     X = np.eye(30)[rng.integers(30, size=400)]
@@ -111,8 +121,6 @@ def test_rows_are_binned_once_and_a_run_serves_the_limits_it_does_not_reach(kern
 @pytest.mark.parametrize(
     "params",
     [
-        {"max_features": 0.5},
-        {"loss": "absolute_error"},
         {"monotonic_cst": [1, 0, 0, 0]},
         {"interaction_cst": "no_interactions"},
         {"early_stopping": True, "scoring": "r2"},

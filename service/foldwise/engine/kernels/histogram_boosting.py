@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.model_selection import train_test_split
 
 from foldwise.engine import sklearn_private as private
 from foldwise.engine.kernels.histogram_trees import BinnedRows, GrowthParameters, HistogramGrower
 from foldwise.engine.kernels.overriding import fit_with
+from foldwise.engine.kernels.percentile_losses import with_quick_percentiles
+from foldwise.engine.kernels.sampling import ColumnsForEachNode
 
 _NO_LIMIT = 2**31
 
@@ -64,7 +66,9 @@ class HistogramBooster:
             float(model.l2_regularization),
             float(model.learning_rate),
         )
-        self._grower = HistogramGrower(problem.X, params)
+        generator = problem.fitted._feature_subsample_rng
+        self._columns = ColumnsForEachNode(len(problem.X.bins), model.max_features, generator)
+        self._grower = HistogramGrower(problem.X, params, self._columns)
         baseline = problem.fitted._baseline_prediction
         self._raw = np.zeros((problem.ends[-1], baseline.size), order="F")
         self._raw += baseline
@@ -78,6 +82,12 @@ class HistogramBooster:
         loss, (y, weights) = self._problem.fitted._loss, self._problem.targets[0]
         shape = (len(y), self._raw.shape[1])
         gradients, hessians = (np.ones(shape, dtype=np.float32, order="F") for _ in range(2))
+        leaf_value = with_quick_percentiles(loss, self._model.loss).fit_intercept_only
+        raw = self._raw[:, 0]
+
+        def best_step(rows: np.ndarray) -> float:
+            return leaf_value(y[rows] - raw[rows], None if weights is None else weights[rows])
+
         self._should_stop()
         for _ in range(self._model.max_iter):
             if loss.constant_hessian:
@@ -86,7 +96,9 @@ class HistogramBooster:
                 loss.gradient_hessian(y, self._raw_parts[0], weights, gradients, hessians)
             trees = []
             for of_class in zip(gradients.T, hessians.T, self._raw.T, strict=True):
-                nodes, sides = self._grower.grow(*of_class)
+                nodes, sides = self._grower.grow(
+                    *of_class, None if loss.differentiable else best_step
+                )
                 leaves, depth = self.reached
                 self.reached = max(leaves, len(nodes) // 2 + 1), max(depth, nodes["depth"].max())
                 if self._keep:
@@ -103,6 +115,7 @@ class HistogramBooster:
         training, validation = map(np.asarray, self._scores)
         return {
             "_predictors": self._trees,
+            "_feature_subsample_rng": self._columns.generator(),
             "train_score_": training,
             "validation_score_": validation,
         }
@@ -164,6 +177,14 @@ def self_check() -> None:
         max_iter=3, max_leaf_nodes=6, min_samples_leaf=3, categorical_features=[1], random_state=0
     )
     model.set_params(early_stopping=True, validation_fraction=None)
+    _require_same_trees(model, X, y)
+    small = {"max_iter": 2, "max_leaf_nodes": 3, "max_features": 0.5, "random_state": 0}
+    for loss in ("absolute_error", "quantile"):
+        robust = HistGradientBoostingRegressor(loss, quantile=0.7, **small)
+        _require_same_trees(robust, X[:, :6], random.normal(size=200))
+
+
+def _require_same_trees(model: Any, X: np.ndarray, y: np.ndarray) -> None:
     stock = clone(model).fit(X, y)
     found = HistogramBooster(BinnedProblem(model, X, y, None, ()), model, True).fitted_attributes()
     same = np.array_equal(found["train_score_"], stock.train_score_) and all(

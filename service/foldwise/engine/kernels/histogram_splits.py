@@ -20,7 +20,9 @@ def node_value(gradient: float, hessian: float, l2: float) -> float:
 
 
 @inlined
-def find_split(X: Any, histogram: Any, node: Any, sides: Any, params: Any, space: Any) -> None:
+def find_split(
+    X: Any, histogram: Any, drawn: Any, node: Any, sides: Any, params: Any, space: Any
+) -> None:
     """Write the best split into the node; its gain stays 0 if there is none.
 
     Among equal gains the first wins. For a split by categories, `sides` marks those that go left.
@@ -28,6 +30,8 @@ def find_split(X: Any, histogram: Any, node: Any, sides: Any, params: Any, space
     node.gain = 0.0
     starts, bins_in_use = pointer(X.starts), pointer(X.bins_in_use)
     for column in range(len(X.bins_in_use)):
+        if not drawn[column]:
+            continue
         bins, used = offset(histogram, BIN * starts[column]), bins_in_use[column]
         by_category, missing = X.categorical[column], np.int64(X.has_missing[column])
         if by_category:

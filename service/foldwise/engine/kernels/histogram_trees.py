@@ -4,6 +4,7 @@ The algorithm is LightGBM's (Ke et al., 2017): the smaller child's histogram is 
 larger's is the parent's less that. Sums have scikit-learn's order, but are made a row at a time.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from foldwise.engine.kernels.histogram_splits import MIN_HESSIAN, find_split, no
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
 from foldwise.engine.kernels.row_lists import PLACES, add_to_rows, partition
+from foldwise.engine.kernels.sampling import ColumnsForEachNode
 from foldwise.engine.kernels.sums import (
     BIN,
     PAIRWISE_STACK,
@@ -96,8 +98,10 @@ class _HistogramWorkspace(NamedTuple):
 class HistogramGrower:
     """Grows trees on the same rows, one at a time."""
 
-    def __init__(self, X: BinnedRows, params: GrowthParameters) -> None:
-        self._X, self._params = X, params
+    def __init__(
+        self, X: BinnedRows, params: GrowthParameters, columns: ColumnsForEachNode
+    ) -> None:
+        self._X, self._params, self._columns = X, params, columns
         most_by_rows = len(X.slots) // params.min_samples_leaf + 1
         leaves = min(params.max_leaf_nodes, 2 ** min(params.max_depth, 40), most_by_rows)
         slots, open_nodes = X.short.size, min(leaves, most_by_rows // 2) + 2
@@ -120,12 +124,29 @@ class HistogramGrower:
         )
 
     def grow(
-        self, gradients: np.ndarray, hessians: np.ndarray, raw: np.ndarray
+        self,
+        gradients: np.ndarray,
+        hessians: np.ndarray,
+        raw: np.ndarray,
+        best_step: Callable[[np.ndarray], float] | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Add a tree to every row's raw prediction. Gives its nodes, and the bins that go left at
-        each, which hold until the next call."""
-        size = _grow(self._X, gradients, hessians, raw, self._params, self._space)
-        return self._space.nodes[:size], self._space.sides[:size]
+        each, which hold until the next call. `best_step` values a leaf by its training rows."""
+        space, into = self._space, np.zeros_like(raw) if best_step else raw
+        drawn = self._columns.ahead(len(space.nodes))
+        size, searched = _grow(self._X, gradients, hessians, into, drawn, self._params, space)
+        self._columns.use(searched)
+        nodes = space.nodes[:size]
+        if best_step:
+            leaves, values = np.flatnonzero(nodes["left"] == 0), nodes["value"]
+            order = space.order.astype(np.intp)
+            for at, (start, count, others_start, others) in zip(
+                leaves, nodes[list(PLACES)][leaves].tolist(), strict=True
+            ):
+                own, scored = order[start:][:count], order[others_start:][:others]
+                into[own] = into[scored] = values[at] = self._params.learning_rate * best_step(own)
+            raw += into
+        return nodes, space.sides[:size]
 
 
 @inlined
@@ -209,8 +230,10 @@ def _pop(heap: Any, remaining: int, nodes: Any) -> int:
 
 
 @entry_point
-def _grow(X: Any, gradients: Any, hessians: Any, raw: Any, params: Any, space: Any) -> Any:
-    """Gives the number of nodes."""
+def _grow(
+    X: Any, gradients: Any, hessians: Any, raw: Any, drawn: Any, params: Any, space: Any
+) -> Any:
+    """Gives the number of nodes, and of those that have taken a row of `drawn` columns."""
     nodes, heap, unused, order = space.nodes, pointer(space.heap), space.unused, space.order
     for row in range(len(order)):
         order[row] = row
@@ -222,6 +245,7 @@ def _grow(X: Any, gradients: Any, hessians: Any, raw: Any, params: Any, space: A
     root.others_count = len(order) - root.count
     root.value, root.gain, root.exact = 0.0, -1.0, False
     size, waiting, held, parent = np.int64(1), np.int64(0), np.int64(0), np.int64(-1)
+    searched = 0
     while True:
         # The newest nodes get histograms, and wait in the heap if they have a split.
         first = max(int(size) - 2, 0)
@@ -249,7 +273,9 @@ def _grow(X: Any, gradients: Any, hessians: Any, raw: Any, params: Any, space: A
                 node = nodes[at]
                 if node.count >= fewest and node.hessian >= MIN_HESSIAN:
                     histogram = pointer(space.histograms[node.histogram])
-                    find_split(X, histogram, node, pointer(space.sides[at]), params, space)
+                    columns, sides = pointer(drawn[searched]), pointer(space.sides[at])
+                    find_split(X, histogram, columns, node, sides, params, space)
+                searched += node.count >= fewest and (at > 0 or node.hessian >= MIN_HESSIAN)
                 if node.gain > 0:
                     _sift_up(heap, waiting, at, nodes)
                     waiting += 1
@@ -273,4 +299,4 @@ def _grow(X: Any, gradients: Any, hessians: Any, raw: Any, params: Any, space: A
         if not leaf.left:
             leaf.value *= params.learning_rate
             add_to_rows(pointer(raw), leaf, leaf.value, space)
-    return size
+    return size, searched

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,36 @@ def sklearn_draw(state: np.ndarray, low: int, high: int) -> int:
 def sklearn_uniform(state: np.ndarray, low: float, high: float) -> float:
     """scikit-learn's `rand_uniform`."""
     return (high - low) * _sklearn_step(state) / 0x7FFFFFFF + low
+
+
+class ColumnsForEachNode:
+    """The columns that histogram boosting's nodes try in turn under `max_features`, drawn ahead."""
+
+    def __init__(self, width: int, share: float, generator: np.random.Generator) -> None:
+        self._marks = (np.arange(width) < math.ceil(share * width)).astype(np.uint8)
+        self._start, self._generator = generator, deepcopy(generator)
+        self._is_sample, self._used = share < 1, 0
+        self._ahead = self._draw(self._generator, 0)
+
+    def ahead(self, nodes: int) -> np.ndarray:
+        """A row for each of at least so many of the next nodes."""
+        if len(self._ahead) < nodes:
+            self._ahead = np.concatenate([self._ahead, self._draw(self._generator, 2 * nodes)])
+        return self._ahead
+
+    def use(self, nodes: int) -> None:
+        if self._is_sample:
+            self._ahead, self._used = self._ahead[nodes:], self._used + nodes
+
+    def generator(self) -> np.random.Generator:
+        """As it would be after drawing only the rows that were used."""
+        generator = deepcopy(self._start)
+        for _ in range(self._used):
+            generator.shuffle(self._marks.copy())
+        return generator
+
+    def _draw(self, generator: np.random.Generator, nodes: int) -> np.ndarray:
+        return generator.permuted(np.tile(self._marks, (nodes, 1)), axis=1)
 
 
 @inlined

@@ -16,11 +16,11 @@ from foldwise.engine.sweeps.base import Fold, Predictors, by_length
 from foldwise.engine.sweeps.boosting import StagedSweep, at_lengths, from_raw
 
 _KERNEL = KERNELS["histogram_boosting"]
-_SMOOTH_LOSSES = ("log_loss", "squared_error", "poisson", "gamma")
+_LOSSES = ("log_loss", "squared_error", "poisson", "gamma", "absolute_error", "quantile")
 _LIMITS = ("max_leaf_nodes", "max_depth")
 _OF_GROWTH = (  # none of these changes how the rows are divided, weighted or binned
     *("max_iter", "learning_rate", "l2_regularization", "min_samples_leaf", *_LIMITS),
-    *("n_iter_no_change", "tol"),
+    *("max_features", "n_iter_no_change", "tol"),
 )
 _MOST_ROWS = 2**24  # above this, scikit-learn's float32 count of the root's rows rounds
 _SECONDS_PER_TREE, _SECONDS_PER_VALUE = 3e-3, 6e-9  # of scikit-learn's, roughly
@@ -58,8 +58,7 @@ def _kernel_for(fold: Fold, model: Any) -> ModuleType | None:
     """The kernel, if it covers this model and these rows, and is ready."""
     stops_early = len(fold.y) > 10_000 if model.early_stopping == "auto" else model.early_stopping
     covered = (
-        model.loss in _SMOOTH_LOSSES
-        and model.max_features == 1
+        model.loss in _LOSSES
         and model.monotonic_cst is None
         and model.interaction_cst is None
         and (model.scoring == "loss" or not stops_early)
