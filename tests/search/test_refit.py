@@ -4,8 +4,11 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from foldwise.catalogue.scorers import metric_names
 from foldwise.diagnostics.dummy import baseline
+from foldwise.engine.sweeps.forest import Forest
+from foldwise.engine.sweeps.neighbours import Neighbours
 from foldwise.search.refit import refit
 from tests.made_tables import numeric_table, pipeline_of, problem_of, table_of
+from tests.oracle import counting
 
 WEIGHTS = np.random.default_rng(0).uniform(0.5, 3, 150)
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -100,3 +103,17 @@ def test_the_baseline_is_scikit_learns_dummy(labels, scoring, fields):
     scores = [stock_score(scorer, dummy(s.train), train, s.test) for s in problem.splits]
     held = stock_score(scorer, dummy(slice(None)), problem.holdout)
     assert baseline(problem) == pytest.approx((np.mean(scores), held))
+
+
+@pytest.mark.parametrize("engine", ["shared", "sklearn"])
+@pytest.mark.parametrize(
+    ("estimator", "sweep", "method"),
+    [
+        ("RandomForestClassifier", Forest, "refit"),
+        ("KNeighborsClassifier", Neighbours, "predictor"),
+    ],
+)
+def test_the_stock_engine_refits_and_scores_with_no_fast_path(estimator, sweep, method, engine):
+    with counting(sweep, method) as calls:
+        refit(problem_of("iris", estimator, engine=engine), {})
+    assert len(calls) == (engine == "shared")

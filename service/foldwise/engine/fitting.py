@@ -8,15 +8,18 @@ from itertools import groupby
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from sklearn.base import clone
-
 from foldwise.engine.candidates import CandidatePipeline, CandidateReader
 from foldwise.engine.fast_paths import report_failure, with_fallback
 from foldwise.engine.grouping import group_key
 from foldwise.engine.members import quicker_members, refit_with, refitting_sweep
 from foldwise.engine.search_data import Cell, SearchData, Split
 from foldwise.engine.shared_fits import SharedFitter
-from foldwise.engine.sklearn_fallback import run_in_sklearn, weights_for_fit
+from foldwise.engine.sklearn_fallback import (
+    fit_in_sklearn,
+    run_in_sklearn,
+    unfitted,
+    weights_for_fit,
+)
 from foldwise.engine.sweeps import sharing
 from foldwise.engine.sweeps.base import Fold
 from foldwise.engine.sweeps.self_check import passes_self_check
@@ -68,8 +71,8 @@ def _run_alone(data: SearchData, split: Split, candidate: dict, error: Exception
 def fit_candidate(
     data: SearchData, candidate: dict, X: Any, y: Any, sample_weight: Any, threads: int = 1
 ) -> Any:
-    """The candidate as `clone(estimator).set_params(**candidate).fit(X, y)` would leave it."""
-    estimator = clone(data.estimator).set_params(**clone(candidate, safe=False))
+    """The candidate as `fit_in_sklearn` would leave it, by its sweep where that is quicker."""
+    estimator = unfitted(data, candidate)
     pipeline = CandidateReader(estimator).read({})
     if pipeline and not pipeline.prefix and is_vote_of_pipelines(vote := pipeline.model.template):
 
@@ -81,8 +84,7 @@ def fit_candidate(
         return estimator
     caches_steps = getattr(estimator, "memory", None) is not None
     if not pipeline or caches_steps:
-        estimator.fit(X, y, **weights_for_fit(estimator, sample_weight))
-        return estimator
+        return fit_in_sklearn(data, candidate, X, y, sample_weight)
     sweep, model = refitting_sweep(pipeline.model), pipeline.model.template
     with ExitStack() as stack:
         for step in [*pipeline.prefix, *[pipeline.model] * (not sweep)]:

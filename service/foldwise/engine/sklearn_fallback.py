@@ -1,4 +1,4 @@
-"""Scores candidates with scikit-learn's own `GridSearchCV`, with nothing shared."""
+"""Scores and fits candidates with scikit-learn's own code, with nothing shared."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
@@ -17,6 +18,18 @@ from foldwise.engine.search_data import Cell, SearchData, Split
 def run_in_sklearn(data: SearchData, split: Split, candidates: Sequence[dict]) -> list[Cell]:
     """A cell for each candidate, from `GridSearchCV(cv=[split], refit=False)`."""
     return [_search_one(data, split, candidate) for candidate in candidates]
+
+
+def fit_in_sklearn(data: SearchData, candidate: dict, X: Any, y: Any, sample_weight: Any) -> Any:
+    """The candidate after `GridSearchCV`'s refit."""
+    estimator = unfitted(data, candidate)
+    estimator.fit(X, y, **weights_for_fit(estimator, sample_weight))
+    return estimator
+
+
+def unfitted(data: SearchData, candidate: dict) -> Any:
+    """A new estimator with the candidate's parameters."""
+    return clone(data.estimator).set_params(**clone(candidate, safe=False))
 
 
 def weights_for_fit(estimator: Any, sample_weight: np.ndarray | None) -> dict[str, Any]:

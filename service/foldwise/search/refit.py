@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from foldwise.catalogue.stock_objects import drop_cost_scorers
 from foldwise.engine.capture_warnings import capture_warnings, drain
 from foldwise.engine.fitting import fit_candidate, predictor_of
+from foldwise.engine.sklearn_fallback import fit_in_sklearn
 from foldwise.problem.definition import Problem, Rows
 from foldwise.problem.inner_folds import InnerFolds
 from foldwise.problem.portable.threshold import at_threshold
@@ -57,9 +58,9 @@ def fit_on_rows(problem: Problem, params: Params, rows: Rows, threads: int = 1) 
     """The candidate fitted on any of the job's rows."""
     built, inner = problem.space.build(params), InnerFolds(problem, rows)
     X, y = _with_shared_strings(rows.X, problem), rows.y.copy()
-    pipeline = fit_candidate(
-        problem.search_data, inner.added_to(built), X, y, rows.sample_weight, threads
-    )
+    arguments = problem.search_data, inner.added_to(built), X, y, rows.sample_weight
+    is_stock = problem.spec.engine == "sklearn"
+    pipeline = fit_in_sklearn(*arguments) if is_stock else fit_candidate(*arguments, threads)
     # Folds of these rows would be wrong for whoever fits the stored pipeline again.
     pipeline.set_params(**{key: step.cv for key, step in inner.steps(built).items()})
     if problem.spec.threshold is None:
@@ -90,7 +91,12 @@ def _examine(
         # The interval needs rows in random order, and a separate table may be sorted.
         order = np.random.default_rng(problem.spec.seed).permutation(len(rows))
         holdout, rows = holdout.take(order), rows[order]
-    ask = cache(predictor_of(pipeline, _with_shared_strings(holdout.X, problem), threads))
+    X, is_stock = _with_shared_strings(holdout.X, problem), problem.spec.engine == "sklearn"
+    ask = cache(
+        (lambda method: getattr(pipeline, method)(X))
+        if is_stock
+        else predictor_of(pipeline, X, threads)
+    )
     predict = holdout_scorer.predictions(ask)
     scorers = [holdout_scorer.scorer(metric, pipeline) for metric in metrics]
     scores = [scorer(predict, rows) for scorer in scorers]
