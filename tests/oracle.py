@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from foldwise.columns.training import FastStepFitter
 from foldwise.engine.fitting import run_unit
 from foldwise.engine.grouping import plan
+from foldwise.engine.kernels.loading import KernelLoader
 from foldwise.engine.search_data import SearchData, Split
 from foldwise.engine.sweeps.self_check import compare_with_library
 
@@ -164,12 +165,16 @@ def _order(scores):
 
 @contextmanager
 def counting(owner, method="fit"):
-    """A list of the objects on which the real method is called, outside sweeps' self-checks."""
+    """A list of the objects on which the real method is called, outside self-checks.
+
+    Sweeps and kernels check themselves on first use, which may fall in any test.
+    """
+    checks = {compare_with_library.__code__, KernelLoader.load.__code__}
     calls, own, real = [], vars(owner).get(method), getattr(owner, method)
 
     def counted(self, *args, **kwargs):
         callers = (frame.f_code for frame, _ in traceback.walk_stack(inspect.currentframe()))
-        if compare_with_library.__code__ not in callers:
+        if checks.isdisjoint(callers):
             calls.append(self)
         return real(self, *args, **kwargs)
 
