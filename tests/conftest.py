@@ -1,6 +1,7 @@
 import gc
 import os
 import re
+from collections import defaultdict
 
 import pytest
 
@@ -27,6 +28,20 @@ def pytest_collection():
 
 
 def pytest_collection_modifyitems(items):
+    _spread_folders(items)
+    _skip_without_lightgbm(items)
+
+
+def _spread_folders(items):
+    """Spread each folder's files over the run, so that those that mostly wait do not coincide."""
+    folders = defaultdict(list)
+    for file in dict.fromkeys(item.path for item in items):
+        folders[file.parent].append(file)
+    place = {file: at / len(files) for files in folders.values() for at, file in enumerate(files)}
+    items.sort(key=lambda item: place[item.path])
+
+
+def _skip_without_lightgbm(items):
     """LightGBM's wheel needs the system's OpenMP, which a bare machine lacks. CI must have it."""
     for item in items:
         uses_it = re.search("lightgbm|lgbm", item.name, re.IGNORECASE)

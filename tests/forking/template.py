@@ -1,5 +1,6 @@
 """The process that `launcher` forks commands from. It has one thread, which makes forking safe."""
 
+import atexit
 import gc
 import json
 import multiprocessing.util
@@ -9,6 +10,7 @@ import signal
 import socket
 import sys
 import tempfile
+import threading
 from contextlib import suppress
 from fcntl import F_DUPFD, fcntl
 from importlib import import_module
@@ -22,7 +24,8 @@ from tests.inspecting import cache_lookups
 
 MODULES = (
     *("foldwise.cli.commands.server", "foldwise.api.app", "foldwise.web", "foldwise.jobs.tasks"),
-    *("alembic.command", "matplotlib.figure", "matplotlib.backends.backend_agg", "optuna", "shap"),
+    *("alembic.command", "sqlalchemy.dialects.sqlite", "matplotlib.backends.backend_agg", "optuna"),
+    *("shap", "narwhals._pandas_like.namespace", "narwhals.stable.v2._namespace"),
     *("psycopg", "distributed", "distributed.cli.dask_worker", "distributed.cli.dask_scheduler"),
 )
 SPARES = 3
@@ -31,9 +34,11 @@ _spawn = multiprocessing.util.spawnv_passfds
 
 def warm_up():
     """Do once what each server and each of its workers would do for itself."""
+    import chardet
     from threadpoolctl import threadpool_limits
 
     from foldwise.jobs.compiling import compile_all
+    from foldwise.reports.plots.canvas import render
     from foldwise.workers.warm_up import steps
 
     for name in MODULES:
@@ -43,6 +48,8 @@ def warm_up():
         compile_all()
         for _, step in steps():
             step()
+        chardet.detect("café".encode("cp1252"))
+        render(lambda figure: figure.subplots().plot([0, 1]), "Fonts", "svg")
 
 
 def receive(channel):
@@ -94,14 +101,28 @@ def run(command, files):
     first, *rest = command["argv"]
     if first != "-c" or "forkserver" not in rest[0]:
         keep_spares(files)
-    if first == "-c":
-        sys.argv, main = [first, *rest[1:]], ModuleType("__main__")
-        sys.modules["__main__"] = main
-        exec(rest[0], vars(main))
-    else:
-        sys.argv = [first, *rest]
-        runpy.run_path(first, run_name="__main__")
-    sys.exit()
+    try:
+        if first == "-c":
+            sys.argv, main = [first, *rest[1:]], ModuleType("__main__")
+            sys.modules["__main__"] = main
+            exec(rest[0], vars(main))
+        else:
+            sys.argv = [first, *rest]
+            runpy.run_path(first, run_name="__main__")
+        sys.exit()
+    except SystemExit as ending:
+        if isinstance(ending.code, int | None):
+            exit_without_freeing(ending.code or 0)
+        raise
+
+
+def exit_without_freeing(code):
+    """End as Python does, but for freeing every module, which would copy the template's memory."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
 
 
 def keep_spares(files):

@@ -22,6 +22,7 @@ _QUIET = [
     "--disable-sync",
     "--no-first-run",
 ]
+_FEWER_PROCESSES = ["--in-process-gpu", "--enable-features=NetworkServiceInProcess2"]
 _PATIENCE_MS = 90_000
 # Chromium logs every refused request, and the pages show refusals as a matter of course.
 _REFUSED = re.compile(r"Failed to load resource: the server responded with a status of 4\d\d")
@@ -32,7 +33,9 @@ expect.set_options(timeout=_PATIENCE_MS)
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=_QUIET + _FEWER_PROCESSES
+        )
         try:
             yield browser
         finally:
