@@ -33,12 +33,16 @@ def pytest_collection_modifyitems(items):
 
 
 def _spread_folders(items):
-    """Spread each folder's files over the run, so that those that mostly wait do not coincide."""
+    """Spread each folder's files over the run, so that those that mostly wait do not coincide.
+
+    The longest files come early, so that no process is left to finish one alone.
+    """
     folders = defaultdict(list)
     for file in dict.fromkeys(item.path for item in items):
         folders[file.parent].append(file)
     place = {file: at / len(files) for files in folders.values() for at, file in enumerate(files)}
-    items.sort(key=lambda item: place[item.path])
+    early = ("web", "cluster", "cli", "formats", "jobs")
+    items.sort(key=lambda item: place[item.path] * (0.8 if item.path.parent.name in early else 1))
 
 
 def _skip_without_lightgbm(items):

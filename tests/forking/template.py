@@ -28,7 +28,6 @@ MODULES = (
     *("shap", "narwhals._pandas_like.namespace", "narwhals.stable.v2._namespace"),
     *("psycopg", "distributed", "distributed.cli.dask_worker", "distributed.cli.dask_scheduler"),
 )
-SPARES = 3
 _spawn = multiprocessing.util.spawnv_passfds
 
 
@@ -100,7 +99,7 @@ def run(command, files):
     import_module("numpy.random").seed()
     first, *rest = command["argv"]
     if first != "-c" or "forkserver" not in rest[0]:
-        keep_spares(files)
+        keep_spares(3 if "worker" in rest else 1, files)
     try:
         if first == "-c":
             sys.argv, main = [first, *rest[1:]], ModuleType("__main__")
@@ -125,13 +124,13 @@ def exit_without_freeing(code):
     os._exit(code)
 
 
-def keep_spares(files):
+def keep_spares(count, files):
     """Fork children now, before there are threads, to be the next that `multiprocessing` spawns.
 
-    Those are a server's fork server, or the worker of a Dask nanny, and their replacements.
+    Those are a server's fork server, or the worker of a Dask nanny and its replacements.
     """
     spares = []
-    for _ in range(SPARES):
+    for _ in range(count):
         ours, theirs = message_channel()
         if not (pid := os.fork()):
             for channel in [ours, *(channel for channel, _ in spares)]:
@@ -164,6 +163,7 @@ if __name__ == "__main__":
     warm_up()
     sleep_after_patient_epochs()
     gc.freeze()
+    gc.set_threshold(20_000)
     gc.enable()
     os.nice = lambda increment: 0  # or workers would starve beside the other test processes
     run(*fork_commands(requests))
