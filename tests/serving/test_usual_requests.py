@@ -62,7 +62,7 @@ def test_any_other_body_is_left_to_the_general_code():
     assert usual.read(b'{"probabilities": true, "rows": [%b]}' % row, True)[1] == WITH_PROBABILITIES
     assert usual.read(b'{"rows": [%b]}' % row, False) is None  # long text belongs in a thread
     changes = [(b"1.5", b"NaN"), (b": 2,", b": 1e999,"), (b"late", b"\xff"), (b"late", rb"\ud800")]
-    changes += [(b"[1]", b"[" * 5000 + b"]" * 5000), (b'"ok"', b'"OK"')]
+    changes += [(b"[1]", b"[" * 10**7 + b"]" * 10**7), (b'"ok"', b'"OK"')]
     for body in (
         *(b'{"rows": [%b]}' % row.replace(*change) for change in changes),
         *(b'{"rows": [%b], "explain": true}' % row, b"[%b]" % row, b'{"rows": []}', b"", b"{"),

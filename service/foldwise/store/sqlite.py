@@ -90,6 +90,6 @@ class SqliteFile:
 
     @contextmanager
     def _connection(self, seconds: float) -> Iterator[sqlite3.Connection]:
-        with self.write_lock(), closing(sqlite3.connect(self._path, seconds)) as connection:
+        with self.write_lock(), closing(sqlite3.connect(self._path, timeout=seconds)) as connection:
             connection.execute("PRAGMA synchronous=FULL")
             yield connection
