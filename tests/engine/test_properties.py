@@ -69,7 +69,7 @@ def meant_for_kernel(family, draw, model):
     """Whether docs/sweeps.md promises a swept model to its family's kernel."""
     params, has_gaps = model.params, np.any(pd.isna(draw.work.X))
     if family in ("forest", "extra trees", "tree"):
-        return params["criterion"] == "squared_error" and not (has_gaps or params["max_leaf_nodes"])
+        return params["criterion"] == "squared_error" and not has_gaps
     return params.get("solver") == "saga" if family == "linear" else family in COMPILED
 
 

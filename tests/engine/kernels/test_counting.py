@@ -20,6 +20,7 @@ OPTIONS = {
     "criterion": ["gini", "entropy"],
     "splitter": ["best", "best", "random"],
     "max_depth": [None, None, 1, 6],
+    "max_leaf_nodes": [None, None, None, 2, 9, 60, 10**5],
     "max_features": [None, "sqrt", 1],
     "min_samples_leaf": [1, 1, 4],
     "min_samples_split": [2, 2, 9],

@@ -17,6 +17,7 @@ from tests.oracle import assert_like_stock, counting, fits_per_split, grid_of, r
 SEEDS = 20 * int(os.environ.get("SEARCH_SEEDS", 3))
 OPTIONS = {
     "max_depth": [None, None, 1, 6],
+    "max_leaf_nodes": [None, None, None, 2, 9, 60, 10**5],
     "max_features": [None, None, "sqrt", 0.7],
     "min_samples_leaf": [1, 1, 4, 0.02],
     "min_samples_split": [2, 2, 9],

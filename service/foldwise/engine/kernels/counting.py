@@ -15,9 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from foldwise.engine.kernels.cart import (
     EPSILON,
-    LEAF,
     SAME_VALUE,
-    UNDEFINED,
     Ranked,
     as_tree,
     column_tried,
@@ -29,6 +27,13 @@ from foldwise.engine.kernels.cart import (
 )
 from foldwise.engine.kernels.intrinsics import lowest_bit, offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
+from foldwise.engine.kernels.node_order import (
+    add_as_leaf,
+    node_queues,
+    queue_children,
+    queue_root,
+    take_best_split,
+)
 from foldwise.engine.kernels.partitioning import PADDING, mark_keys_above
 from foldwise.engine.kernels.random_cuts import draw_cut, list_smaller_side
 from foldwise.engine.kernels.row_lists import move_left
@@ -73,7 +78,8 @@ class _Workspace(NamedTuple):
     columns: np.ndarray  # scikit-learn's `features` and `constant_features`
     constant: np.ndarray
     random: np.ndarray
-    pending: np.ndarray  # a stack of nodes to add
+    pending: np.ndarray  # as `node_order` describes
+    heap: np.ndarray
 
 
 def grow(
@@ -83,10 +89,11 @@ def grow(
     classes: int,
     counts: np.ndarray,
     params: TreeParameters,
+    max_leaves: int | None,
     random_word: int,
 ) -> Any:
     """The tree on rows that are each counted so many times."""
-    space = _space(X, classes, counts, params, random_word)
+    space = _space(X, classes, counts, params, max_leaves, random_word)
     nodes = empty_nodes(len(space.order), params.max_depth)
     values = np.empty((len(nodes), 1, classes))
     size, depth = _build(X, rare, y, counts, params, space, nodes, values)
@@ -96,24 +103,37 @@ def grow(
 def self_check() -> None:
     """Raise unless small trees are scikit-learn's, node for node. This compiles `_build`."""
     random = np.random.default_rng(0)
-    X, y = random.integers(6, size=(40, 4)).astype(np.float32), random.integers(3, size=40)
+    X, y = random.integers(6, size=(60, 4)).astype(np.float32), random.integers(3, size=60)
     X[:, 2:] = X[:, 2:] > [0, 4]
-    counts, ranked = random.integers(3, size=40), Ranked.of(X)
+    counts, ranked = random.integers(3, size=60), Ranked.of(X)
     rare = RareValues.of(ranked, X.shape[1])
     word = np.random.RandomState(0).randint(0, np.iinfo(np.int32).max)
-    for criterion, splitter in (("gini", "best"), ("entropy", "best"), ("gini", "random")):
+    for criterion, splitter, leaves in (
+        ("gini", "best", None),
+        ("entropy", "best", 50),  # enough for splits of equal gain
+        ("gini", "random", None),
+    ):
         stock = DecisionTreeClassifier(
-            criterion=criterion, splitter=splitter, max_features=2, random_state=0
+            criterion=criterion,
+            splitter=splitter,
+            max_features=2,
+            max_leaf_nodes=leaves,
+            random_state=0,
         )
         params = TreeParameters(
             criterion == "entropy", 2, len(X), 2, 1, 0.0, 0.0, splitter == "random"
         )
-        found = grow(ranked, rare, y.astype(np.uint32), 3, counts, params, word)
+        found = grow(ranked, rare, y.astype(np.uint32), 3, counts, params, leaves, word)
         require_same_tree(found, stock.fit(X, y, sample_weight=counts).tree_)
 
 
 def _space(
-    X: Ranked, classes: int, counts: np.ndarray, params: TreeParameters, random_word: int
+    X: Ranked,
+    classes: int,
+    counts: np.ndarray,
+    params: TreeParameters,
+    max_leaves: int | None,
+    random_word: int,
 ) -> _Workspace:
     order = counts.nonzero()[0].astype(np.uint32)
     ranks, width = int((X.starts[1:] - X.starts[:-1]).max()), len(X.ranks)
@@ -139,7 +159,7 @@ def _space(
         columns=np.arange(width),
         constant=np.empty(width, dtype=np.int64),
         random=np.array([random_word or 1], dtype=np.int64),
-        pending=np.empty((min(len(order), params.max_depth) + 2, 5), dtype=np.int64),
+        **node_queues(len(order), params.max_depth, max_leaves),
     )
 
 
@@ -380,28 +400,23 @@ def _improvement(
     return weight / whole * (node.impurity - on_right - on_left)
 
 
-@inlined
-def _push(entry: np.ndarray, start: int, end: int, depth: int, right_of: int, known: int) -> None:
-    entry[0], entry[1], entry[2], entry[3], entry[4] = start, end, depth, right_of, known
-
-
 @entry_point
 def _build(
     X: Any, rare: Any, y: Any, counts: Any, params: Any, space: Any, nodes: Any, values: Any
 ) -> tuple[Any, Any]:
-    """scikit-learn's `DepthFirstTreeBuilder`. Gives the number of nodes and the depth."""
-    size = deepest = top = np.int64(0)
-    _push(space.pending[0], top, len(space.order), top, top - 1, top)
-    while top >= 0:
-        start, end, depth, right_of, known = space.pending[top]
-        rows, node = space.order[start:end], nodes[size]
-        if right_of >= 0:
-            nodes[right_of].right_child = size
+    """Gives the number of nodes and the depth."""
+    size = deepest = top = waiting = np.int64(0)
+    queue_root(len(space.order), space)
+    while True:
+        if top < 0:
+            top, waiting, _ = take_best_split(nodes, size, waiting, space)
+            if top < 0:
+                return size, deepest
+        entry, node = space.pending[top], nodes[size]
+        rows, depth = space.order[entry.start : entry.start + entry.count], entry.depth
         weight = _enter(rows, y, counts, space)
+        add_as_leaf(nodes, size, entry, weight)
         node.impurity = _impurity(space.total, len(space.total), float(weight), params.entropy)
-        node.n_node_samples, node.weighted_n_node_samples = len(rows), weight
-        node.left_child = node.right_child = LEAF
-        node.feature, node.threshold = UNDEFINED, UNDEFINED
         for label in range(len(space.total)):
             values[size, 0, label] = space.total[label] / weight
         size, deepest, top = size + 1, max(deepest, depth), top - 1
@@ -411,20 +426,15 @@ def _build(
         classes = _drop_absent_classes(len(rows), space)
         sizes = len(rows), weight, classes
         column, below, threshold, known = (
-            _choose_at_random(X, rows, sizes, known, params, space)
+            _choose_at_random(X, rows, sizes, entry.known, params, space)
             if params.random_cuts
-            else _choose(X, rare, rows, sizes, known, params, space)
+            else _choose(X, rare, rows, sizes, entry.known, params, space)
         )
         if column < 0:
             continue
         kept, left = _partition(X.ranks[column], below, rows, classes, space)
         whole = nodes[0].weighted_n_node_samples
         gain = _improvement(node, float(left), whole, classes, params.entropy, space)
-        if gain + EPSILON < params.min_impurity_decrease:
-            continue
-        node.feature, node.threshold = column, threshold
-        node.left_child, node.missing_go_to_left = size, 2 * kept > len(rows)
-        _push(space.pending[top + 1], start + kept, end, depth + 1, size - 1, known)
-        _push(space.pending[top + 2], start, start + kept, depth + 1, np.int64(-1), known)
-        top += 2
-    return size, deepest
+        if gain + EPSILON >= params.min_impurity_decrease:
+            split = column, threshold, kept, gain
+            top = queue_children(nodes, size - 1, top, split, known, space)[0]

@@ -55,7 +55,8 @@ class _Stages:
             columns = RegressionColumns.of(Ranked.of(X), model.max_features_)
             memo[key] = columns, np.ascontiguousarray(np.concatenate([X, *queries]).T)
         columns, values = memo[key]
-        self._builder, rows = RegressionBuilder(columns, limits.max_depth), values.shape[1]
+        self._builder = RegressionBuilder(columns, limits.max_depth, model.max_leaf_nodes)
+        rows = values.shape[1]
         self._sizes = (int(model.max_features_), *limits)
         self._space = _LeafWorkspace(
             X=values,
@@ -279,10 +280,12 @@ def _fill_leaves(
                 steps[members[place]] = value
             continue
         column, cut, kept = pointer(space.X[node.feature]), node.threshold, 0
-        while checked < len(rivals) and rivals[checked].node == at:
-            if not _parts_alike(column, cut, rivals[checked], members, count, may_swap, space):
+        while checked < len(rivals) and rivals[checked].node <= at:
+            rival, checked = rivals[checked], checked + 1
+            if rival.node < at:  # of a node that stayed a leaf
+                continue
+            if not _parts_alike(column, cut, rival, members, count, may_swap, space):
                 return False
-            checked += 1
         for place in range(count):
             row = members[place]
             goes_left = column[row] <= cut

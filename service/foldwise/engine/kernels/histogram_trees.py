@@ -11,6 +11,7 @@ import numpy as np
 
 from foldwise.engine.fast_paths import FastPathUnavailable
 from foldwise.engine.kernels.exact_histograms import ShortRows, fill_node_histogram
+from foldwise.engine.kernels.heap import heap_pop, heap_push
 from foldwise.engine.kernels.histogram_splits import MIN_HESSIAN, find_split, node_value
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.jit import entry_point, inlined
@@ -207,28 +208,6 @@ def _split(X: Any, node: Any, sides: Any, left: Any, right: Any, l2: float, spac
         child.depth, child.exact, child.left, child.gain = node.depth + 1, node.exact, 0, -1.0
 
 
-@inlined
-def _sift_up(heap: Any, place: int, entry: int, nodes: Any) -> None:
-    """`heapq.heappush` into an empty place. Its order decides between nodes of equal gain."""
-    while place and nodes[entry].gain > nodes[heap[(place - 1) // 2]].gain:
-        heap[place] = heap[(place - 1) // 2]
-        place = (place - 1) // 2
-    heap[place] = entry
-
-
-@inlined
-def _pop(heap: Any, remaining: int, nodes: Any) -> int:
-    """`heapq.heappop`: the gap sinks to the bottom, and the last entry rises from there."""
-    first, place = heap[0], np.int64(0)
-    while 2 * place + 1 < remaining:
-        child = 2 * place + 1
-        if child + 1 < remaining and not nodes[heap[child]].gain > nodes[heap[child + 1]].gain:
-            child += 1
-        heap[place], place = heap[child], child
-    _sift_up(heap, place, heap[remaining], nodes)
-    return first
-
-
 @entry_point
 def _grow(
     X: Any, gradients: Any, hessians: Any, raw: Any, drawn: Any, params: Any, space: Any
@@ -277,7 +256,7 @@ def _grow(
                     find_split(X, histogram, columns, node, sides, params, space)
                 searched += node.count >= fewest and (at > 0 or node.hessian >= MIN_HESSIAN)
                 if node.gain > 0:
-                    _sift_up(heap, waiting, at, nodes)
+                    heap_push(heap, waiting, at, nodes)
                     waiting += 1
                 else:
                     node.gain, held = -1.0, held - 1
@@ -288,7 +267,7 @@ def _grow(
         if not waiting:
             break
         waiting -= 1
-        parent = _pop(heap, waiting, nodes)
+        parent = heap_pop(heap, waiting, nodes)
         sides, l2 = pointer(space.sides[parent]), params.l2_regularization
         _split(X, nodes[parent], sides, nodes[size], nodes[size + 1], l2, space)
         nodes[parent].left, size = size, size + 2

@@ -15,8 +15,6 @@ from sklearn.tree import DecisionTreeRegressor
 
 from foldwise.engine.kernels.cart import (
     EPSILON,
-    LEAF,
-    UNDEFINED,
     Ranked,
     as_tree,
     empty_nodes,
@@ -25,18 +23,19 @@ from foldwise.engine.kernels.cart import (
 from foldwise.engine.kernels.intrinsics import offset, pointer
 from foldwise.engine.kernels.introsort import SORT_SCRATCH
 from foldwise.engine.kernels.jit import entry_point, inlined
+from foldwise.engine.kernels.node_order import (
+    add_as_leaf,
+    node_queues,
+    queue_children,
+    queue_root,
+    take_best_split,
+)
 from foldwise.engine.kernels.partitioning import PADDING, mark_ranks_above, send_back
 from foldwise.engine.kernels.regression_splits import CUT, advance, find_random_split, find_split
 from foldwise.engine.kernels.split_cache import new_cache
 from foldwise.engine.kernels.sums import ROW_BITS, new_histograms, without_slots
 
 _MOST_CLOSE_CUTS, _MOST_RIVALS = 64, 1024
-_PENDING = np.dtype(
-    [
-        *((name, np.int64) for name in ("start", "count", "depth", "right_of", "known")),
-        *((name, np.float64) for name in ("impurity", "impurity_error")),
-    ]
-)
 
 
 class RegressionColumns(NamedTuple):
@@ -98,7 +97,8 @@ class _RegressionWorkspace(NamedTuple):
     columns: np.ndarray  # scikit-learn's `features` and `constant_features`
     constant: np.ndarray
     random: np.ndarray
-    pending: np.ndarray  # a stack of nodes to add
+    pending: np.ndarray  # as `node_order` describes
+    heap: np.ndarray
     close: np.ndarray  # the cuts of one node that came close to the best so far
     rivals: np.ndarray
     merits: np.ndarray  # of each column's cut in one node
@@ -124,7 +124,9 @@ class GrownTree(NamedTuple):
 class RegressionBuilder:
     """Grows trees on the same columns, one at a time."""
 
-    def __init__(self, X: RegressionColumns, max_depth: int, cached: bool = False) -> None:
+    def __init__(
+        self, X: RegressionColumns, max_depth: int, max_leaves: int | None, cached: bool = False
+    ) -> None:
         self._X, (width, rows) = X, X.ranks.shape
         self._codes, cached_rows = np.random.default_rng(0), rows * cached
         self._nodes = empty_nodes(rows, max_depth)
@@ -146,7 +148,7 @@ class RegressionBuilder:
             columns=np.empty(width, dtype=np.int64),
             constant=np.empty(width, dtype=np.int64),
             random=np.empty(1, dtype=np.int64),
-            pending=np.empty(min(rows, max_depth) + 2, dtype=_PENDING),
+            **node_queues(rows, max_depth, max_leaves),
             close=np.empty(_MOST_CLOSE_CUTS, dtype=CUT),
             rivals=np.empty(_MOST_RIVALS, dtype=CUT),
             merits=np.empty(width),
@@ -176,11 +178,17 @@ def self_check() -> None:
     random = np.random.default_rng(0)
     X = np.floor(random.random((300, 6)) ** 2 * [2, 2, 3, 9, 50, 900]).astype(np.float32)
     y, weights = random.normal(size=300) * 9, random.integers(3, size=300)
-    builder = RegressionBuilder(RegressionColumns.of(Ranked.of(X), 5), 300)
+    columns = RegressionColumns.of(Ranked.of(X), 5)
     word = np.random.RandomState(0).randint(0, np.iinfo(np.int32).max)
-    for ordered, splitter in ((True, "best"), (False, "best"), (True, "random")):
-        targets = y if ordered else y.round()
-        stock = DecisionTreeRegressor(splitter=splitter, max_features=5, random_state=0)
+    for ordered, splitter, leaves in (
+        (True, "best", None),
+        (False, "best", 150),  # enough for splits of equal gain
+        (True, "random", None),
+    ):
+        targets, builder = y if ordered else y.round(), RegressionBuilder(columns, 300, leaves)
+        stock = DecisionTreeRegressor(
+            splitter=splitter, max_features=5, max_leaf_nodes=leaves, random_state=0
+        )
         params = RegressionParameters(
             5, 300, 2, 1, 0.0, 0.0, ordered, random_cuts=splitter == "random"
         )
@@ -260,25 +268,24 @@ def _keep_rivals(close: int, node: int, slack: float, kept: int, space: Any) -> 
 
 @entry_point
 def _build(X: Any, params: Any, space: Any, nodes: Any, values: Any) -> tuple[Any, Any, Any]:
-    """scikit-learn's `DepthFirstTreeBuilder`. Gives the nodes' number or 0, the depth, and the
-    number of rivals."""
-    size = deepest = top = rivals = np.int64(0)
-    root = space.pending[0]
-    root.start = root.depth = root.known = 0
-    root.count, root.right_of = _start_tree(X.ranks.shape[1], space), -1
-    while top >= 0:
-        entry, node = space.pending[top], nodes[size]
-        start, count, depth = entry.start, entry.count, entry.depth
-        keys = offset(pointer(space.keys), start)
-        if entry.right_of >= 0:
-            nodes[entry.right_of].right_child = size
+    """Gives the number of nodes or 0, the depth, and the number of rivals."""
+    size = deepest = top = waiting = rivals = np.int64(0)
+    gain_error = 0.0  # the greatest of any split so far
+    queue_root(_start_tree(X.ranks.shape[1], space), space)
+    while True:
+        if top < 0:
+            top, waiting, lead = take_best_split(nodes, size, waiting, space)
+            if top < 0:
+                return size, deepest, rivals
+            if params.shape_only and lead <= 2 * gain_error:
+                return 0, 0, 0
+        entry = space.pending[top]
+        count, depth, keys = entry.count, entry.depth, offset(pointer(space.keys), entry.start)
         total, weight, squared = _sum_rows(keys, count, space)
+        add_as_leaf(nodes, size, entry, weight)
         # Only the root finds its own impurity. The others have it from their parent's sums.
-        node.impurity = impurity = entry.impurity if size else _variance(total, weight, squared)
-        node.n_node_samples, node.weighted_n_node_samples = count, weight
-        node.left_child = node.right_child = LEAF
-        node.feature, node.threshold, node.missing_go_to_left = UNDEFINED, UNDEFINED, 0
-        values[size] = total / weight
+        impurity = entry.impurity if size else _variance(total, weight, squared)
+        nodes[size].impurity, values[size] = impurity, total / weight
         size, deepest, top = size + 1, max(deepest, depth), top - 1
         small = count < params.min_samples_split or weight < 2 * params.min_weight_leaf
         if small or depth >= params.max_depth:
@@ -310,24 +317,17 @@ def _build(X: Any, params: Any, space: Any, nodes: Any, values: Any) -> tuple[An
         on_left = _variance(left_total, left_weight, left_squared)
         on_right = _variance(total - left_total, right_weight, squared - left_squared)
         gain = impurity - right_weight / weight * on_right - left_weight / weight * on_left
-        gain = weight / nodes[0].weighted_n_node_samples * gain + EPSILON
+        gain *= weight / nodes[0].weighted_n_node_samples
         if slack:
             rivals = _keep_rivals(close, size - 1, slack, rivals, space)
             error = (weight * error + 3 * slack) / nodes[0].weighted_n_node_samples
-            if rivals < 0 or abs(gain - params.min_impurity_decrease) <= error:
+            gain_error = max(gain_error, error)
+            if rivals < 0 or abs(gain + EPSILON - params.min_impurity_decrease) <= error:
                 return 0, 0, 0
-        if gain < params.min_impurity_decrease:
-            while rivals and space.rivals[rivals - 1].node == size - 1:
-                rivals -= 1  # they gain too little as well
+        if gain + EPSILON < params.min_impurity_decrease:
             continue
-        node.feature, node.threshold = column, threshold
-        node.left_child, node.missing_go_to_left = size, 2 * kept > count
-        right, left = space.pending[top + 1], space.pending[top + 2]
-        left.start, left.count, left.right_of = start, kept, -1
-        right.start, right.count, right.right_of = start + kept, count - kept, size - 1
+        split = column, threshold, kept, gain
+        top, place = queue_children(nodes, size - 1, top, split, known, space)
+        right, left = space.pending[place], space.pending[place + 1]
         left.impurity, left.impurity_error = on_left, slack / left_weight
         right.impurity, right.impurity_error = on_right, slack / right_weight
-        left.depth = right.depth = depth + 1
-        left.known = right.known = known
-        top += 2
-    return size, deepest, rivals

@@ -45,8 +45,7 @@ def _kernel_for(fold: Fold, model: Any) -> ModuleType | None:
     """The kernel, if it covers this model and these rows, and is ready."""
     weights = np.ones(1) if fold.weights is None else np.asarray(fold.weights)
     covered = (
-        model.max_leaf_nodes is None
-        and model.ccp_alpha == 0
+        model.ccp_alpha == 0
         and not (model.verbose or model.warm_start)
         and (weights.dtype == np.float64 or weights.dtype.kind == "i")
         and weights.min() >= 0

@@ -110,7 +110,7 @@ class TreeGrower:
             covered = template.n_classes_ <= _MOST_COUNTED_CLASSES
         else:
             covered = template.criterion == "squared_error"
-        if not covered or template.max_leaf_nodes is not None:
+        if not covered:
             return None
         return self._loader.for_work(trees * seconds_to_grow(len(self.y), template.max_features_))
 
@@ -149,6 +149,7 @@ class TreeGrower:
         counts, template = weights.astype(np.int64, copy=False), self._template
         are_counts = counts is weights or np.array_equal(counts, weights)
         columns, at_random = int(template.max_features_), template.splitter == "random"
+        leaves = template.max_leaf_nodes
         least = (min_leaf_weight, float(template.min_impurity_decrease))
         # scikit-learn's `Splitter.init` seeds its own generator with this draw.
         word = seeded(seed).randint(0, UNLIMITED)
@@ -160,14 +161,14 @@ class TreeGrower:
             )
             # Below this total, sums of squared counts are exact in float64.
             if are_counts and weights.sum() < 2**26:
-                return lambda limits: kernel.grow(*rows, params(*limits, *least), word)
+                return lambda limits: kernel.grow(*rows, params(*limits, *least), leaves, word)
             return None
         y = self.y.ravel()
         # Whole numbers add up the same in any order, while no sum passes 2**53.
         exact = bool(self._whole_targets and are_counts and (weights * y * y).sum() < 2**52)
         cached = exact and several and columns >= self._X.shape[1] and not at_random
         if (key := (threading.get_ident(), cached)) not in self._builders:
-            self._builders[key] = kernel.RegressionBuilder(self._columns, UNLIMITED, cached)
+            self._builders[key] = kernel.RegressionBuilder(self._columns, UNLIMITED, leaves, cached)
         builder = self._builders[key]
         builder.forget()
         params = partial(
