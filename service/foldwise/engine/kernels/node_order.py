@@ -76,7 +76,9 @@ def take_best_split(nodes: Any, size: int, waiting: int, space: Any) -> tuple[An
     far the chosen split's gain is ahead of the next.
     """
     pending, heap = space.pending, space.heap
-    for at in range(max(size - 2, 0), size if len(heap) else 0):
+    if not len(heap):  # depth first, nothing waits
+        return np.int64(-1), waiting, np.inf
+    for at in range(max(size - 2, 0), size):  # the root, or the two newest nodes
         if nodes[at].left_child == LEAF:  # these take part too, and so move those of equal gain
             pending[2 * at + 2].gain = 0.0
         heap_push(heap, waiting, 2 * at + 2, pending)

@@ -268,7 +268,7 @@ def _keep_rivals(close: int, node: int, slack: float, kept: int, space: Any) -> 
 
 @entry_point
 def _build(X: Any, params: Any, space: Any, nodes: Any, values: Any) -> tuple[Any, Any, Any]:
-    """Gives the number of nodes or 0, the depth, and the number of rivals."""
+    """Grow the tree. Gives the number of nodes or 0, the depth, and the number of rivals."""
     size = deepest = top = waiting = rivals = np.int64(0)
     gain_error = 0.0  # the greatest of any split so far
     queue_root(_start_tree(X.ranks.shape[1], space), space)
