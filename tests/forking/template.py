@@ -163,7 +163,6 @@ if __name__ == "__main__":
     warm_up()
     sleep_after_patient_epochs()
     gc.freeze()
-    gc.set_threshold(20_000)
     gc.enable()
     os.nice = lambda increment: 0  # or workers would starve beside the other test processes
     run(*fork_commands(requests))
